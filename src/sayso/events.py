@@ -1,0 +1,175 @@
+"""Everything that happens in a conversation. The log stores these; every front end draws them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sayso.protocol import Approval, Json, ToolSpec
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Json
+    problem: str = ""  # why it must not run, such as arguments that were cut off
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0  # the cached ones included
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float | None = 0.0  # None when the price is unknown
+
+    def __add__(self, other: "Usage") -> "Usage":
+        unknown = self.cost_usd is None or other.cost_usd is None
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            None if unknown else (self.cost_usd or 0) + (other.cost_usd or 0),
+        )
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """The system prompt and tool list, fixed for the conversation so that prompt caches hit."""
+
+    system: str
+    tools: tuple[ToolSpec, ...]
+    type: Literal["prefix"] = "prefix"
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    """What the user typed or, with a label, context that sayso adds on their side."""
+
+    text: str
+    label: str = ""
+    type: Literal["user"] = "user"
+
+
+@dataclass(frozen=True)
+class AssistantMessage:
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage = Usage()
+    model: str = ""  # empty when no model was asked
+    origin: str = ""  # the provider that `private` may go back to
+    private: Json = field(default_factory=dict)  # reasoning fields and the like
+    duration_ms: int = 0
+    type: Literal["assistant"] = "assistant"
+
+
+@dataclass(frozen=True)
+class CallStarted:
+    call: ToolCall
+    type: Literal["call_started"] = "call_started"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The user's answer to an approval. "nobody" means that there was no one to ask."""
+
+    choice: Literal["yes", "always", "no", "nobody"]
+    message: str = ""  # for the model, with a no
+
+
+@dataclass(frozen=True)
+class ApprovalAsked:
+    call: ToolCall
+    approval: Approval
+    type: Literal["approval_asked"] = "approval_asked"
+
+
+@dataclass(frozen=True)
+class ApprovalAnswered:
+    call_id: str
+    answer: Answer
+    type: Literal["approval_answered"] = "approval_answered"
+
+
+ResultStatus = Literal["ok", "failed", "denied", "refused", "not_run", "unknown"]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """A call's outcome. Every status but "ok" has `result["error"]`."""
+
+    call_id: str
+    name: str
+    result: Json
+    status: ResultStatus = "ok"
+    duration_ms: int = 0
+    type: Literal["tool_result"] = "tool_result"
+
+
+@dataclass(frozen=True)
+class Compacted:
+    """The first `count` messages lost their long tool output or, with a summary, gave way to it."""
+
+    count: int
+    summary: str = ""
+    usage: Usage = Usage()
+    type: Literal["compacted"] = "compacted"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something the user should know, such as a retry. The model does not see it."""
+
+    text: str
+    type: Literal["notice"] = "notice"
+
+
+TurnStatus = Literal["done", "failed", "misconfigured", "blocked", "interrupted"]
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    status: TurnStatus
+    answer: str = ""
+    reason: str = ""  # for every status but "done"
+    steps: int = 0
+    usage: Usage = Usage()
+    type: Literal["turn_ended"] = "turn_ended"
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    text: str
+    type: Literal["text_delta"] = "text_delta"
+
+
+@dataclass(frozen=True)
+class OutputDelta:
+    call_id: str
+    text: str
+    type: Literal["output_delta"] = "output_delta"
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """What sayso is busy with. With a total, it is drawn as a progress bar, in bytes."""
+
+    what: str
+    done: int = 0
+    total: int = 0
+    type: Literal["waiting"] = "waiting"
+
+
+Message = UserMessage | AssistantMessage | ToolResult
+Stored = (
+    Message
+    | Prefix
+    | CallStarted
+    | ApprovalAsked
+    | ApprovalAnswered
+    | Compacted
+    | Notice
+    | TurnEnded
+)
+Fleeting = TextDelta | OutputDelta | Waiting  # shown, never stored
+Event = Stored | Fleeting
+Emit = Callable[[Event], None]

@@ -1,0 +1,1 @@
+"""Model clients: each turns a request into one assistant message."""

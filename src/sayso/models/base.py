@@ -1,0 +1,58 @@
+"""The seam between the loop and any model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sayso.events import AssistantMessage, Emit, Message
+from sayso.protocol import SaysoError, ToolSpec
+
+
+class ModelError(SaysoError):
+    """The model gave no reply, and trying again will not help."""
+
+
+class ContextOverflow(ModelError):
+    """The request does not fit the model's window."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where a model is, and how to speak to it."""
+
+    base_url: str
+    model: str
+    api: Literal["responses", "chat", "ollama"] = "chat"
+    tool_calls: Literal["native", "text", "guided"] = "native"
+    provider: str = ""  # whose dialect it speaks; empty for a plain compatible server
+    key: str = field(default="", repr=False)
+    key_source: str = ""  # such as "OPENAI_API_KEY in .env"
+    context_window: int | None = None
+    reasoning_effort: str = ""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One question to a model. Every call in `messages` is followed by its result."""
+
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    conversation: str = ""
+
+
+class Model(ABC):
+    name: str  # as the user should see it
+
+    @abstractmethod
+    async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
+        """Give the next message, emitting text as it comes. Cancelling it stops the request."""
+
+    @abstractmethod
+    async def context_window(self) -> int | None:
+        """How many tokens a request may hold, or None where that is not known."""
+
+    @abstractmethod
+    async def disconnect(self) -> None:
+        """Close connections, which belong to one event loop. The next reply opens new ones."""

@@ -1,0 +1,1 @@
+"""What decides and records: the gate, policy, sandbox, checkpoints and audit log."""

@@ -1,0 +1,77 @@
+"""Where sayso keeps its state, in files that only their owner can read."""
+
+import hashlib
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+
+class StorageError(OSError):
+    """A stored file cannot be used."""
+
+
+def state_folder(home: str | None) -> Path:
+    return Path(home).expanduser().resolve() if home else platformdirs.user_state_path("sayso")
+
+
+def config_folder(home: str | None) -> Path:
+    return Path(home).expanduser().resolve() if home else platformdirs.user_config_path("sayso")
+
+
+def workspace_state(state: Path, workspace: Path) -> Path:
+    """The folder for one workspace's conversations, audit log and checkpoints."""
+    return state / "workspaces" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
+
+
+def private_folder(path: Path) -> Path:
+    """Create a folder, and its missing parents, for the owner alone."""
+    if not path.is_dir():
+        private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def open_for_append(path: Path) -> int:
+    private_folder(path.parent)
+    return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace a file in one step, so that a crash leaves the old one or the new one."""
+    descriptor, temporary = tempfile.mkstemp(dir=private_folder(path.parent), prefix=".writing-")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise
+
+
+def write_document(path: Path, version: int, content: dict[str, Any]) -> None:
+    text = json.dumps({"format": version} | content, indent=2) + "\n"
+    write_private(path, text.encode())
+
+
+def read_document(path: Path, version: int) -> dict[str, Any]:
+    """Read what `write_document` wrote; a missing file is an empty document."""
+    try:
+        document = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise StorageError(f"{path} is not valid JSON ({error}). Mend or remove it.") from error
+    check_format(path, document, version)
+    return {name: value for name, value in document.items() if name != "format"}
+
+
+def check_format(path: Path, record: object, version: int) -> None:
+    found = record.get("format") if isinstance(record, dict) else None
+    if not isinstance(found, int):
+        raise StorageError(f"{path} has no format version. Mend or remove it.")
+    if found > version:
+        raise StorageError(f"{path} was written by a newer sayso (format {found}). Upgrade sayso.")

@@ -1,0 +1,1 @@
+"""Front ends: the terminal, headless output and the subcommands."""

@@ -1,0 +1,1 @@
+"""What the subcommands and slash commands do, one subject a file."""
