@@ -1,0 +1,140 @@
+"""Every setting: its variable, its key in config.toml, and whether a folder may set it unasked."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sayso.protocol import EFFECTS, MODES, Json, Mode, Rule, UsageError
+from sayso.settings import values
+from sayso.storage import workspace_state
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Option:
+    parse: values.Parser
+    variable: str  # in the environment and .env
+    key: str  # in config.toml
+    harmless: Callable[[Any], bool]  # whether an untrusted folder may set this value
+
+
+def always(value: object) -> bool:
+    return True
+
+
+def never(value: object) -> bool:
+    return False
+
+
+def option(
+    default: T,
+    parse: values.Parser,
+    variable: str = "",
+    key: str = "",
+    harmless: Callable[[Any], bool] = never,
+) -> T:
+    metadata = {"option": Option(parse, variable, key, harmless)}
+    return field(default_factory=lambda: default, metadata=metadata, repr=parse is not values.key)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A value, and the flag, variable or file that gave it."""
+
+    name: str
+    value: Any
+    source: str
+
+
+@dataclass(frozen=True)
+class Settings:
+    folder: Path  # where .env and .sayso/ were looked for
+    workspace: Path
+    state: Path
+    config: Path  # the user's configuration folder
+    trusted: bool = False  # whether the folder's own configuration is in force
+    fingerprint: str = ""  # of what trust would let in; empty when there is nothing
+    applied: tuple[Found, ...] = field(default=(), repr=False)  # the strongest first
+    withheld: tuple[Found, ...] = field(default=(), repr=False)  # would apply, if trusted
+    notices: tuple[str, ...] = ()
+
+    # The model. A GGUF file is code to llama.cpp, so naming one takes trust.
+    model: str = option("", values.text, "SAYSO_MODEL", "model", lambda v: "local:" not in v)
+    openai_key: str = option("", values.key, "OPENAI_API_KEY", harmless=always)
+    openai_url: str = option("", values.url, "OPENAI_BASE_URL")
+    openai_model: str = option("", values.text, "OPENAI_MODEL", harmless=always)
+    openrouter_key: str = option("", values.key, "OPENROUTER_API_KEY", harmless=always)
+    openrouter_url: str = option("", values.url, "OPENROUTER_BASE_URL")
+    openrouter_model: str = option("", values.text, "CLAUDE_CODE_MODEL", harmless=always)
+    phi3_url: str = option("", values.url, "PHI3_API_URL")
+    phi3_model: str = option("", values.text, "PHI3_MODEL_NAME", harmless=always)
+    profiles: Json | None = option(None, values.table, key="profiles")
+    api: str = option("", values.one_of("responses", "chat"), "SAYSO_API", "api", always)
+    tool_calls: str = option(
+        "", values.one_of("native", "text", "guided"), "SAYSO_TOOL_CALLS", "tool_calls", always
+    )
+    reasoning_effort: str = option(
+        "", values.text, "SAYSO_REASONING_EFFORT", "reasoning_effort", always
+    )
+    context_window: int | None = option(
+        None, values.count, "SAYSO_CONTEXT_WINDOW", "context_window", always
+    )
+    stream: bool = option(True, values.switch, "AGENT_STREAM", "stream", always)
+
+    # Limits
+    max_steps: int = option(200, values.count, "AGENT_MAX_STEPS", "max_steps", always)
+    max_cost: float | None = option(None, values.amount, key="max_cost")
+
+    # The tool server
+    server_url: str = option("", values.url, "AGENT_SERVER_URL", "server_url")
+    server_token: str = option("", values.key, "AGENT_SERVER_TOKEN")
+    workspace_path: str = option("", values.text, "SAYSO_WORKSPACE")
+    translate_url: str = option("", values.url, "LIBRETRANSLATE_URL")
+    translate_key: str = option("", values.key, "LIBRETRANSLATE_API_KEY", harmless=always)
+
+    # Policy. Lists add up across the files; a folder may always make policy stricter.
+    mode: Mode = option("ask", values.one_of(*MODES), "SAYSO_MODE", "mode", lambda v: v == "plan")
+    max_mode: Mode = option("full", values.one_of(*MODES))
+    deny: tuple[str, ...] = option((), values.texts, key="permissions.deny", harmless=always)
+    ask: tuple[str, ...] = option((), values.texts, key="permissions.ask", harmless=always)
+    allow: tuple[str, ...] = option((), values.texts, key="permissions.allow")
+    secrets: tuple[str, ...] = option((), values.texts, key="secrets.hide", harmless=always)
+    not_secrets: tuple[str, ...] = option((), values.texts, key="secrets.show")
+
+    @property
+    def workspace_state(self) -> Path:
+        return workspace_state(self.state, self.workspace)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return tuple(
+            Rule(effect, text, found.source)
+            for effect in EFFECTS
+            for found in self.applied
+            if found.name == effect
+            for text in found.value
+        )
+
+    def source(self, name: str) -> str:
+        """Where a setting came from, such as "OPENAI_API_KEY in .env"; empty for a default."""
+        return next((found.source for found in self.applied if found.name == name), "")
+
+    def is_withheld(self, name: str) -> bool:
+        return any(found.name == name for found in self.withheld)
+
+    def require_trusted(self, name: str) -> None:
+        """Refuse to go on without an endpoint: skipping it would send its key elsewhere."""
+        for found in self.withheld:
+            if found.name == name:
+                raise UsageError(
+                    f"This folder sets {found.source}, and is not trusted. Read that setting, "
+                    "then run `sayso trust`, or pass --trust for one run."
+                )
+
+
+OPTIONS: Mapping[str, Option] = {
+    entry.name: entry.metadata["option"] for entry in fields(Settings) if entry.metadata
+}
+SECRET_VARIABLES = tuple(o.variable for o in OPTIONS.values() if o.parse is values.key)
