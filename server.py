@@ -1,0 +1,89 @@
+"""The tool server. It holds the workspace and no model key, and every call passes its gate.
+
+Start it with `sayso serve` or `uvicorn server:app`. An agent that finds none starts its own.
+"""
+
+import sys
+from functools import partial
+
+from fastapi import FastAPI, Request, Response
+from fastapi_offline import FastAPIOffline
+
+from sayso.protocol import Refusal, SaysoError
+from sayso.runtime.gate import NO_TOKEN, Gate
+from sayso.runtime.workspace import Workspace
+from sayso.serving.calls import CallResponse, attempt_of, audit_unread_call, caller_of
+from sayso.serving.openapi import describe
+from sayso.serving.operations import perform
+from sayso.serving.running import lifespan, serve_as_child, without_model_keys
+from sayso.settings import Settings, load_settings
+from sayso.tools import TOOL_REGISTRY
+from sayso.web.bodies import json_response, read_object, refusal_response
+from sayso.web.guard import RequestGuard
+from sayso.web.identity import Address, holds_token, lasting_token, proofs
+
+UVICORN_URL = "http://127.0.0.1:8000"
+
+
+def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
+    """With a `url`, agents in this workspace are told to look for the server there."""
+    workspace = Workspace(without_model_keys(settings))
+    gate = Gate(TOOL_REGISTRY, workspace)
+    address = Address(url, token) if url else None
+    app: FastAPI = FastAPIOffline(redoc_url=None, lifespan=lambda _: lifespan(workspace, address))
+    app.openapi = partial(describe, TOOL_REGISTRY)  # type: ignore[method-assign]
+    app.add_middleware(RequestGuard, settings.allowed_hosts, partial(audit_unread_call, gate))
+
+    def has_token(request: Request) -> bool:
+        return holds_token(request.headers.get("Authorization"), token)
+
+    @app.get("/healthz")
+    async def health() -> Response:
+        return json_response({"status": "ok"})
+
+    @app.get("/tools")
+    async def list_tools() -> Response:
+        specs = await gate.catalog.specs()
+        names, schemas = [spec.name for spec in specs], [spec.schema for spec in specs]
+        hints = {spec.name: spec.hints for spec in specs}
+        return json_response({"names": names, "schemas": schemas, "hints": hints})
+
+    @app.post("/tools/{name}")
+    async def call_tool(name: str, request: Request) -> Response:
+        attempt = await attempt_of(name, request, has_token(request))
+        return CallResponse(gate, attempt, request.headers.get("Accept", ""))
+
+    @app.post("/workspace/{name}")
+    async def operate(name: str, request: Request) -> Response:
+        if not has_token(request):
+            raise Refusal(401, NO_TOKEN)
+        body = await read_object(request)
+        return json_response(await perform(name, gate, caller_of(request), body))
+
+    @app.get("/identity")
+    async def identify(challenge: str, request: Request) -> Response:
+        port = request.scope["server"][1]
+        return json_response(proofs(token, challenge, port, workspace.root))
+
+    @app.exception_handler(Refusal)
+    async def refuse(request: Request, refusal: Refusal) -> Response:
+        audit_unread_call(gate, request.url.path, refusal)
+        return refusal_response(refusal)
+
+    return app
+
+
+def __getattr__(name: str) -> FastAPI:
+    """`app` is built when it is asked for, so that importing this module reads no settings."""
+    if name != "app":
+        raise AttributeError(name)
+    try:
+        settings = load_settings()
+        app = globals()["app"] = create_app(settings, lasting_token(settings), UVICORN_URL)
+    except (SaysoError, OSError) as error:
+        sys.exit(f"sayso: {error}")
+    return app
+
+
+if __name__ == "__main__":
+    serve_as_child(create_app)

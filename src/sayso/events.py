@@ -47,6 +47,7 @@ class UserMessage:
 
     text: str
     label: str = ""
+    image: Json | None = None  # {"media_type", "data"}, the data in base64
     type: Literal["user"] = "user"
 
 
@@ -111,7 +112,6 @@ class Compacted:
 
     count: int
     summary: str = ""
-    usage: Usage = Usage()
     type: Literal["compacted"] = "compacted"
 
 
@@ -134,6 +134,15 @@ class TurnEnded:
     steps: int = 0
     usage: Usage = Usage()
     type: Literal["turn_ended"] = "turn_ended"
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Tokens used outside the conversation's own replies, such as by a sub-agent."""
+
+    usage: Usage
+    purpose: str
+    type: Literal["spent"] = "spent"
 
 
 @dataclass(frozen=True)
@@ -168,8 +177,13 @@ Stored = (
     | ApprovalAnswered
     | Compacted
     | Notice
+    | Spent
     | TurnEnded
 )
 Fleeting = TextDelta | OutputDelta | Waiting  # shown, never stored
 Event = Stored | Fleeting
 Emit = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """Where events go when nobody listens."""

@@ -1,10 +1,9 @@
 """What the agent and the tool server say to each other over HTTP."""
 
-import hmac
 import json
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
-from typing import Any, Literal, Self, cast, get_args
+from typing import Any, Literal, Self, get_args
 from urllib.parse import quote, unquote
 
 Json = dict[str, Any]
@@ -17,6 +16,7 @@ EFFECTS: tuple[Effect, ...] = get_args(Effect)  # in the order that rules are ch
 NDJSON = "application/x-ndjson"
 TICKET_HEADER = "Sayso-Ticket"
 ALWAYS_HEADER = "Sayso-Always"
+MAX_NESTING = 64  # of the JSON in a call
 
 
 class SaysoError(Exception):
@@ -25,6 +25,15 @@ class SaysoError(Exception):
 
 class UsageError(SaysoError):
     """A flag or a setting is wrong."""
+
+
+class Refusal(SaysoError):
+    """A request that a server turns down, with the HTTP status that says why."""
+
+    def __init__(self, status: int, detail: str, **facts: object) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.body: Json = {"detail": detail, **facts}
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ class Caller:
             conversation=headers.get("Sayso-Conversation", ""),
             turn=headers.get("Sayso-Turn", ""),
             call=unquote(headers.get("Sayso-Call", "")),
-            mode=cast(Mode | None, mode),
+            mode=mode,
             rules=_rules_from(headers.get("Sayso-Rules") or "[]"),
         )
 
@@ -98,12 +107,29 @@ class ToolSpec:
     parameters: Json
     examples: tuple[Example, ...] = ()
     returns: tuple[str, ...] = ()  # the fields of a result
+    on_demand: bool = False  # left out of the model's list, and reached through the finder
 
     @property
     def schema(self) -> Json:
         """The tool in Chat Completions form."""
         function = {"name": self.name, "description": self.description}
         return {"type": "function", "function": function | {"parameters": self.parameters}}
+
+    @property
+    def hints(self) -> Json:
+        """What sayso's own server adds to the schema."""
+        return {"examples": self.examples, "returns": self.returns, "on_demand": self.on_demand}
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        return cls(
+            name=fields["name"],
+            description=fields.get("description") or "",
+            parameters=fields.get("parameters") or {"type": "object", "properties": {}},
+            examples=tuple(Example(**example) for example in fields.get("examples", ())),
+            returns=tuple(fields.get("returns", ())),
+            on_demand=fields.get("on_demand", False),
+        )
 
 
 @dataclass(frozen=True)
@@ -117,12 +143,22 @@ class Approval:
     ticket: str
     always: tuple[str, ...] = ()  # the narrow allow rules that an "always" would save
 
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        detail, rule, preview = (
+            str(fields.get(name, "")) for name in ("detail", "rule", "preview")
+        )
+        always = tuple(fields.get("always", ()))
+        return cls(detail, fields.get("risk", "execute"), rule, preview, fields["ticket"], always)
+
 
 def as_json(value: object) -> str:
     """Serialise our dataclasses as one line of ASCII, which any file or socket takes."""
     return json.dumps(value, default=vars, separators=(",", ":"))
 
 
-def identity_proof(token: str, challenge: str, port: int) -> str:
-    """What only the holder of `token` on this port can answer. It reveals nothing of the token."""
-    return hmac.new(token.encode(), f"{port}:{challenge}".encode(), "sha256").hexdigest()
+def nests_too_deep(value: object, room: int = MAX_NESTING) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return room == 0 or any(nests_too_deep(part, room - 1) for part in parts)

@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sayso.events import AssistantMessage, Emit, Message
-from sayso.protocol import SaysoError, ToolSpec
+from sayso.protocol import SaysoError, ToolSpec, UsageError
 
 
 class ModelError(SaysoError):
     """The model gave no reply, and trying again will not help."""
+
+
+class NoModel(UsageError):
+    """No model is configured."""
 
 
 class ContextOverflow(ModelError):
@@ -44,6 +48,7 @@ class Request:
 
 class Model(ABC):
     name: str  # as the user should see it
+    description: str = ""  # for the banner: where it runs, and where its key came from
 
     @abstractmethod
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:

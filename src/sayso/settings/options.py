@@ -90,6 +90,7 @@ class Settings:
     # The tool server
     server_url: str = option("", values.url, "AGENT_SERVER_URL", "server_url")
     server_token: str = option("", values.key, "AGENT_SERVER_TOKEN")
+    allowed_hosts: str = option("", values.text, "SAYSO_ALLOWED_HOSTS", "allowed_hosts")
     workspace_path: str = option("", values.text, "SAYSO_WORKSPACE")
     translate_url: str = option("", values.url, "LIBRETRANSLATE_URL")
     translate_key: str = option("", values.key, "LIBRETRANSLATE_API_KEY", harmless=always)
@@ -138,3 +139,4 @@ OPTIONS: Mapping[str, Option] = {
     entry.name: entry.metadata["option"] for entry in fields(Settings) if entry.metadata
 }
 SECRET_VARIABLES = tuple(o.variable for o in OPTIONS.values() if o.parse is values.key)
+MODEL_KEYS = ("openai_key", "openrouter_key")

@@ -1,0 +1,17 @@
+"""What the model is given besides the user's words: the prefix, and the server's briefing."""
+
+from sayso.conversation.client import ToolClient
+from sayso.conversation.turn import Turn
+from sayso.events import Notice, Prefix, UserMessage
+
+
+async def brief(turn: Turn, client: ToolClient, system: str, prompt: str) -> None:
+    conversation = turn.conversation
+    if not conversation.prefix:
+        turn.emit(Prefix(system, tuple(s for s in await client.specs() if not s.on_demand)))
+    first = not conversation.briefed
+    briefing = await client.ask_if_able("briefing", turn.caller, prompt=prompt, first=first)
+    for text in briefing.get("notices", ()):
+        turn.emit(Notice(text))
+    for part in briefing.get("context", ()):
+        turn.emit(UserMessage(part["text"], part["label"], part.get("image")))

@@ -1,0 +1,120 @@
+"""A conversation's file: JSON Lines, appended to and never rewritten."""
+
+import fcntl
+import json
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from sayso.events import Answer, Notice, Stored, ToolCall, Usage
+from sayso.protocol import Approval, Json, ToolSpec, UsageError, as_json
+from sayso.settings import Settings
+from sayso.storage import check_format, open_for_append
+
+FORMAT = 1
+EVENT_TYPES = {kind.type: kind for kind in get_args(Stored)}
+NESTED: dict[str, Callable[[Any], object]] = {
+    "call": lambda fields: ToolCall(**fields),
+    "calls": lambda calls: tuple(ToolCall(**fields) for fields in calls),
+    "tools": lambda tools: tuple(map(ToolSpec.from_json, tools)),
+    "usage": lambda fields: Usage(**fields),
+    "approval": Approval.from_json,
+    "answer": lambda value: Answer(**value) if isinstance(value, dict) else value,
+}
+
+
+class Log:
+    """The file appears with its first event, and one process at a time writes to it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.id = path.stem
+        self._descriptor: int | None = None
+
+    @classmethod
+    def new(cls, settings: Settings) -> "Log":
+        return cls(folder_of(settings) / f"{secrets.token_hex(6)}.jsonl")
+
+    def claim(self) -> int:
+        if self._descriptor is None:
+            descriptor = open_for_append(self.path)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(descriptor)
+                raise UsageError(
+                    f"Conversation {self.id} is open elsewhere. Close it there, or add --fork."
+                ) from None
+            self._descriptor = descriptor
+            if not (size := os.fstat(descriptor).st_size):
+                self._write({"type": "header", "format": FORMAT})
+            elif os.pread(descriptor, 1, size - 1) != b"\n":
+                os.write(descriptor, b"\n")  # a record cut short must not swallow the next
+        return self._descriptor
+
+    def append(self, event: Stored) -> None:
+        self._write(vars(event))
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def timed_events(self) -> Iterator[tuple[float, Stored]]:
+        """Each whole event, with its time. A damaged line gives a Notice in its place."""
+        at = 0.0
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    record = json.loads(line)
+                    if record["type"] == "header":
+                        check_format(self.path, record, FORMAT)
+                        continue
+                    at, event = record.pop("at"), _decode(record)
+                except (ValueError, TypeError, KeyError):
+                    event = Damaged(f"Line {number} of {self.path} is damaged, and was skipped.")
+                yield at, event
+
+    def events(self) -> Iterator[Stored]:
+        return (event for _, event in self.timed_events())
+
+    def _write(self, record: Json) -> None:
+        line = memoryview((as_json(record | {"at": round(time.time(), 3)}) + "\n").encode())
+        while line:
+            line = line[os.write(self.claim(), line) :]
+
+
+class Damaged(Notice):
+    """Stands for a line that could not be read."""
+
+
+def folder_of(settings: Settings) -> Path:
+    return settings.workspace_state / "conversations"
+
+
+def recent_logs(settings: Settings) -> list[Log]:
+    """This workspace's conversations, the last used first."""
+    paths = folder_of(settings).glob("*.jsonl")
+    return [Log(path) for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns)]
+
+
+def find_log(settings: Settings, wanted: str = "") -> Log:
+    """The conversation whose id starts with `wanted`, or with none, the last one."""
+    wanted = wanted.strip().lower()
+    found = [log for log in recent_logs(settings) if log.id.startswith(wanted)]
+    if wanted and len(found) > 1:
+        raise UsageError(f"{len(found)} conversations start with {wanted!r}. Give more of the id.")
+    if not found:
+        which = f"conversation {wanted!r}" if wanted else "earlier conversation"
+        raise UsageError(f"This folder has no {which}. `sayso sessions` lists what it has.")
+    return found[0]
+
+
+def _decode(record: Json) -> Stored:
+    for name in record.keys() & NESTED.keys():
+        record[name] = NESTED[name](record[name])
+    event: Stored = EVENT_TYPES[record["type"]](**record)
+    return event

@@ -1,0 +1,45 @@
+"""How much of a model's window a message takes, and how a tool's output is made to take less."""
+
+from dataclasses import replace
+
+from sayso.events import AssistantMessage, Message, Prefix, ToolResult
+from sayso.protocol import as_json
+
+CHARACTERS_A_TOKEN = 3.5  # code runs denser than prose
+IMAGE_TOKENS = 1500
+TRIMMED_CHARACTERS = 600
+
+
+def text_of(message: Message) -> str:
+    if isinstance(message, ToolResult):
+        return as_json({name: value for name, value in message.result.items() if name != "image"})
+    if isinstance(message, AssistantMessage):
+        calls = (f"{call.name} {as_json(call.arguments)}" for call in message.calls)
+        return "\n".join([message.text, *calls]).strip()
+    return message.text
+
+
+def tokens_in(part: Message | Prefix) -> int:
+    """An estimate, since every model has a tokenizer of its own."""
+    if isinstance(part, Prefix):
+        text, image = part.system + as_json([tool.schema for tool in part.tools]), None
+    else:
+        text = text_of(part)
+        image = (
+            part.result.get("image") if isinstance(part, ToolResult) else vars(part).get("image")
+        )
+    return 4 + int(len(text) / CHARACTERS_A_TOKEN) + (IMAGE_TOKENS if image else 0)
+
+
+def trimmed(message: Message) -> Message:
+    """A long tool result cut to its two ends. Any other message is left as it is."""
+    if not isinstance(message, ToolResult):
+        return message
+    text, half = text_of(message), TRIMMED_CHARACTERS // 2
+    if len(text) <= 2 * TRIMMED_CHARACTERS and "image" not in message.result:
+        return message
+    ends = text if len(text) <= TRIMMED_CHARACTERS else f"{text[:half]} [...] {text[-half:]}"
+    note = "Cut to fit the context window. If you need it, call again for a smaller part."
+    return replace(
+        message, result={"output" if message.status == "ok" else "error": ends, "note": note}
+    )

@@ -1,0 +1,90 @@
+"""One turn's bookkeeping: its events, its limits, and how it ends."""
+
+import secrets
+from dataclasses import replace
+
+from sayso.conversation import arithmetic
+from sayso.conversation.guards import Blocked, LoopGuard
+from sayso.conversation.state import Conversation
+from sayso.events import (
+    AssistantMessage,
+    Emit,
+    Event,
+    Fleeting,
+    Notice,
+    Spent,
+    TextDelta,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+    TurnStatus,
+    Usage,
+    UserMessage,
+)
+from sayso.protocol import Caller
+from sayso.settings import Settings
+
+
+class Turn:
+    def __init__(self, conversation: Conversation, settings: Settings, listen: Emit) -> None:
+        self.conversation, self.settings = conversation, settings
+        self.id = secrets.token_hex(6)
+        self.steps = 0
+        self.usage = Usage()
+        self.results: list[ToolResult] = []
+        self.unapproved = ""  # why an approval that nobody could give leaves the turn blocked
+        self._listen = listen
+        self._guard = LoopGuard()
+        self._cap_doubted = False
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(self.conversation.id, self.id, "", self.settings.mode, self.settings.rules)
+
+    def emit(self, event: Event) -> None:
+        """The one event stream: into the log first, and then to whoever listens."""
+        if not isinstance(event, Fleeting):
+            self.conversation.record(event)
+        if isinstance(event, AssistantMessage | Spent):
+            self.usage += event.usage
+        self._listen(event)
+
+    def emit_from_model(self, event: Event) -> None:
+        # While the answer may yet be a bare value, the model's words for it are held back.
+        if not (isinstance(event, TextDelta) and arithmetic.lone_value(self.results)):
+            self.emit(event)
+
+    def take_step(self) -> None:
+        limit, cap = self.settings.max_steps, self.settings.max_cost
+        if self.steps >= limit:
+            raise Blocked(f"Stopped at the limit of {limit} steps. Raise it with --max-steps.")
+        if cap and (spent := self.conversation.known_cost_usd) >= cap:
+            raise Blocked(f"Stopped: ${spent:.4f} spent, of ${cap:g}. Raise it with --max-cost.")
+        if cap and self.usage.cost_usd is None and not self._cap_doubted:
+            self._cap_doubted = True
+            self.emit(Notice("This model's price is unknown, so --max-cost cannot stop it."))
+        self.steps += 1
+
+    def record_reply(self, reply: AssistantMessage) -> AssistantMessage:
+        if not reply.calls and (value := arithmetic.lone_value(self.results)):
+            reply = replace(reply, text=value)
+        self.emit(reply)
+        return reply
+
+    def review(self, calls: tuple[ToolCall, ...], results: list[ToolResult]) -> None:
+        self.results += results
+        if nudge := self._guard.review(calls, results):
+            self.emit(UserMessage(nudge, "nudge"))
+
+    def finish(self, answer: str) -> TurnEnded:
+        return self.end("blocked" if self.unapproved else "done", self.unapproved, answer)
+
+    def end(self, status: TurnStatus, reason: str, answer: str = "") -> TurnEnded:
+        for result in self.conversation.missing_results(reason):
+            self.emit(result)
+        if status == "blocked" and self.unapproved not in reason:
+            reason = f"{reason} {self.unapproved}"
+        ended = TurnEnded(status, answer, reason, self.steps, self.usage)
+        # A turn that could not begin leaves no conversation behind.
+        (self.emit if self.conversation.requests else self._listen)(ended)
+        return ended

@@ -1,0 +1,49 @@
+"""Reads and writes JSON bodies, within limits."""
+
+import json
+import math
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from sayso.protocol import MAX_NESTING, Json, Refusal, as_json, nests_too_deep
+
+MAX_BODY_BYTES = 32 << 20
+
+
+async def read_object(request: Request) -> Json:
+    """The body as a JSON object. No body at all is an empty one."""
+    too_large = Refusal(413, f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send less at once.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large
+    try:
+        value = json.loads(body.strip() or b"{}", parse_constant=_finite, parse_float=_finite)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"The body is not valid JSON: {error}.") from None
+    if not isinstance(value, dict):
+        raise Refusal(400, 'The body must be a JSON object, such as {"name": "value"}.')
+    if nests_too_deep(value):
+        raise Refusal(400, f"The body nests more than {MAX_NESTING} deep. Flatten it.")
+    return value
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(as_json(value) + "\n", status, media_type="application/json")
+
+
+def refusal_response(refusal: Refusal) -> Response:
+    response = json_response(refusal.body, refusal.status)
+    if refusal.status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text:.40} is not a finite number")
+    return number

@@ -1,0 +1,64 @@
+"""The token, and the record by which an agent finds a server that was started by hand."""
+
+import hmac
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from sayso.settings import Settings
+from sayso.storage import read_document, write_document
+
+FORMAT = 1
+TOKEN_FILE = "token.json"
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    token: str
+
+
+def lasting_token(settings: Settings) -> str:
+    """AGENT_SERVER_TOKEN, or else one that is kept in a file, so that it survives a reload."""
+    if not (token := settings.server_token or stored_token(settings)):
+        token = secrets.token_urlsafe(32)
+        write_document(settings.state / TOKEN_FILE, FORMAT, {"token": token})
+    return token
+
+
+def stored_token(settings: Settings) -> str:
+    return str(read_document(settings.state / TOKEN_FILE, FORMAT).get("token", ""))
+
+
+def holds_token(authorization: str | None, token: str) -> bool:
+    scheme, _, offered = (authorization or "").partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(
+        offered.strip().encode(), token.encode()
+    )
+
+
+def proofs(token: str, challenge: str, port: int, workspace: Path) -> dict[str, str]:
+    """What only the token's holder can answer on this port, and only in this workspace."""
+
+    def sign(*claim: object) -> str:
+        return hmac.new(token.encode(), ascii(claim).encode(), "sha256").hexdigest()
+
+    return {"token": sign(challenge, port), "workspace": sign(challenge, port, str(workspace))}
+
+
+def leave_record(settings: Settings, address: Address) -> None:
+    write_document(_record(settings), FORMAT, vars(address))
+
+
+def read_record(settings: Settings) -> Address | None:
+    record = read_document(_record(settings), FORMAT)
+    return Address(record["url"], record["token"]) if record else None
+
+
+def remove_record(settings: Settings, address: Address) -> None:
+    if read_record(settings) == address:  # a later server may have replaced it
+        _record(settings).unlink(missing_ok=True)
+
+
+def _record(settings: Settings) -> Path:
+    return settings.workspace_state / "server.json"
