@@ -61,6 +61,7 @@ class Agent:
         self.client = ToolClient(server or ToolServer(settings))
         self.approve = approve
         self.inbox: deque[str] = deque()  # typed during a turn, to steer its next step
+        self.attachments: list[tuple[str, str]] = []  # (label, text), for the next prompt
         self._owns_server = server is None
         if isinstance(model, Model):
             self.model = model
@@ -73,12 +74,11 @@ class Agent:
     async def _work(self, turn: Turn, text: str) -> str:
         """The loop: ask the model, run its calls, and go on until it calls nothing."""
         calls = CallRunner(self.client, turn, self.approve)
-        if arithmetic.is_arithmetic(text, self.conversation.messages):
+        if arithmetic.is_arithmetic(text, self.conversation.messages) and not self.attachments:
             return await self._calculate(turn, calls, text)
 
         model = Compactor(self.model, self.conversation, turn.emit)
-        turn.emit(UserMessage(text))
-        await brief(turn, self.client, SYSTEM_PROMPT, text)
+        await brief(turn, self.client, SYSTEM_PROMPT, text, self.attachments)
         while True:
             turn.take_step()
             while self.inbox:
@@ -99,7 +99,7 @@ class Agent:
 
     async def run(self, text: str, listen: Emit = ignore) -> TurnEnded:
         """Take one turn, telling `listen` of each event. Cancelling it keeps the conversation."""
-        turn = self.turn = Turn(self.conversation, self.settings, listen)
+        turn = Turn(self.conversation, self.settings, listen)
         self.client.emit = turn.emit
         try:
             return turn.finish(await self._work(turn, text))

@@ -1,0 +1,102 @@
+"""sayso's entry point: the REPL, one task with -p, or a command.
+
+Imports wait until they are needed, so that the tool server starts while the agent still loads.
+"""
+
+import sys
+from argparse import Namespace
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from sayso.ui.cli import EXIT_STATUS, build_parser, find_command, settings_flags
+
+if TYPE_CHECKING:
+    from sayso.settings import Settings
+    from sayso.ui.context import Context
+
+
+async def repl(context: "Context") -> int:
+    """Read a line and act on it, until the user leaves."""
+    from sayso.ui.keyboard import Lines
+    from sayso.ui.slash import handle_line
+
+    lines, status = Lines(0), 0
+    while (line := await lines.read()) is not None and line.lower() not in ("exit", "quit"):
+        if line:
+            status = await handle_line(context, line) or status
+        if status == EXIT_STATUS["interrupted"]:
+            break
+    return status
+
+
+async def run(arguments: Namespace) -> int:
+    from sayso.settings import load_settings
+    from sayso.ui.context import Context
+    from sayso.ui.front import Front
+    from sayso.ui.headless import JsonFront, run_once
+    from sayso.ui.trusting import offer_trust
+
+    output = arguments.output_format
+    front = Front() if output == "text" else JsonFront(streamed=output == "stream-json")
+    settings = load_settings(**settings_flags(arguments))
+    if arguments.command != "trust" and await offer_trust(settings, front, not arguments.command):
+        settings = load_settings(**settings_flags(arguments))
+    for notice in settings.notices:
+        front.note(notice)
+    if arguments.command == "serve":
+        return await serve(settings, arguments)
+
+    context = Context(settings, front)
+    try:
+        if command := find_command(arguments.command):
+            return await context.run_command(command, arguments)
+        if arguments.resume is not None:
+            from sayso.ui.commands.conversations import reopen
+
+            reopen(context, arguments.resume, arguments.fork)
+        if arguments.prompt is not None:
+            return await run_once(context, arguments.prompt)
+        return await repl(context)
+    finally:
+        await context.close()
+
+
+async def serve(settings: "Settings", arguments: Namespace) -> int:
+    from sayso.server import create_app
+    from sayso.web.identity import lasting_token
+    from sayso.web.listening import http_server, listen, url_of
+
+    with listen(arguments.host, arguments.port) as listener:
+        url = url_of(listener)
+        app = create_app(settings, lasting_token(settings), url)
+        print(f"Serving {settings.workspace} at {url}. Try it at {url}/docs", file=sys.stderr)
+        await http_server(app, quiet=False).serve([listener])
+    return 0
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run sayso, and give its exit status."""
+    arguments = build_parser().parse_args(argv)
+    if sys.platform == "win32":
+        print("sayso does not run on native Windows. Use it inside WSL.", file=sys.stderr)
+        return EXIT_STATUS["misconfigured"]
+    import asyncio
+
+    from sayso.protocol import SaysoError, UsageError
+    from sayso.ui.text import printable
+
+    try:
+        return asyncio.run(run(arguments))
+    except KeyboardInterrupt:
+        return EXIT_STATUS["interrupted"]
+    except BrokenPipeError:  # as in `sayso audit | head`
+        with suppress(BrokenPipeError):
+            sys.stdout.close()
+        return EXIT_STATUS["done"]
+    except (SaysoError, OSError) as error:
+        print(printable(f"sayso: {error}"), file=sys.stderr)
+        return EXIT_STATUS["misconfigured" if isinstance(error, UsageError) else "failed"]
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,10 +1,17 @@
 import os
 import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from sayso import Agent
+from sayso.settings import load_settings
 from sayso.settings.options import OPTIONS
+from support.scripts import ScriptedEndpoint
+from support.serving import TOKEN, serving, tool_server
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -34,3 +41,46 @@ def workspace(tmp_path):
     folder = tmp_path.resolve() / "project"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def server(workspace):
+    """The real tool server, for `workspace`."""
+    with tool_server(workspace) as running:
+        yield running
+
+
+@pytest.fixture
+def make_agent(workspace, server):
+    """Builds agents that use `server`. Extra arguments are settings."""
+    with ExitStack() as agents:
+
+        def make(model=None, *, approve=None, resume=None, **flags):
+            settings = load_settings(workspace, server_url=server.url, server_token=TOKEN, **flags)
+            agent = Agent(model, approve=approve, resume=resume, settings=settings)
+            return agents.enter_context(agent)
+
+        yield make
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    """A scripted model over HTTP, which the environment points to."""
+    scripted = ScriptedEndpoint()
+    with serving(scripted.app) as scripted.url:
+        for name, value in scripted.variables.items():
+            monkeypatch.setenv(name, value)
+        yield scripted
+
+
+@pytest.fixture
+def sayso(workspace):
+    """Runs the real program in `workspace`, with no terminal. Each run costs about a second."""
+
+    def run(*arguments, input=""):
+        command = [sys.executable, "-m", "sayso.main", *arguments]
+        return subprocess.run(
+            command, cwd=workspace, input=input, capture_output=True, text=True, timeout=90
+        )
+
+    return run

@@ -5,7 +5,10 @@ from sayso.conversation.turn import Turn
 from sayso.events import Notice, Prefix, UserMessage
 
 
-async def brief(turn: Turn, client: ToolClient, system: str, prompt: str) -> None:
+async def brief(
+    turn: Turn, client: ToolClient, system: str, prompt: str, attachments: list[tuple[str, str]]
+) -> None:
+    """Log the prompt, behind its context: a model heeds most what it reads last."""
     conversation = turn.conversation
     if not conversation.prefix:
         turn.emit(Prefix(system, tuple(s for s in await client.specs() if not s.on_demand)))
@@ -15,3 +18,7 @@ async def brief(turn: Turn, client: ToolClient, system: str, prompt: str) -> Non
         turn.emit(Notice(text))
     for part in briefing.get("context", ()):
         turn.emit(UserMessage(part["text"], part["label"], part.get("image")))
+    while attachments:
+        label, text = attachments.pop(0)
+        turn.emit(UserMessage(text, label))
+    turn.emit(UserMessage(prompt))

@@ -50,7 +50,7 @@ class Conversation:
     def copy(cls, events: Iterable[Stored], log: Log) -> "Conversation":
         conversation = cls(log)
         for event in events:
-            conversation.record(event)
+            (conversation._fold if isinstance(event, Damaged) else conversation.record)(event)
         conversation._close_open_turn()
         return conversation
 

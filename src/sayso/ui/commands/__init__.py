@@ -1,1 +1,61 @@
-"""What the subcommands and slash commands do, one subject a file."""
+"""The one table of commands: `sayso NAME` in a shell, and `/NAME` in the REPL."""
+
+from argparse import REMAINDER
+from typing import Any, NamedTuple
+
+Argument = tuple[tuple[str, ...], dict[str, Any]]
+
+
+class Command(NamedTuple):
+    name: str
+    # "module:function" in this package, imported when it is used:
+    # `async def function(context, arguments) -> int`, which gives the exit status.
+    handler: str
+    help: str
+    arguments: tuple[Argument, ...] = ()
+    shell: bool = True
+    slash: bool = True
+
+
+def argument(*names: str, help: str, **options: Any) -> Argument:
+    return names, {"help": help, **options}
+
+
+def switch(name: str, help: str) -> Argument:
+    return argument(name, help=help, action="store_true")
+
+
+def words(name: str, help: str) -> Argument:
+    return argument(name, help=help, nargs=REMAINDER)
+
+
+JSON = switch("--json", "print one JSON object a line")
+ID = argument("id", nargs="?", default="", help="a conversation's id, or its start")
+SERVE = (
+    argument("--port", type=int, default=8000, help="default: 8000"),
+    argument("--host", default="127.0.0.1", help="default: 127.0.0.1"),
+    argument("--max-mode", metavar="MODE", help="the loosest mode that a client may use"),
+)
+
+# fmt: off
+COMMANDS = (
+    Command("serve", "", "run the tool server", SERVE, slash=False),
+    Command("token", "setup:token", "print the tool server's token", slash=False),
+    Command("trust", "setup:trust", "trust this folder's configuration", slash=False),
+    Command("sessions", "conversations:sessions", "list this folder's conversations", (JSON,)),
+    Command("trace", "trace:trace", "print a conversation's model and tool calls as JSON", (ID,)),
+    Command("replay", "conversations:replay", "play a conversation back, running nothing", (ID,)),
+    Command("resume", "conversations:resume", "go back to a conversation", (ID,), shell=False),
+    Command("fork", "conversations:fork", "go on in a copy of this conversation", shell=False),
+    Command("clear", "conversations:clear", "start a new conversation", shell=False),
+    Command("compact", "window:compact", "summarise the conversation now",
+            (words("focus", "what the summary should keep"),), shell=False),
+    Command("context", "window:show_context", "show what fills the window, and the cost",
+            shell=False),
+    Command("model", "setup:model", "show the model, or switch to another",
+            (argument("name", nargs="?", help="a model, a profile, or local"),), shell=False),
+    Command("mode", "setup:mode", "show the mode, or switch to another",
+            (argument("name", nargs="?", help="plan, ask, auto or full"),), shell=False),
+    Command("help", "setup:show_help", "list the commands and keys", shell=False),
+)
+# fmt: on

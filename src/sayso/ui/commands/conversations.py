@@ -1,0 +1,104 @@
+"""Commands that list, reopen and play back conversations."""
+
+from argparse import Namespace
+from datetime import datetime
+
+from sayso.conversation.log import Log, find_log, recent_logs
+from sayso.conversation.state import Conversation
+from sayso.events import ApprovalAnswered, ApprovalAsked, UserMessage
+from sayso.protocol import Json, UsageError
+from sayso.ui.context import Context
+from sayso.ui.text import counted, one_line
+
+PICKER_ROWS = 20
+
+
+async def sessions(context: Context, arguments: Namespace) -> int:
+    logs = recent_logs(context.settings)
+    for row in map(_row, logs):
+        if arguments.json:
+            context.front.say_json(row)
+        else:
+            context.front.say(_line(row))
+    if not logs:
+        context.front.note("This folder has no conversations yet.")
+    return 0
+
+
+async def resume(context: Context, arguments: Namespace) -> int:
+    if wanted := arguments.id or await _pick(context):
+        reopen(context, wanted, fork=False)
+    return 0
+
+
+async def fork(context: Context, arguments: Namespace) -> int:
+    current = context.agent.conversation
+    if not current.messages:
+        raise UsageError("There is nothing to fork yet. Ask something first.")
+    reopen(context, current.id, fork=True)
+    return 0
+
+
+async def clear(context: Context, arguments: Namespace) -> int:
+    _switch_to(context, Conversation(Log.new(context.settings)))
+    context.front.note("Started a new conversation. /resume goes back.")
+    return 0
+
+
+async def replay(context: Context, arguments: Namespace) -> int:
+    front = context.front
+    for event in find_log(context.settings, arguments.id).events():
+        match event:
+            case UserMessage(label=""):
+                front.say(f"> {event.text}")
+            case ApprovalAsked():
+                front.say_diff(event.approval.preview)
+            case ApprovalAnswered():
+                front.say(f"Answered: {event.answer.choice} {event.answer.message}".strip())
+            case _:
+                front.show(event)
+    return 0
+
+
+def reopen(context: Context, wanted: str, fork: bool) -> None:
+    log = find_log(context.settings, wanted)
+    if fork:
+        conversation = Conversation.copy(log.events(), Log.new(context.settings))
+    elif log.id == context.agent.conversation.id:
+        conversation = context.agent.conversation
+    else:
+        conversation = Conversation.resume(log)
+    _switch_to(context, conversation)
+    while conversation.warnings:
+        context.front.note(conversation.warnings.pop(0))
+    done = f"Forked {log.id} as" if fork else "Resumed"
+    context.front.note(f"{done} {conversation.id}, after {counted(conversation.turns, 'turn')}.")
+
+
+def _switch_to(context: Context, conversation: Conversation) -> None:
+    if conversation is not context.agent.conversation:
+        context.agent.conversation.log.close()
+        context.agent.conversation = conversation
+
+
+async def _pick(context: Context) -> str:
+    current = context.agent.conversation.id
+    logs = [log for log in recent_logs(context.settings) if log.id != current][:PICKER_ROWS]
+    if not logs:
+        raise UsageError("This folder has no other conversation.")
+    rows = "\n".join(f"{n:>2}  {_line(_row(log))}" for n, log in enumerate(logs, 1))
+    if not context.front.can_ask:
+        raise UsageError(f"Name one, as in /resume {logs[0].id}:\n{rows}")
+    typed = (await context.front.ask("Resume which? (Enter for none) ", rows) or "").strip()
+    return {str(number): log.id for number, log in enumerate(logs, 1)}.get(typed, typed)
+
+
+def _row(log: Log) -> Json:
+    prompts = (e.text for e in log.events() if isinstance(e, UserMessage) and not e.label)
+    updated = datetime.fromtimestamp(log.path.stat().st_mtime).astimezone()
+    title = one_line(next(prompts, ""), 60)
+    return {"id": log.id, "updated": updated.isoformat(timespec="seconds"), "title": title}
+
+
+def _line(row: Json) -> str:
+    return f"{row['id']}  {row['updated'][:16].replace('T', ' ')}  {row['title']}"

@@ -1,0 +1,54 @@
+"""Commands that show or change how sayso is set up."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+from sayso.protocol import MODES, UsageError
+from sayso.settings.trust import remember
+from sayso.ui.commands import COMMANDS
+from sayso.ui.context import Context
+from sayso.ui.trusting import what_trust_allows
+from sayso.web.identity import lasting_token
+
+
+async def token(context: Context, arguments: Namespace) -> int:
+    context.front.say(lasting_token(context.settings))
+    return 0
+
+
+async def trust(context: Context, arguments: Namespace) -> int:
+    settings = context.settings
+    if not settings.fingerprint:
+        context.front.say(f"Nothing in {settings.folder} needs trust.")
+        return 0
+    remember(settings)
+    heading = f"Trusted {settings.folder}, until its configuration changes."
+    context.front.say("\n  ".join([heading, *what_trust_allows(settings)]))
+    return 0
+
+
+async def model(context: Context, arguments: Namespace) -> int:
+    from sayso.models.choose import choose_model
+
+    agent = context.agent
+    if arguments.name:
+        chosen = choose_model(context.settings, arguments.name)
+        await agent.disconnect()
+        agent.model = chosen
+    context.front.say(f"Model: {agent.model.description or agent.model.name}")
+    return 0
+
+
+async def mode(context: Context, arguments: Namespace) -> int:
+    if arguments.name:
+        if (name := arguments.name.lower()) not in MODES:
+            raise UsageError(f"There is no mode {name!r}. Use one of: {', '.join(MODES)}.")
+        context.change_settings(replace(context.settings, mode=name))
+    context.front.say(f"Mode: {context.settings.mode}")
+    return 0
+
+
+async def show_help(context: Context, arguments: Namespace) -> int:
+    lines = [f"/{command.name:<10}{command.help}" for command in COMMANDS if command.slash]
+    context.front.say("\n".join([*lines, "exit, quit or Ctrl-D leaves."]))
+    return 0

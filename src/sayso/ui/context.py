@@ -1,0 +1,110 @@
+"""What a command works with: the settings, a front end, and an agent that starts on first use."""
+
+import asyncio
+import pkgutil
+import signal
+from argparse import Namespace
+from collections.abc import Coroutine
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sayso.conversation.arithmetic import is_arithmetic
+from sayso.conversation.launcher import ToolServer
+from sayso.events import Event, TurnEnded
+from sayso.models.base import NoModel
+from sayso.protocol import Caller, Json, SaysoError
+from sayso.settings import Settings
+from sayso.ui.commands import Command
+from sayso.ui.front import Front
+
+if TYPE_CHECKING:
+    from sayso.agent import Agent
+
+T = TypeVar("T")
+
+
+class Context:
+    def __init__(self, settings: Settings, front: Front, server: ToolServer | None = None) -> None:
+        self.settings, self.front = settings, front
+        self._server = server
+        self._running: asyncio.Task[Any] | None = None
+
+    @cached_property
+    def agent(self) -> "Agent":
+        self._server = self._server or ToolServer(self.settings)
+        from sayso.agent import Agent  # loads while the server starts
+
+        return Agent(settings=self.settings, server=self._server, approve=self.front.approve)
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(
+            self.agent.conversation.id, mode=self.settings.mode, rules=self.settings.rules
+        )
+
+    def change_settings(self, settings: Settings) -> None:
+        self.settings = self.agent.settings = settings
+
+    async def ask_server(self, operation: str, /, **body: object) -> Json:
+        answer = await self.agent.client.ask(operation, self.caller, **body)
+        if answer is None:
+            raise SaysoError(
+                f"The tool server does not offer `{operation}`. Only sayso's own does."
+            )
+        return answer
+
+    async def run_command(self, command: Command, arguments: Namespace) -> int:
+        handler = pkgutil.resolve_name(f"sayso.ui.commands.{command.handler}")
+        return int(await handler(self, arguments))
+
+    async def turn(self, text: str) -> TurnEnded:
+        """Take one turn, and draw it."""
+        if self.front.can_ask and not is_arithmetic(text, self.agent.conversation.messages):
+            await self._offer_embedded_model()
+        ended = TurnEnded("interrupted", reason="Interrupted.")
+
+        def show(event: Event) -> None:
+            nonlocal ended
+            ended = event if isinstance(event, TurnEnded) else ended
+            self.front.show(event)
+
+        await self.interruptible(self.agent.run(text, show))
+        return ended
+
+    async def interruptible(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """Do `work`. Ctrl-C, or `interrupt`, stops it alone, and gives None."""
+        loop, outer = asyncio.get_running_loop(), self._running
+        task = self._running = asyncio.create_task(work)
+        loop.add_signal_handler(signal.SIGINT, self.interrupt)
+        try:
+            await asyncio.wait([task])
+        finally:
+            self._running = outer
+            if outer is None:
+                loop.remove_signal_handler(signal.SIGINT)
+        return None if task.cancelled() else task.result()
+
+    def interrupt(self) -> None:
+        if self._running and not self._running.cancelling():
+            self._running.cancel()
+
+    async def close(self) -> None:
+        if "agent" in vars(self):
+            await self.agent.disconnect()
+            self.agent.close()
+        if self._server:
+            self._server.close()
+
+    async def _offer_embedded_model(self) -> None:
+        try:
+            self.agent.model  # noqa: B018
+        except NoModel:
+            from sayso.models.choose import choose_model
+            from sayso.models.embedded import DOWNLOAD_SIZE
+
+            about = "No model is configured. For a hosted one, set OPENAI_API_KEY."
+            question = (
+                f"Run the embedded model on this machine? It downloads {DOWNLOAD_SIZE}, once."
+            )
+            if await self.front.confirm(question, about):
+                self.agent.model = choose_model(self.settings, "local")

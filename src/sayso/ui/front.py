@@ -1,0 +1,97 @@
+"""The plain front end: answers on stdout, progress on stderr, and nothing is ever redrawn."""
+
+import sys
+
+from sayso.events import (
+    Answer,
+    ApprovalAsked,
+    AssistantMessage,
+    CallStarted,
+    Compacted,
+    Event,
+    Notice,
+    ToolResult,
+    TurnEnded,
+    Waiting,
+)
+from sayso.protocol import as_json
+from sayso.ui import keyboard
+from sayso.ui.text import describe_call, describe_result, printable
+
+CHOICES = {"y": "yes", "yes": "yes", "a": "always", "always": "always"}
+
+
+class Front:
+    def __init__(self) -> None:
+        self._last_wait = ("", 0)
+
+    @property
+    def can_ask(self) -> bool:
+        return keyboard.has_terminal()
+
+    def say(self, text: str) -> None:
+        """Print a result."""
+        print(printable(text), flush=True)
+
+    def say_json(self, value: object) -> None:
+        print(as_json(value), flush=True)
+
+    def say_diff(self, diff: str) -> None:
+        self.say(diff.rstrip("\n"))
+
+    def note(self, text: str) -> None:
+        """Print progress, a warning or an error."""
+        print(printable(text), file=sys.stderr, flush=True)
+
+    async def ask(self, question: str, about: str = "") -> str | None:
+        """One line from the user, after showing `about`. None means that nobody answered."""
+        return await keyboard.ask_on_terminal(printable(f"{about}\n{question}".lstrip("\n")))
+
+    async def confirm(self, question: str, about: str = "") -> bool:
+        return (await self.ask(f"{question} [y/N] ", about) or "").lower() in ("y", "yes")
+
+    async def approve(self, asked: ApprovalAsked) -> Answer:
+        if not self.can_ask:
+            return Answer("nobody")
+        approval = asked.approval
+        about = f"{approval.preview.rstrip()}\n{approval.detail} ({approval.rule})"
+        always = f"[a]lways {', '.join(approval.always)}, " if approval.always else ""
+        question = f"Allow {asked.call.name}? [y]es, {always}[n]o, or say what to do instead: "
+        typed = (await self.ask(question, about) or "").strip()
+        match CHOICES.get(typed.lower()):
+            case "yes":
+                return Answer("yes")
+            case "always":
+                return Answer("always" if approval.always else "yes")
+        return Answer("no", "" if typed.lower() in ("n", "no") else typed)
+
+    def show(self, event: Event) -> None:
+        match event:
+            case AssistantMessage() if event.calls and event.text.strip():
+                self.note(event.text.strip())
+            case CallStarted():
+                self.note(f"-> {describe_call(event.call)}")
+            case ToolResult():
+                self.note(f"<- {event.name}: {describe_result(event)}")
+            case Compacted() if event.summary:
+                self.note(f"The earlier conversation is now this summary:\n{event.summary}")
+            case Compacted():
+                self.note("Old tool output was trimmed to fit the context window.")
+            case Notice():
+                self.note(event.text)
+            case Waiting() if event.total:
+                self._show_progress(event)
+            case TurnEnded():
+                self.show_ending(event)
+
+    def show_ending(self, ended: TurnEnded) -> None:
+        if ended.answer:
+            self.say(ended.answer.rstrip())
+        if ended.reason:
+            self.note(f"sayso: {ended.reason}")
+
+    def _show_progress(self, waiting: Waiting) -> None:
+        tenths = min(10, 10 * waiting.done // waiting.total)
+        if (waiting.what, tenths) != self._last_wait:
+            self._last_wait = waiting.what, tenths
+            self.note(f"{waiting.what} [{'#' * tenths:.<10}] {tenths * 10}%")

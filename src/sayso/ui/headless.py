@@ -1,0 +1,55 @@
+"""`sayso -p`: one task, for scripts."""
+
+import os
+
+from sayso.events import Event, TurnEnded, Waiting
+from sayso.protocol import UsageError
+from sayso.ui import keyboard
+from sayso.ui.cli import EXIT_STATUS
+from sayso.ui.context import Context
+from sayso.ui.front import Front
+from sayso.ui.result import result_object
+
+PIPE_WAIT_SECONDS = 3
+
+
+class JsonFront(Front):
+    """Keeps stdout for JSON: with `streamed`, one event a line."""
+
+    def __init__(self, streamed: bool) -> None:
+        super().__init__()
+        self._streamed = streamed
+
+    def show(self, event: Event) -> None:
+        if self._streamed and not isinstance(event, Waiting):
+            self.say_json(event)
+        super().show(event)
+
+    def show_ending(self, ended: TurnEnded) -> None:
+        if ended.reason:
+            self.note(f"sayso: {ended.reason}")
+
+
+async def run_once(context: Context, prompt: str) -> int:
+    agent = context.agent  # loads before any wait on the pipe
+    ended = await context.turn(await _task(context, prompt))
+    if isinstance(context.front, JsonFront):
+        context.front.say_json(result_object(ended, agent.conversation.id))
+    return EXIT_STATUS[ended.status]
+
+
+async def _task(context: Context, prompt: str) -> str:
+    if prompt == "-":
+        prompt = await keyboard.read_piped(None) or ""
+    elif not os.isatty(0):
+        piped = await keyboard.read_piped(PIPE_WAIT_SECONDS)
+        if piped is None:
+            context.front.note(
+                f"No piped input came in {PIPE_WAIT_SECONDS} s, so none is attached. "
+                "To wait for it, use -p -. To skip this wait, add </dev/null."
+            )
+        elif piped.strip():
+            context.agent.attachments.append(("piped_input", piped))
+    if not prompt.strip():
+        raise UsageError('The task is empty. Give one, as in: sayso -p "Explain main.py"')
+    return prompt.strip()

@@ -1,0 +1,59 @@
+"""Puts events into words, and makes any text safe to print."""
+
+import re
+
+from sayso.events import ToolCall, ToolResult, Usage
+from sayso.protocol import Json
+
+# Control characters, lone surrogates, and the marks that reorder text on the screen.
+UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+STATUS_WORDS = {"not_run": "not run", "unknown": "outcome unknown"}
+
+
+def printable(text: str) -> str:
+    """Escape whatever a terminal would act on. Nothing is dropped, so nothing can hide."""
+    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str, width: int = 100) -> str:
+    line = " ".join(text[: width * 4].split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def describe_call(call: ToolCall) -> str:
+    for main in ("command", "file_path", "pattern", "url", "description"):
+        if main in call.arguments:
+            return f"{call.name}({one_line(str(call.arguments[main]))})"
+    return f"{call.name}({one_line(_pairs(call.arguments))})"
+
+
+def describe_result(result: ToolResult) -> str:
+    fields = result.result
+    if result.status != "ok":
+        error = one_line(str(fields.get("error")), 200)
+        return f"{STATUS_WORDS.get(result.status, result.status)}: {error}"
+    if "exit_code" in fields:
+        return f"exit {fields['exit_code']}"
+    if isinstance(fields.get("content"), str):
+        return counted(len(fields["content"].splitlines()), "line")
+    for name, value in fields.items():
+        if isinstance(value, list):
+            return f"{name}: {len(value)}"
+    return one_line(_pairs({k: v for k, v in fields.items() if not k.endswith(("_text", "diff"))}))
+
+
+def describe_usage(usage: Usage) -> str:
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out, {cost(usage)}"
+
+
+def cost(usage: Usage) -> str:
+    return "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _pairs(fields: Json) -> str:
+    return ", ".join(f"{name}={value!s:.200}" for name, value in fields.items())

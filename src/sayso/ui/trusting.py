@@ -1,0 +1,31 @@
+"""Asks, once, whether a folder's own configuration may take effect."""
+
+from sayso.settings import Settings, trust
+from sayso.settings.options import SECRET_VARIABLES
+from sayso.ui.front import Front
+
+
+def what_trust_allows(settings: Settings) -> list[str]:
+    values = [
+        found.source
+        if found.source.startswith(SECRET_VARIABLES)
+        else f"{found.source}: {found.value}"
+        for found in settings.withheld
+    ]
+    return values + [f"the code that {path} runs" for path in trust.runnable_files(settings.folder)]
+
+
+async def offer_trust(settings: Settings, front: Front, may_ask: bool) -> bool:
+    """Say whether the user has just trusted the folder."""
+    if settings.trusted or not (listed := what_trust_allows(settings)):
+        return False
+    if may_ask and front.can_ask:
+        about = "\n  ".join(
+            ["This folder's configuration can redirect traffic or run code:", *listed]
+        )
+        if await front.confirm("Trust it, until it changes?", about):
+            trust.remember(settings)
+            return True
+    skipped = "; ".join(line.partition(": ")[0] for line in listed)
+    front.note(f"Skipped, since this folder is not trusted: {skipped}. See `sayso trust`.")
+    return False
