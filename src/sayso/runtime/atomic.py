@@ -1,0 +1,71 @@
+"""Replaces a file's bytes so that a crash or a full disk does not leave half a file."""
+
+import os
+import secrets
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+
+def replace_bytes(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Write to a real path whose folder exists. Raises OSError, with the file as it was.
+
+    A file keeps its owner, hard links, extended attributes and, unless one is given, its mode.
+    """
+    try:
+        old = os.stat(path)
+    except FileNotFoundError:
+        return _swap(path, data, None, mode)
+    if old.st_nlink == 1:
+        # Renaming is refused in a read-only folder, and another user's file cannot be made anew.
+        with suppress(PermissionError):
+            return _swap(path, data, old, stat.S_IMODE(old.st_mode) if mode is None else mode)
+    _overwrite(path, data)
+    if mode is not None:
+        os.chmod(path, mode)
+    return None
+
+
+def _swap(path: Path, data: bytes, old: os.stat_result | None, mode: int | None) -> None:
+    temporary = path.with_name(f".sayso-{secrets.token_hex(6)}.tmp")
+    # A new file gets the user's usual mode; any other stays private until it has its own.
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    descriptor = os.open(temporary, flags, 0o666 if mode is None else 0o600)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if old:
+                os.fchown(descriptor, old.st_uid, old.st_gid)
+                _copy_attributes(path, descriptor)
+            if mode is not None:
+                os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise
+
+
+def _copy_attributes(path: Path, descriptor: int) -> None:
+    """Access lists are among them. Python offers these calls on Linux alone."""
+    with suppress(AttributeError, OSError):
+        for name in os.listxattr(path):
+            os.setxattr(descriptor, name, os.getxattr(path, name))
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    with path.open("r+b") as file:
+        size = file.seek(0, os.SEEK_END)
+        # Growing comes first, so that a full disk stops the write while the old bytes are whole.
+        try:
+            end = size
+            while end < len(data):
+                end += os.pwrite(file.fileno(), data[end:], end)
+        except OSError:
+            file.truncate(size)
+            raise
+        file.seek(0)
+        file.write(data[:size])
+        file.truncate(len(data))
+        os.fsync(file.fileno())

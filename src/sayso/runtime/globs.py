@@ -1,0 +1,68 @@
+"""Turns a glob, as git reads one, into a regular expression that cannot backtrack for long."""
+
+import re
+import string
+
+_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]|.", re.DOTALL)
+_MEMBER = re.compile(r"\[:(\w+):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
+_CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "digit": "0-9",
+    "lower": "a-z",
+    "punct": re.escape(string.punctuation),
+    "space": r"\s",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+}
+
+
+def glob_regex(glob: str) -> str:
+    """For a whole path. `*`, `?` and `[a-z]` stay within a name, and `**` spans folders."""
+    *folders, last = glob.split("/")
+    if last == "**":
+        folders, last = [*folders, "**"], "?*"
+    runs = [""]
+    for folder in folders:
+        if folder == "**":
+            runs.append("")
+        else:
+            runs[-1] += _name_regex(folder) + "/"
+    runs[-1] += _name_regex(last)
+    return _joined(runs, gap="(?:[^/]*/)*")
+
+
+def literal(name: str) -> str:
+    """The glob that matches just this text."""
+    return re.sub(r"[\\*?\[\]{},]", r"\\\g<0>", name)
+
+
+def _name_regex(glob: str) -> str:
+    runs = [""]
+    for token in _TOKEN.findall(glob):
+        if token == "*":
+            runs.append("")
+        elif token == "?":
+            runs[-1] += "[^/]"
+        elif token[0] == "[" and len(token) > 1:
+            runs[-1] += _set_regex(token[1:-1])
+        else:
+            runs[-1] += re.escape(token[-1])
+    return _joined(runs, gap="[^/]*")
+
+
+def _set_regex(body: str) -> str:
+    negated = body[0] in "!^"
+    members = "".join(
+        _CLASSES.get(name, "") if name else f"{re.escape(low)}-{re.escape(max(low, high))}"
+        for name, low, high in _MEMBER.findall(body[negated:])
+    )
+    return f"[^/{members}]" if negated else f"(?!/)[{members}]" if members else "(?!)"
+
+
+def _joined(runs: list[str], gap: str) -> str:
+    """Each inner run takes its first fit for good, so `*a*a*a*b` is as quick as `*b`."""
+    if len(runs) == 1:
+        return runs[0]
+    first, *inner, last = runs
+    return first + "".join(f"(?>{gap}?{run})" for run in inner) + gap + last
