@@ -5,10 +5,16 @@ Each line declares a risk, from which the policy decides whether a call runs, as
 
 from sayso.protocol import Json
 from sayso.runtime.tool import Tool
-from sayso.toolbox import clock
+from sayso.toolbox import clock, ltr, phrases, weather
 
 TOOL_REGISTRY: dict[str, Tool] = {
     "get_nanotime": Tool(clock.get_nanotime, "read", public=True, guide=clock.NANOTIME),
+    "day_of_week_from_nanotime": Tool(clock.day_of_week, "read", public=True, guide=clock.WEEKDAY),
+    "format_date": Tool(clock.format_date, "read", public=True, guide=clock.FORMAT_DATE),
+    "translate": Tool(phrases.translate, "network", harmless=True, public=True, guide=phrases.ASK),
+    "add_phrase": Tool(phrases.add_phrase, "write", harmless=True, guide=phrases.TEACH),
+    "get_weather": Tool(weather.get_weather, "network", harmless=True, guide=weather.WEATHER),
+    "ltr_evaluate": Tool(ltr.evaluate, "read", public=True, guide=ltr.EVALUATE),
 }
 
 TOOL_SCHEMAS: list[Json] = [tool.spec(name).schema for name, tool in TOOL_REGISTRY.items()]

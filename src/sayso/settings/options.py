@@ -94,6 +94,10 @@ class Settings:
     workspace_path: str = option("", values.text, "SAYSO_WORKSPACE")
     translate_url: str = option("", values.url, "LIBRETRANSLATE_URL")
     translate_key: str = option("", values.key, "LIBRETRANSLATE_API_KEY", harmless=always)
+    geocoding_url: str = option(
+        "https://geocoding-api.open-meteo.com", values.url, "OPEN_METEO_GEOCODING_URL"
+    )
+    forecast_url: str = option("https://api.open-meteo.com", values.url, "OPEN_METEO_FORECAST_URL")
 
     # Policy. Lists add up across the files; a folder may always make policy stricter.
     mode: Mode = option("ask", values.one_of(*MODES), "SAYSO_MODE", "mode", lambda v: v == "plan")
