@@ -5,7 +5,7 @@ Each line declares a risk, from which the policy decides whether a call runs, as
 
 from sayso.protocol import Json
 from sayso.runtime.tool import Tool
-from sayso.toolbox import clock, ltr, phrases, weather
+from sayso.toolbox import clock, ltr, phrases, shell, weather
 
 TOOL_REGISTRY: dict[str, Tool] = {
     "get_nanotime": Tool(clock.get_nanotime, "read", public=True, guide=clock.NANOTIME),
@@ -15,6 +15,7 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "add_phrase": Tool(phrases.add_phrase, "write", harmless=True, guide=phrases.TEACH),
     "get_weather": Tool(weather.get_weather, "network", harmless=True, guide=weather.WEATHER),
     "ltr_evaluate": Tool(ltr.evaluate, "read", public=True, guide=ltr.EVALUATE),
+    "Bash": Tool(shell.bash, "execute", command="command", guide=shell.BASH),
 }
 
 TOOL_SCHEMAS: list[Json] = [tool.spec(name).schema for name, tool in TOOL_REGISTRY.items()]
