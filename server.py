@@ -30,7 +30,12 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
     workspace = Workspace(without_model_keys(settings))
     gate = Gate(TOOL_REGISTRY, workspace)
     address = Address(url, token) if url else None
-    app: FastAPI = FastAPIOffline(redoc_url=None, lifespan=lambda _: lifespan(workspace, address))
+    app: FastAPI = FastAPIOffline(
+        title="sayso tools",
+        redoc_url=None,
+        swagger_ui_parameters={"tryItOutEnabled": True},
+        lifespan=lambda _: lifespan(workspace, address),
+    )
     app.openapi = partial(describe, TOOL_REGISTRY)  # type: ignore[method-assign]
     app.add_middleware(RequestGuard, settings.allowed_hosts, partial(audit_unread_call, gate))
 
