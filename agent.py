@@ -1,7 +1,6 @@
 """The agent. It asks the model what to do next, and sends each tool call to the tool server."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterator
 from functools import cached_property
 from pathlib import Path
@@ -60,8 +59,6 @@ class Agent:
         )
         self.client = ToolClient(server or ToolServer(settings))
         self.approve = approve
-        self.inbox: deque[str] = deque()  # typed during a turn, to steer its next step
-        self.attachments: list[tuple[str, str]] = []  # (label, text), for the next prompt
         self._owns_server = server is None
         if isinstance(model, Model):
             self.model = model
@@ -71,18 +68,16 @@ class Agent:
         """Chosen on first use, since arithmetic needs none."""
         return choose_model(self.settings)
 
-    async def _work(self, turn: Turn, text: str) -> str:
-        """The loop: ask the model, run its calls, and go on until it calls nothing."""
-        calls = CallRunner(self.client, turn, self.approve)
-        if arithmetic.is_arithmetic(text, self.conversation.messages) and not self.attachments:
+    async def _loop(self, turn: Turn, text: str) -> str:
+        """Ask the model, run its calls, and go on until it calls nothing."""
+        calls = CallRunner(self.client, turn, self.approve, self._take)
+        if arithmetic.is_arithmetic(text, turn.conversation):
             return await self._calculate(turn, calls, text)
 
-        model = Compactor(self.model, self.conversation, turn.emit)
-        await brief(turn, self.client, SYSTEM_PROMPT, text, self.attachments)
+        model = Compactor(self.model, turn.conversation, turn.emit)
+        await brief(turn, self.client, SYSTEM_PROMPT, text)
         while True:
             turn.take_step()
-            while self.inbox:
-                turn.emit(UserMessage(self.inbox.popleft()))
             reply = turn.record_reply(await model.reply(turn.emit_from_model))
             if not reply.calls:
                 return reply.text
@@ -97,21 +92,26 @@ class Agent:
             raise SaysoError(result.result["error"])
         return turn.record_reply(AssistantMessage(arithmetic.answer_from(result))).text
 
-    async def run(self, text: str, listen: Emit = ignore) -> TurnEnded:
-        """Take one turn, telling `listen` of each event. Cancelling it keeps the conversation."""
-        turn = Turn(self.conversation, self.settings, listen)
-        self.client.emit = turn.emit
+    async def _take(self, turn: Turn, text: str) -> TurnEnded:
+        """However the loop ends, the turn's last event says how."""
         try:
-            return turn.finish(await self._work(turn, text))
+            return turn.finish(await self._loop(turn, text))
         except asyncio.CancelledError:
             turn.end("interrupted", "The user interrupted the turn.")
             raise
         except Blocked as error:
             return turn.end("blocked", str(error))
+        except UsageError as error:
+            return turn.end("misconfigured", str(error))
         except SaysoError as error:
-            return turn.end(
-                "misconfigured" if isinstance(error, UsageError) else "failed", str(error)
-            )
+            return turn.end("failed", str(error))
+
+    async def run(self, text: str, listen: Emit = ignore) -> TurnEnded:
+        """Take one turn, telling `listen` of each event. Cancelling it keeps the conversation."""
+        turn = Turn(self.conversation, lambda: self.settings, listen)
+        self.client.emit = turn.emit
+        try:
+            return await self._take(turn, text)
         finally:
             self.client.emit = ignore
             await self.disconnect()

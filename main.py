@@ -17,27 +17,26 @@ if TYPE_CHECKING:
 
 async def repl(context: "Context") -> int:
     """Read a line and act on it, until the user leaves."""
-    from sayso.ui.keyboard import Lines
-    from sayso.ui.slash import handle_line
+    from sayso.ui.slash import handle_line, is_exit
 
-    lines, status = Lines(0), 0
-    while (line := await lines.read()) is not None and line.lower() not in ("exit", "quit"):
-        if line:
-            status = await handle_line(context, line) or status
-        if status == EXIT_STATUS["interrupted"]:
-            break
+    front, status = context.front, 0
+    async with front.conversing(context):
+        while (line := await front.next_line()) is not None and not is_exit(line):
+            outcome = await handle_line(context, line) if line else 0
+            if outcome and not front.attended:  # a script learns of a failure from the status
+                status = outcome
+            if status == EXIT_STATUS["interrupted"]:
+                break
     return status
 
 
 async def run(arguments: Namespace) -> int:
     from sayso.settings import load_settings
     from sayso.ui.context import Context
-    from sayso.ui.front import Front
-    from sayso.ui.headless import JsonFront, run_once
+    from sayso.ui.headless import front_for, run_once
     from sayso.ui.trusting import offer_trust
 
-    output = arguments.output_format
-    front = Front() if output == "text" else JsonFront(streamed=output == "stream-json")
+    front = front_for(arguments)
     settings = load_settings(**settings_flags(arguments))
     if arguments.command != "trust" and await offer_trust(settings, front, not arguments.command):
         settings = load_settings(**settings_flags(arguments))
@@ -47,9 +46,11 @@ async def run(arguments: Namespace) -> int:
         return await serve(settings, arguments)
 
     context = Context(settings, front)
+    context.catch_interrupts()
     try:
         if command := find_command(arguments.command):
             return await context.run_command(command, arguments)
+        context.start_server()
         if arguments.resume is not None:
             from sayso.ui.commands.conversations import reopen
 

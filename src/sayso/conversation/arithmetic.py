@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from sayso.events import AssistantMessage, Message, ToolResult
+from sayso.conversation.state import Conversation
+from sayso.events import AssistantMessage, ToolResult
 
 TOOL = "ltr_evaluate"
 SYMBOLS = re.compile(r"[0-9.+\-*/%() \t]+")
@@ -15,11 +16,11 @@ NUMBER = re.compile(r"[-+]?[\d.]+%?")
 SHORT_ANSWER = re.compile(r"\d{1,4}(?:[-/]\d{1,2}){1,2}|[\d. ]+")  # 12/25, 1-3, or "1 2"
 
 
-def is_arithmetic(line: str, earlier: Sequence[Message]) -> bool:
+def is_arithmetic(line: str, conversation: Conversation) -> bool:
     line = line.strip()
     if not SYMBOLS.fullmatch(line) or not re.search(r"\d", line) or DATE.fullmatch(line):
         return False
-    last = earlier[-1] if earlier else None
+    last = conversation.messages[-1] if conversation.messages else None
     if isinstance(last, AssistantMessage) and last.model:
         return not (NUMBER.fullmatch(line) or ("?" in last.text and SHORT_ANSWER.fullmatch(line)))
     return True

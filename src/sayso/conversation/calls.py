@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from sayso.conversation.client import ConnectionLost, ServerError, ToolClient, Unreachable
+from sayso.conversation.own_tools import OwnTools, Work, unwrapped
 from sayso.conversation.turn import Turn
 from sayso.events import (
     Answer,
@@ -28,14 +29,14 @@ MAX_PARALLEL = 16
 
 
 class CallRunner:
-    def __init__(self, client: ToolClient, turn: Turn, approve: Approve | None) -> None:
+    def __init__(self, client: ToolClient, turn: Turn, approve: Approve | None, work: Work) -> None:
         self.client, self.turn, self.approve = client, turn, approve
+        self._own = OwnTools(client, turn, work)
         self._slots = asyncio.Semaphore(MAX_PARALLEL)
-        self._one_question = asyncio.Lock()
 
     async def run(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
         """Calls that only look run side by side. One that can change things runs alone, in turn."""
-        calls = [replace(call, name=self._real_name(call.name)) for call in calls]
+        calls = [unwrapped(replace(call, name=self._real_name(call.name))) for call in calls]
         writers = await self._writers(calls)
         results: list[ToolResult] = []
         for writes, group in groupby(zip(calls, writers, strict=True), key=lambda pair: pair[1]):
@@ -96,7 +97,11 @@ class CallRunner:
 
         caller = replace(self.turn.caller, call=call.id)
         try:
-            result = await self.client.call(call.name, call.arguments, caller, show, ticket, always)
+            result = await (
+                self._own.run(call)
+                if self._own.offers(call.name)
+                else self.client.call(call.name, call.arguments, caller, show, ticket, always)
+            )
         except Unreachable as error:
             return {"error": f"{error} The call did not run."}, "not_run"
         except ConnectionLost as error:
@@ -114,7 +119,7 @@ class CallRunner:
         return result, "failed" if result.get("error") else "ok"
 
     async def _ask(self, call: ToolCall, approval: Approval) -> Answer:
-        async with self._one_question:
+        async with self.turn.top.one_question:
             self.turn.emit(asked := ApprovalAsked(call, approval))
             given = self.approve(asked) if self.approve else Answer("nobody")
             given = await given if inspect.isawaitable(given) else given
@@ -130,7 +135,7 @@ class CallRunner:
                 return {"error": "The approval lapsed, and the call did not run."}, "not_run"
             return outcome
         if answer.choice == "nobody":
-            self.turn.unapproved = _how_to_allow(call, approval)
+            self.turn.top.unapproved = _how_to_allow(call, approval)
             by, error = "nobody was there to ask", "This needs approval, and nobody can give it."
         else:
             by, error = "the user", "The user refused this call."

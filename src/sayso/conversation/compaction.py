@@ -40,7 +40,7 @@ class Compactor:
     async def reply(self, emit: Emit) -> AssistantMessage:
         """The model's next message, with room made before the request, or when it overflows."""
         conversation = self.conversation
-        window = await self.model.context_window()
+        window = conversation.window = await self.model.context_window()
         if window and conversation.tokens > FULL * window and not self._failed:
             await self._make_room(window)
         for overflows in range(MAX_OVERFLOWS + 1):

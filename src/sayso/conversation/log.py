@@ -36,7 +36,11 @@ class Log:
 
     @classmethod
     def new(cls, settings: Settings) -> "Log":
-        return cls(folder_of(settings) / f"{secrets.token_hex(6)}.jsonl")
+        return cls.new_in(folder_of(settings))
+
+    @classmethod
+    def new_in(cls, folder: Path) -> "Log":
+        return cls(folder / f"{secrets.token_hex(6)}.jsonl")
 
     def claim(self) -> int:
         if self._descriptor is None:

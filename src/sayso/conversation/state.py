@@ -1,5 +1,6 @@
 """A conversation: its log, and the state that a fold over the log gives."""
 
+from collections import deque
 from collections.abc import Iterable
 
 from sayso.conversation.log import Damaged, Log
@@ -32,6 +33,9 @@ class Conversation:
         self.usage = Usage()
         self.known_cost_usd = 0.0  # leaves out replies whose price is unknown
         self.warnings: list[str] = []  # from reading the log, and not yet shown
+        self.inbox: deque[str] = deque()  # typed during a turn, to steer its next step
+        self.attachments: list[tuple[str, str]] = []  # (label, text), for the next prompt
+        self.window: int | None = None  # of the model that was last asked
         self._estimated_tokens = self._reported_tokens = 0
         self._calls: tuple[ToolCall, ...] = ()  # of the last reply, until all have results
         self._started: set[str] = set()

@@ -1,6 +1,8 @@
 """One turn's bookkeeping: its events, its limits, and how it ends."""
 
+import asyncio
 import secrets
+from collections.abc import Callable
 from dataclasses import replace
 
 from sayso.conversation import arithmetic
@@ -26,8 +28,19 @@ from sayso.settings import Settings
 
 
 class Turn:
-    def __init__(self, conversation: Conversation, settings: Settings, listen: Emit) -> None:
-        self.conversation, self.settings = conversation, settings
+    """A sub-agent's turn has a parent, whose policy, limits and undo it shares."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        settings: Callable[[], Settings],
+        listen: Emit,
+        parent: "Turn | None" = None,
+    ) -> None:
+        self.conversation, self.parent = conversation, parent
+        self.top: Turn = parent or self
+        self.one_question = asyncio.Lock()
+        self._settings = settings
         self.id = secrets.token_hex(6)
         self.steps = 0
         self.usage = Usage()
@@ -38,8 +51,14 @@ class Turn:
         self._cap_doubted = False
 
     @property
+    def settings(self) -> Settings:
+        """As they are now: the user may switch the mode in mid-turn."""
+        return self._settings()
+
+    @property
     def caller(self) -> Caller:
-        return Caller(self.conversation.id, self.id, "", self.settings.mode, self.settings.rules)
+        top, settings = self.top, self.settings
+        return Caller(top.conversation.id, top.id, "", settings.mode, settings.rules)
 
     def emit(self, event: Event) -> None:
         """The one event stream: into the log first, and then to whoever listens."""
@@ -55,15 +74,19 @@ class Turn:
             self.emit(event)
 
     def take_step(self) -> None:
+        if self.parent:
+            self.parent.take_step()
         limit, cap = self.settings.max_steps, self.settings.max_cost
         if self.steps >= limit:
             raise Blocked(f"Stopped at the limit of {limit} steps. Raise it with --max-steps.")
         if cap and (spent := self.conversation.known_cost_usd) >= cap:
             raise Blocked(f"Stopped: ${spent:.4f} spent, of ${cap:g}. Raise it with --max-cost.")
-        if cap and self.usage.cost_usd is None and not self._cap_doubted:
+        if cap and self.usage.cost_usd is None and not (self._cap_doubted or self.parent):
             self._cap_doubted = True
             self.emit(Notice("This model's price is unknown, so --max-cost cannot stop it."))
         self.steps += 1
+        while self.conversation.inbox:
+            self.emit(UserMessage(self.conversation.inbox.popleft()))
 
     def record_reply(self, reply: AssistantMessage) -> AssistantMessage:
         if not reply.calls and (value := arithmetic.lone_value(self.results)):

@@ -3,6 +3,7 @@
 import asyncio
 import pkgutil
 import signal
+import threading
 from argparse import Namespace
 from collections.abc import Coroutine
 from functools import cached_property
@@ -28,13 +29,22 @@ class Context:
         self.settings, self.front = settings, front
         self._server = server
         self._running: asyncio.Task[Any] | None = None
+        self.in_turn = False
+
+    @property
+    def busy(self) -> bool:
+        return self._running is not None
+
+    def start_server(self) -> ToolServer:
+        self._server = self._server or ToolServer(self.settings)
+        return self._server
 
     @cached_property
     def agent(self) -> "Agent":
-        self._server = self._server or ToolServer(self.settings)
+        server = self.start_server()
         from sayso.agent import Agent  # loads while the server starts
 
-        return Agent(settings=self.settings, server=self._server, approve=self.front.approve)
+        return Agent(settings=self.settings, server=server, approve=self.front.approve)
 
     @property
     def caller(self) -> Caller:
@@ -59,7 +69,7 @@ class Context:
 
     async def turn(self, text: str) -> TurnEnded:
         """Take one turn, and draw it."""
-        if self.front.can_ask and not is_arithmetic(text, self.agent.conversation.messages):
+        if self.front.can_ask and not is_arithmetic(text, self.agent.conversation):
             await self._offer_embedded_model()
         ended = TurnEnded("interrupted", reason="Interrupted.")
 
@@ -68,25 +78,34 @@ class Context:
             ended = event if isinstance(event, TurnEnded) else ended
             self.front.show(event)
 
-        await self.interruptible(self.agent.run(text, show))
+        self.in_turn = True
+        try:
+            await self.interruptible(self.agent.run(text, show))
+        finally:
+            self.in_turn = False
         return ended
 
     async def interruptible(self, work: Coroutine[Any, Any, T]) -> T | None:
-        """Do `work`. Ctrl-C, or `interrupt`, stops it alone, and gives None."""
-        loop, outer = asyncio.get_running_loop(), self._running
+        """Do `work`. An `interrupt` stops it alone, and gives None."""
+        outer = self._running
         task = self._running = asyncio.create_task(work)
-        loop.add_signal_handler(signal.SIGINT, self.interrupt)
         try:
             await asyncio.wait([task])
         finally:
             self._running = outer
-            if outer is None:
-                loop.remove_signal_handler(signal.SIGINT)
+            if task.cancel():
+                await asyncio.wait([task])
         return None if task.cancelled() else task.result()
 
+    def catch_interrupts(self) -> None:
+        if threading.current_thread() is threading.main_thread():
+            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self.interrupt)
+
     def interrupt(self) -> None:
-        if self._running and not self._running.cancelling():
+        if self._running:
             self._running.cancel()
+        else:
+            self.front.interrupt_idle()
 
     async def close(self) -> None:
         if "agent" in vars(self):

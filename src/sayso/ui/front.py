@@ -1,6 +1,8 @@
 """The plain front end: answers on stdout, progress on stderr, and nothing is ever redrawn."""
 
 import sys
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 from sayso.events import (
     Answer,
@@ -18,12 +20,35 @@ from sayso.protocol import as_json
 from sayso.ui import keyboard
 from sayso.ui.text import describe_call, describe_result, printable
 
+if TYPE_CHECKING:
+    from sayso.ui.context import Context
+
 CHOICES = {"y": "yes", "yes": "yes", "a": "always", "always": "always"}
 
 
 class Front:
+    attended = False  # whether a person types the lines, and sees how each one ends
+    keys_help = ""
+
     def __init__(self) -> None:
         self._last_wait = ("", 0)
+        self._lines = keyboard.Lines(0)
+
+    def conversing(self, context: "Context") -> AbstractAsyncContextManager[None]:
+        """Lasts as long as the REPL."""
+        return nullcontext()
+
+    async def next_line(self) -> str | None:
+        return await self._lines.read()
+
+    def interrupt_idle(self) -> None:
+        """Ctrl-C came while nothing was running."""
+        raise KeyboardInterrupt
+
+    async def edit(self, text: str) -> str:
+        from sayso.ui.editor import edit_text
+
+        return await edit_text(text)
 
     @property
     def can_ask(self) -> bool:

@@ -1,6 +1,7 @@
 """`sayso -p`: one task, for scripts."""
 
 import os
+from argparse import Namespace
 
 from sayso.events import Event, TurnEnded, Waiting
 from sayso.protocol import UsageError
@@ -9,6 +10,7 @@ from sayso.ui.cli import EXIT_STATUS
 from sayso.ui.context import Context
 from sayso.ui.front import Front
 from sayso.ui.result import result_object
+from sayso.ui.terminal import front_for_repl
 
 PIPE_WAIT_SECONDS = 3
 
@@ -30,6 +32,16 @@ class JsonFront(Front):
             self.note(f"sayso: {ended.reason}")
 
 
+def front_for(arguments: Namespace) -> Front:
+    if arguments.command:
+        return Front()
+    if arguments.output_format == "text":
+        return front_for_repl(arguments.plain) if arguments.prompt is None else Front()
+    if arguments.prompt is None:
+        raise UsageError("--output-format needs a task. Give one with -p, or pipe one to -p -.")
+    return JsonFront(streamed=arguments.output_format == "stream-json")
+
+
 async def run_once(context: Context, prompt: str) -> int:
     agent = context.agent  # loads before any wait on the pipe
     ended = await context.turn(await _task(context, prompt))
@@ -49,7 +61,7 @@ async def _task(context: Context, prompt: str) -> str:
                 "To wait for it, use -p -. To skip this wait, add </dev/null."
             )
         elif piped.strip():
-            context.agent.attachments.append(("piped_input", piped))
+            context.agent.conversation.attachments.append(("piped_input", piped))
     if not prompt.strip():
         raise UsageError('The task is empty. Give one, as in: sayso -p "Explain main.py"')
     return prompt.strip()

@@ -3,12 +3,15 @@
 import difflib
 import re
 from argparse import ArgumentParser
+from functools import partial
 from typing import NoReturn
 
-from sayso.protocol import SaysoError, UsageError
+from sayso.events import Waiting
+from sayso.protocol import Refusal, SaysoError, UsageError
 from sayso.ui.cli import EXIT_STATUS, add_arguments, find_command
 from sayso.ui.commands import COMMANDS
 from sayso.ui.context import Context
+from sayso.ui.text import one_line
 
 COMMAND = re.compile(r"/([\w-]+)(?:\s|$)")  # so that a path can start a prompt
 
@@ -18,16 +21,53 @@ class _Parser(ArgumentParser):
         raise UsageError(f"{message}\n{self.format_usage().strip()}")
 
 
+def is_exit(line: str) -> bool:
+    return line.lower().removeprefix("/") in ("exit", "quit")
+
+
+def is_prompt(line: str) -> bool:
+    return not (is_exit(line) or COMMAND.match(line) or line.startswith("!"))
+
+
 async def handle_line(context: Context, line: str) -> int:
     """Give the exit status that the line earned. No error ends the REPL."""
+    status = await context.interruptible(_handle(context, line))
+    return EXIT_STATUS["interrupted"] if status is None else status
+
+
+async def _handle(context: Context, line: str) -> int:
     try:
         if found := COMMAND.match(line):
-            status = await context.interruptible(_command(context, found[1].lower(), line))
-            return EXIT_STATUS["interrupted"] if status is None else status
+            return await _command(context, found[1].lower(), line)
+        if line.startswith("!"):
+            return await _shell(context, line[1:].strip())
         return EXIT_STATUS[(await context.turn(line)).status]
+    except BrokenPipeError:
+        raise
     except (SaysoError, OSError) as error:
         context.front.note(f"sayso: {error}")
-        return 2 if isinstance(error, UsageError) else 1
+        return EXIT_STATUS["misconfigured" if isinstance(error, UsageError) else "failed"]
+
+
+async def _shell(context: Context, command: str) -> int:
+    """Run the user's own command, through the gate. The model sees it with the next prompt."""
+    if not command:
+        raise UsageError("Put a command after the !, as in: !git status")
+    agent = context.agent
+    context.front.show(Waiting(f"Running {one_line(command)}"))
+    send = partial(agent.client.call, "Bash", {"command": command}, context.caller)
+    try:
+        result = await send()
+    except Refusal as refusal:
+        if refusal.status != 428:
+            raise
+        result = await send(ticket=refusal.body["ticket"])  # typing it was the yes
+    parts = [str(result.get(name, "")).rstrip("\n") for name in ("stdout", "stderr", "error")]
+    status = f"(exit {result['exit_code']})" if result.get("exit_code") else ""
+    output = "\n".join(filter(None, [*parts, status]))
+    context.front.say(output)
+    agent.conversation.attachments.append(("command_run_by_user", f"$ {command}\n{output}"))
+    return 0
 
 
 async def _command(context: Context, name: str, line: str) -> int:

@@ -1,0 +1,68 @@
+"""What is going on right now, as the lines above the input that are redrawn in place."""
+
+import time
+from dataclasses import dataclass, field
+
+from sayso.events import (
+    ApprovalAnswered,
+    ApprovalAsked,
+    CallStarted,
+    Event,
+    OutputDelta,
+    ToolCall,
+    Waiting,
+)
+from sayso.ui.text import describe_call
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+LIVE_CALLS, LIVE_LINES = 4, 3
+Line = tuple[str, str]  # a style and a text
+
+
+@dataclass
+class Running:
+    call: ToolCall
+    since: float = field(default_factory=time.monotonic)
+    output: str = ""  # only its end
+    previewed: bool = False
+
+
+class Activity:
+    def __init__(self) -> None:
+        self.calls: dict[str, Running] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        self.calls.clear()
+        self._waiting, self._since = Waiting("Thinking"), time.monotonic()
+
+    def take(self, event: Event) -> None:
+        match event:
+            case CallStarted():
+                self.calls[event.call.id] = Running(event.call)
+            case ApprovalAsked():
+                self.calls[event.call.id].previewed = True
+            case ApprovalAnswered():
+                self.calls[event.call_id].since = time.monotonic()
+            case OutputDelta() if running := self.calls.get(event.call_id):
+                running.output = (running.output + event.text)[-2000:]
+        if isinstance(event, Waiting):
+            self._waiting = event
+        elif event.type != "notice":
+            self._waiting = Waiting("Thinking")
+            self._since = self._since if event.type == "text_delta" else time.monotonic()
+
+    def lines(self) -> list[Line]:
+        now = time.monotonic()
+        spinner = SPINNER[int(now * 10) % len(SPINNER)]
+        lines: list[Line] = []
+        for running in list(self.calls.values())[:LIVE_CALLS]:
+            lines.append(
+                ("", f"{spinner} {now - running.since:.0f}s {describe_call(running.call)}")
+            )
+            lines += [("dim", f"  {line}") for line in running.output.splitlines()[-LIVE_LINES:]]
+        waiting = self._waiting
+        if waiting.total:
+            share = min(1, waiting.done / waiting.total)
+            return [*lines, ("", f"{'█' * int(20 * share):░<20} {share:.0%} {waiting.what}")]
+        return lines or [("dim", f"{spinner} {waiting.what}... {now - self._since:.0f}s")]

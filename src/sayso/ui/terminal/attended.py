@@ -1,0 +1,77 @@
+"""What both terminals share: where a typed line goes, when it may come at any moment."""
+
+import asyncio
+import importlib
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+
+from sayso.ui.context import Context
+from sayso.ui.front import Front
+from sayso.ui.slash import is_prompt
+from sayso.ui.terminal.banner import banner
+
+
+class Attended(Front, ABC):
+    attended = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.context: Context | None = None  # set while the REPL runs
+        self.waiting_lines: deque[str | None] = deque()  # None is the end of input
+        self.answer: asyncio.Future[str | None] | None = None  # set while a question shows
+        self._typed = asyncio.Event()
+
+    @abstractmethod
+    def reading_keys(self, context: Context) -> AbstractAsyncContextManager[None]:
+        """Read the keyboard, and hand each finished line to `submit`."""
+
+    @abstractmethod
+    def showing(self, question: str, about: str) -> AbstractAsyncContextManager[None]:
+        """Show a question, in such a way that nothing typed before it can answer it."""
+
+    @asynccontextmanager
+    async def conversing(self, context: Context) -> AsyncIterator[None]:
+        self.context = context
+        try:
+            async with self.reading_keys(context):
+                await asyncio.to_thread(importlib.import_module, "sayso.agent")  # typing goes on
+                self.note(await banner(context))
+                yield
+        finally:
+            self.context = None
+
+    def submit(self, line: str | None) -> None:
+        """A line answers the open question, or steers the running turn, or waits its turn."""
+        assert self.context
+        if self.answer and not self.answer.done():
+            self.answer.set_result(line)
+        elif line and self.context.in_turn and is_prompt(line) and not self.waiting_lines:
+            self.context.agent.conversation.inbox.append(line)
+        else:
+            self.waiting_lines.append(line)
+            self._typed.set()
+
+    async def next_line(self) -> str | None:
+        assert self.context
+        if (
+            inbox := self.context.agent.conversation.inbox
+        ):  # the turn ended before it could take these
+            return inbox.popleft()
+        while not self.waiting_lines:
+            self._typed.clear()
+            await self._typed.wait()
+        return self.waiting_lines.popleft()
+
+    async def ask(self, question: str, about: str = "") -> str | None:
+        if not self.context:
+            return await super().ask(question, about)
+        if None in self.waiting_lines:
+            return None
+        async with self.showing(question, about):
+            self.answer = asyncio.get_running_loop().create_future()
+            try:
+                return await self.answer
+            finally:
+                self.answer = None

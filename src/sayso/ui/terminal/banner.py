@@ -1,0 +1,42 @@
+"""What the REPL says first: the model, the mode and the sandbox."""
+
+from sayso.models.base import NoModel
+from sayso.protocol import SaysoError
+from sayso.ui.context import Context
+
+
+async def banner(context: Context) -> str:
+    rows = {
+        "Model": _model(context),
+        "Mode": context.settings.mode,
+        "Sandbox": await _sandbox(context),
+    }
+    lines = [f"{name + ':':<9}{text}" for name, text in rows.items()]
+    return "\n".join(
+        [f"sayso in {context.settings.workspace}", *lines, "/help lists the commands."]
+    )
+
+
+def _model(context: Context) -> str:
+    try:
+        return context.agent.model.description or context.agent.model.name
+    except NoModel:
+        from sayso.models.embedded import DOWNLOAD_SIZE
+
+        return (
+            f"none. Set OPENAI_API_KEY, or just ask, to get the embedded model ({DOWNLOAD_SIZE})."
+        )
+    except SaysoError as error:
+        return f"none. {error}"
+
+
+async def _sandbox(context: Context) -> str:
+    try:
+        sandbox = await context.agent.client.ask_if_able("sandbox", context.caller)
+    except SaysoError as error:
+        return f"unknown. {error}"
+    if not sandbox:
+        return "unknown, since the tool server does not say"
+    if not sandbox["available"]:
+        return f"none, so commands ask first. {sandbox['problem']}"
+    return "off in full mode" if context.settings.mode == "full" else str(sandbox["name"])

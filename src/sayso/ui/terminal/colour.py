@@ -1,0 +1,224 @@
+"""The full terminal: streamed Markdown and live tool calls, above an input that stays open."""
+
+import asyncio
+import shutil
+import textwrap
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+
+from prompt_toolkit.application import in_terminal
+
+from sayso.events import (
+    AssistantMessage,
+    CallStarted,
+    Event,
+    Notice,
+    TextDelta,
+    ToolResult,
+    TurnEnded,
+    UserMessage,
+    Waiting,
+)
+from sayso.ui.context import Context
+from sayso.ui.terminal import keys
+from sayso.ui.terminal.activity import Activity, Line
+from sayso.ui.terminal.attended import Attended
+from sayso.ui.terminal.completion import LineCompleter
+from sayso.ui.terminal.drawing import finished_call, paint, paint_diff
+from sayso.ui.terminal.screen import Screen
+from sayso.ui.text import cost, describe_usage, one_line
+
+if TYPE_CHECKING:
+    from sayso.ui.terminal.markdown import MarkdownStream
+
+QUIET_SECONDS = 0.5  # a question waits for a pause in typing
+BELL_AFTER_SECONDS = 10
+
+
+class ColourTerminal(Attended):
+    keys_help = keys.HELP
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._screen: Screen | None = None
+        self._activity = Activity()
+        self._reply: MarkdownStream | None = None
+        self._echoed: str | None = None
+        self._line_taken_at = 0.0
+
+    @asynccontextmanager
+    async def reading_keys(self, context: Context) -> AsyncIterator[None]:
+        screen = self._screen = Screen(
+            lambda: self._live_lines(context),
+            lambda: _status(context),
+            keys.bindings(context, self._enter),
+            LineCompleter(context),
+            context.settings.workspace_state / "history",
+        )
+        running = asyncio.create_task(self._run(screen, context))
+        await asyncio.sleep(0)  # the first frame
+        try:
+            yield
+        finally:
+            if screen.app.is_running and not screen.app.is_done:
+                screen.app.exit()
+            await running
+            self._screen = None
+            self._print(screen.take_unprinted(), end="")
+
+    @asynccontextmanager
+    async def showing(self, question: str, about: str) -> AsyncIterator[None]:
+        screen = self._screen
+        assert screen
+        await asyncio.sleep(0.05)  # keys that are already on their way go to the draft
+        while screen.buffer.text and time.monotonic() - screen.last_key_at < QUIET_SECONDS:
+            await asyncio.sleep(0.05)
+        draft = screen.buffer.document
+        screen.buffer.reset()
+        self._print(paint_diff(about) if about.startswith("---") else paint(about))
+        self._print("\a" + paint(question, "yellow"))
+        screen.asking = True
+        try:
+            yield
+        finally:
+            screen.asking = False
+            screen.buffer.reset(draft)
+
+    async def next_line(self) -> str | None:
+        line = self._echoed = await super().next_line()
+        if line:
+            self._echo(line)
+        self._activity.reset()
+        self._line_taken_at = time.monotonic()
+        return line
+
+    async def edit(self, text: str) -> str:
+        async with in_terminal():
+            return await super().edit(text)
+
+    def interrupt_idle(self) -> None:
+        if self._screen and self._screen.buffer.text:
+            self._screen.buffer.reset()
+        else:
+            self.note("To leave, type exit or press Ctrl-D.")
+
+    def say(self, text: str) -> None:
+        self._print(paint(text))
+
+    def say_diff(self, diff: str) -> None:
+        self._print(paint_diff(diff))
+
+    def note(self, text: str) -> None:
+        self._print(paint(text, "dim"))
+
+    def show(self, event: Event) -> None:
+        self._activity.take(event)
+        match event:
+            case TextDelta():
+                self._stream(event.text)
+            case AssistantMessage():
+                if event.text and not self._reply:
+                    self._stream(event.text)
+                self._end_reply()
+            case UserMessage(label=""):
+                if event.text != self._echoed:
+                    self._echo(event.text)
+                self._echoed = None
+            case ToolResult():
+                if running := self._activity.calls.pop(event.call_id, None):
+                    self._print("\n".join(finished_call(running.call, event, running.previewed)))
+            case Notice() | TurnEnded():
+                self._end_reply()
+                super().show(event)
+            case CallStarted() | Waiting():
+                pass
+            case _:
+                super().show(event)
+
+    def show_ending(self, ended: TurnEnded) -> None:
+        self._activity.reset()
+        if ended.reason:
+            self._print(paint(ended.reason, "yellow"))
+        if ended.usage.input_tokens:
+            self.note(describe_usage(ended.usage))
+        if time.monotonic() - self._line_taken_at > BELL_AFTER_SECONDS:
+            self._print("\a", end="")
+        if ended.status == "interrupted" and self.context and self._screen:
+            # What was meant to steer the stopped turn must not start another unasked.
+            inbox, buffer = self.context.agent.conversation.inbox, self._screen.buffer
+            buffer.text = "\n".join(filter(None, [*inbox, buffer.text]))
+            buffer.cursor_position = len(buffer.text)
+            inbox.clear()
+
+    async def _run(self, screen: Screen, context: Context) -> None:
+        async def animate() -> None:
+            was_busy = False
+            while True:
+                if was_busy or context.busy:
+                    screen.app.invalidate()
+                was_busy = context.busy
+                await asyncio.sleep(0.1)
+
+        def start() -> None:
+            screen.app.create_background_task(animate())
+
+        with suppress(EOFError):  # the terminal has gone
+            await screen.app.run_async(start, handle_sigint=False, set_exception_handler=False)
+        if context.busy:
+            context.interrupt()
+        self.waiting_lines.clear()
+        self.submit(None)
+
+    def _enter(self, line: str | None) -> None:
+        assert self._screen
+        if self._screen.asking:
+            self.note(f"? {line or ''}")
+        self._screen.buffer.reset(append_to_history=not self._screen.asking)
+        self.submit(line)
+
+    def _live_lines(self, context: Context) -> list[Line]:
+        if not context.busy or self.answer:
+            return []
+        width = shutil.get_terminal_size().columns - 1
+        undrawn = self._reply.undrawn if self._reply else []
+        text = [row for line in undrawn for row in textwrap.wrap(line[-2000:], width)]
+        queued = [*context.agent.conversation.inbox, *filter(None, self.waiting_lines)]
+        return [
+            *(("", row) for row in text[-8:]),
+            *self._activity.lines(),
+            *(("dim", f"queued: {one_line(line)}") for line in queued[-3:]),
+        ]
+
+    def _stream(self, text: str) -> None:
+        from sayso.ui.terminal.markdown import MarkdownStream  # rich loads late
+
+        self._reply = self._reply or MarkdownStream()
+        self._print(self._reply.feed(text), end="")
+
+    def _end_reply(self) -> None:
+        if self._reply:
+            self._print(self._reply.finish(), end="")
+            self._reply = None
+
+    def _echo(self, line: str) -> None:
+        self._print("\n" + paint(f"> {line}", "bold"))
+
+    def _print(self, ansi: str, end: str = "\n") -> None:
+        if self._screen:
+            self._screen.print(ansi + end)
+        else:
+            print(ansi, end=end, flush=True)
+
+
+def _status(context: Context) -> str:
+    parts = [f"{context.settings.mode} mode"]
+    if "agent" in vars(context):
+        conversation = context.agent.conversation
+        if model := vars(context.agent).get("model"):
+            parts.append(model.name)
+        window, tokens = conversation.window, conversation.tokens
+        parts.append(f"context {tokens / window:.0%}" if window else f"context {tokens:,} tokens")
+        parts.append(cost(conversation.usage))
+    return " · ".join([*parts, "Esc stops" if context.busy else "Shift-Tab: mode"])

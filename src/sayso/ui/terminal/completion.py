@@ -1,0 +1,36 @@
+"""Completes /commands, and @mentions of the workspace's files."""
+
+import re
+from collections.abc import AsyncGenerator, Iterable
+
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+
+from sayso.protocol import SaysoError
+from sayso.ui.commands import COMMANDS
+from sayso.ui.context import Context
+from sayso.ui.text import printable
+
+
+class LineCompleter(Completer):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
+        if typed := re.fullmatch(r"/([\w-]*)", document.text_before_cursor):
+            for command in COMMANDS:
+                if command.slash and command.name.startswith(typed[1]):
+                    yield Completion(command.name, -len(typed[1]), display_meta=command.help)
+
+    async def get_completions_async(
+        self, document: Document, event: CompleteEvent
+    ) -> AsyncGenerator[Completion, None]:
+        for completion in self.get_completions(document, event):
+            yield completion
+        if typed := re.search(r"(?<!\S)@(\S*)$", document.current_line_before_cursor[-300:]):
+            try:
+                found = await self._context.ask_server("complete", prefix=typed[1])
+            except SaysoError:
+                return
+            for path in map(printable, found["paths"]):
+                yield Completion(f'"{path}"' if " " in path else path, -len(typed[1]), path)

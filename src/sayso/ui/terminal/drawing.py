@@ -1,0 +1,41 @@
+"""The coloured lines that stay in the scrollback. The terminal wraps them, so they copy whole."""
+
+from collections.abc import Iterator
+
+from sayso.events import ToolCall, ToolResult
+from sayso.ui.text import counted, describe_call, describe_result, printable
+
+CODES = {"": 0, "bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
+DIFF_LINES = 40  # of an edit that was not previewed
+OUTPUT_LINES = 4
+
+
+def paint(text: str, style: str = "") -> str:
+    return f"\x1b[{CODES[style]}m{printable(text)}\x1b[0m"
+
+
+def paint_diff(diff: str) -> str:
+    def style(line: str) -> str:
+        return next((DIFF_STYLES[mark] for mark in DIFF_STYLES if line.startswith(mark)), "")
+
+    return "\n".join(paint(line, style(line)) for line in diff.rstrip("\n").split("\n"))
+
+
+def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterator[str]:
+    fields = result.result
+    worked = result.status == "ok" and not fields.get("exit_code")
+    mark = paint("●", "green") if worked else paint("✗", "red")
+    seconds = f" · {result.duration_ms / 1000:.1f}s" if result.duration_ms >= 100 else ""
+    outcome = paint(describe_result(result) + seconds, "dim")
+    yield f"{mark} {paint(describe_call(call), 'bold')} {outcome}"
+    if fields.get("diff") and not previewed:
+        lines = str(fields["diff"]).rstrip("\n").split("\n")[2:]  # the line above names the file
+        yield paint_diff("\n".join(lines[:DIFF_LINES]))
+        if len(lines) > DIFF_LINES:
+            yield paint(f"  and {counted(len(lines) - DIFF_LINES, 'more line')}: /diff", "dim")
+    if warning := fields.get("warning"):
+        yield paint(f"  {warning}", "yellow")
+    output = f"{fields.get('stdout', '')}\n{fields.get('stderr', '')}"[-2000:]
+    for line in [line for line in output.splitlines() if line.strip()][-OUTPUT_LINES:]:
+        yield paint(f"  {line[:200]}", "dim")
