@@ -1,5 +1,6 @@
 """The clock and the calendar, in UTC."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
@@ -71,4 +72,6 @@ def format_date(nanotime: Nanotime, fmt: str = "%Y-%m-%d %H:%M:%S") -> Json:
         raise ToolError(
             "That nanotime is outside the years 1 to 9999. Give nanoseconds since 1970."
         ) from None
+    # The C library would work out %s as if the moment were in the local zone.
+    fmt = re.sub("%.", lambda code: str(nanotime // 10**9) if code[0] == "%s" else code[0], fmt)
     return {"formatted": moment.strftime(fmt)}
