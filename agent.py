@@ -74,6 +74,7 @@ class Agent:
         if arithmetic.is_arithmetic(text, turn.conversation):
             return await self._calculate(turn, calls, text)
 
+        await self.model.warm_up()
         model = Compactor(self.model, turn.conversation, turn.emit)
         await brief(turn, self.client, SYSTEM_PROMPT, text)
         while True:

@@ -8,7 +8,7 @@ import sys
 import weakref
 from urllib.parse import urlsplit
 
-from sayso.settings import SECRET_VARIABLES, Settings
+from sayso.settings import Settings
 from sayso.storage import open_for_append
 from sayso.web.identity import Address, proofs, read_record, stored_token
 from sayso.web.listening import listen, url_of
@@ -68,7 +68,7 @@ class ToolServer:
 
     def _start_child(self) -> Address:
         settings = self.settings
-        hidden = set(SECRET_VARIABLES) - {"LIBRETRANSLATE_API_KEY"}
+        hidden = settings.secret_variables - {"LIBRETRANSLATE_API_KEY"}
         with listen("127.0.0.1", 0) as listener, open(open_for_append(self.log), "ab") as log:
             address = Address(url_of(listener), secrets.token_urlsafe(32))
             child = self._child = subprocess.Popen(

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
+from urllib.parse import urlsplit
 
 from sayso.events import AssistantMessage, Emit, Message
 from sayso.protocol import SaysoError, ToolSpec, UsageError
@@ -34,6 +35,15 @@ class Endpoint:
     key_source: str = ""  # such as "OPENAI_API_KEY in .env"
     context_window: int | None = None
     reasoning_effort: str = ""
+    stream: bool = True
+    first_token_seconds: float = 900  # a laptop can take minutes to read a long prompt
+    stall_seconds: float = 180
+    prices: tuple[float, float] | None = None  # USD for a million tokens in, and out
+
+    @property
+    def host(self) -> str:
+        """With its port, and without any password that the address holds."""
+        return urlsplit(self.base_url).netloc.rpartition("@")[2]
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,9 @@ class Request:
 class Model(ABC):
     name: str  # as the user should see it
     description: str = ""  # for the banner: where it runs, and where its key came from
+
+    async def warm_up(self) -> None:  # noqa: B027
+        """Load what the first reply needs. The loop calls this while the tool server starts."""
 
     @abstractmethod
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:

@@ -1,9 +1,37 @@
 """Picks the model that the settings name."""
 
-from sayso.models.base import Model, NoModel
+from sayso.models.base import Endpoint, Model
+from sayso.models.chat import ChatModel
+from sayso.models.dialects import PROVIDERS
+from sayso.models.endpoints import find_endpoint
+from sayso.models.responses import ResponsesModel
 from sayso.settings import Settings
 
 
 def choose_model(settings: Settings, name: str | None = None) -> Model:
     """Quick: it connects to nothing, and imports nothing heavy."""
-    raise NoModel("No model is configured. Set OPENAI_API_KEY, or pass --model local.")
+    name = (name or settings.model).strip()
+    kind, _, spec = name.partition(":")
+    if kind.lower() == "local":
+        from sayso.models.embedded import EmbeddedModel
+
+        return EmbeddedModel(spec, settings.context_window)
+
+    endpoint = find_endpoint(settings, name)
+    model: Model
+    if endpoint.tool_calls == "guided":
+        from sayso.models.guided import GuidedModel
+
+        model = GuidedModel(endpoint)
+    else:
+        model = ResponsesModel(endpoint) if endpoint.api == "responses" else ChatModel(endpoint)
+    model.description = _describe(endpoint)
+    return model
+
+
+def _describe(endpoint: Endpoint) -> str:
+    place = endpoint.host
+    if endpoint.provider:
+        place = f"{PROVIDERS[endpoint.provider].title} ({place})"
+    key = f"key from {endpoint.key_source}" if endpoint.key else "no key"
+    return f"{endpoint.model} at {place}, {key}"

@@ -83,7 +83,7 @@ def _parsed(name: str, raw: object, source: str) -> Iterator[Found]:
     try:
         yield Found(name, parse(raw), source)
     except ValueError as expected:
-        shown = "not valid" if parse is values.key else f"{raw!r:.200}"
+        shown = "not valid" if parse is values.key or isinstance(raw, dict) else f"{raw!r:.200}"
         raise UsageError(f"{source} is {shown}. It must be {expected}.") from None
 
 

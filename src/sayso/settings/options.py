@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from sayso.protocol import EFFECTS, MODES, Json, Mode, Rule, UsageError
 from sayso.settings import values
+from sayso.settings.profiles import PROVIDER, parse_profiles
 from sayso.storage import workspace_state
 
 T = TypeVar("T")
@@ -70,7 +71,11 @@ class Settings:
     openrouter_model: str = option("", values.text, "CLAUDE_CODE_MODEL", harmless=always)
     phi3_url: str = option("", values.url, "PHI3_API_URL")
     phi3_model: str = option("", values.text, "PHI3_MODEL_NAME", harmless=always)
-    profiles: Json | None = option(None, values.table, key="profiles")
+    gemini_key: str = option("", values.key, "GEMINI_API_KEY", harmless=always)
+    deepseek_key: str = option("", values.key, "DEEPSEEK_API_KEY", harmless=always)
+    mistral_key: str = option("", values.key, "MISTRAL_API_KEY", harmless=always)
+    profiles: Json | None = option(None, parse_profiles, key="profiles")
+    provider: str = option("", PROVIDER, "SAYSO_PROVIDER", "provider", always)
     api: str = option("", values.one_of("responses", "chat"), "SAYSO_API", "api", always)
     tool_calls: str = option(
         "", values.one_of("native", "text", "guided"), "SAYSO_TOOL_CALLS", "tool_calls", always
@@ -82,6 +87,12 @@ class Settings:
         None, values.count, "SAYSO_CONTEXT_WINDOW", "context_window", always
     )
     stream: bool = option(True, values.switch, "AGENT_STREAM", "stream", always)
+    first_token_seconds: float | None = option(
+        None, values.amount, "SAYSO_FIRST_TOKEN_SECONDS", "first_token_seconds", always
+    )
+    stall_seconds: float | None = option(
+        None, values.amount, "SAYSO_STALL_SECONDS", "stall_seconds", always
+    )
 
     # Limits
     max_steps: int = option(200, values.count, "AGENT_MAX_STEPS", "max_steps", always)
@@ -122,6 +133,12 @@ class Settings:
             for text in found.value
         )
 
+    @property
+    def secret_variables(self) -> frozenset[str]:
+        """The variables that hold keys, which no child process may inherit."""
+        named = (profile.get("key_variable") for profile in (self.profiles or {}).values())
+        return frozenset([*SECRET_VARIABLES, *filter(None, named)])
+
     def source(self, name: str) -> str:
         """Where a setting came from, such as "OPENAI_API_KEY in .env"; empty for a default."""
         return next((found.source for found in self.applied if found.name == name), "")
@@ -143,4 +160,4 @@ OPTIONS: Mapping[str, Option] = {
     entry.name: entry.metadata["option"] for entry in fields(Settings) if entry.metadata
 }
 SECRET_VARIABLES = tuple(o.variable for o in OPTIONS.values() if o.parse is values.key)
-MODEL_KEYS = ("openai_key", "openrouter_key")
+MODEL_KEYS = ("openai_key", "openrouter_key", "gemini_key", "deepseek_key", "mistral_key")

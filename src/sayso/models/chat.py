@@ -1,0 +1,77 @@
+"""A model behind Chat Completions, or behind Ollama's own /api/chat."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sayso.events import Emit
+from sayso.models import chat_messages, text_calls
+from sayso.models.base import Endpoint, Request
+from sayso.models.chat_reply import ChatReply
+from sayso.models.dialects import Dialect
+from sayso.models.drafts import Draft
+from sayso.models.history import Step, body_with
+from sayso.models.remote import MAX_TOOLS, RemoteModel
+from sayso.models.transport import encoded
+from sayso.protocol import Json
+
+# With this many tokens left in the window, the model is told. With more, its own limit is near
+# enough; with fewer, the estimate is too rough, and the server decides.
+TIGHT_ROOM = range(256, 4096)
+
+
+class ChatModel(RemoteModel):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._bytes_a_token = 3.5  # until a reply tells
+        if endpoint.api == "ollama":
+            self._speak(Dialect(tools=False, images=False))
+        elif endpoint.tool_calls == "text":
+            self._speak(replace(self.dialect, tools=False))
+
+    def translate(self, step: Step, dialect: Dialect) -> Iterable[Json]:
+        return chat_messages.translate(step, dialect)
+
+    async def ask(self, request: Request, emit: Emit) -> Draft:
+        fields: Json = {"model": self.endpoint.model, "stream": self.endpoint.stream}
+        system = request.system
+        if not self.dialect.tools:
+            system = text_calls.system_text(system, request.tools)
+        elif request.tools:
+            fields["tools"] = [tool.schema for tool in request.tools[:MAX_TOOLS]]
+        messages = [encoded({"role": "system", "content": system})] if system else []
+        messages += self.history.encode(request.messages)
+        size = len(encoded(fields)) + sum(map(len, messages))
+
+        if self.endpoint.api == "ollama":
+            path = ""
+            if window := self.endpoint.context_window:
+                fields["options"] = {"num_ctx": window}
+        else:
+            path = "/chat/completions"
+            fields |= self._options(request, size)
+        body = body_with(fields, "messages", messages)
+        draft = await self.transport.read(path, body, lambda: ChatReply(emit), emit)
+        if draft.input_tokens:
+            self._bytes_a_token = min(5, size / draft.input_tokens)
+        return draft
+
+    def _options(self, request: Request, size: int) -> Json:
+        endpoint = self.endpoint
+        options: Json = {}
+        if endpoint.stream and self.dialect.usage_option:
+            options["stream_options"] = {"include_usage": True}
+        if (effort := endpoint.reasoning_effort) and endpoint.provider == "openrouter":
+            options["reasoning"] = {"effort": effort}
+        elif effort:
+            options["reasoning_effort"] = effort
+        # Other providers cache unasked.
+        if endpoint.provider == "openrouter" and "anthropic/" in endpoint.model:
+            options["cache_control"] = {"type": "ephemeral"}
+        elif endpoint.provider == "openai" and request.conversation:
+            options["prompt_cache_key"] = request.conversation
+        if (
+            self._window
+            and (room := self._window - int(1.05 * size / self._bytes_a_token)) in TIGHT_ROOM
+        ):
+            options[self.dialect.output_limit] = room
+        return options

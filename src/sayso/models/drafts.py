@@ -1,0 +1,132 @@
+"""A reply while it arrives, whichever API it comes through."""
+
+import json
+import secrets
+from dataclasses import dataclass, field
+
+from sayso.events import Emit, TextDelta, ToolCall
+from sayso.protocol import MAX_NESTING, Json, nests_too_deep
+
+CUT_OFF = (
+    "The call was cut off before its arguments ended, so it did not run. "
+    "Send it again, in smaller parts if it is long."
+)
+THINK, THOUGHT = "<think>", "</think>"
+# How a call that is written as text can begin, without its white space.
+CALL_OPENINGS = (
+    "<tool_call>",
+    '{"',
+    '[{"',
+    "```{",
+    "```[{",
+    "```json",
+    "```tool",
+    "```<tool_call>",
+)
+
+
+@dataclass
+class PartialCall:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    extra: Json = field(default_factory=dict)  # what the provider wants back with this call
+
+
+class Draft:
+    def __init__(self, emit: Emit) -> None:
+        self.calls: list[PartialCall] = []
+        self.private: Json = {}
+        self.ending = ""  # why the model stopped, in Chat Completions' words
+        self.done = False  # whether the service marked the end of its answer
+        self.input_tokens = self.output_tokens = self.cached_tokens = self.cache_write_tokens = 0
+        self.cost_usd: float | None = None  # where the service tells it
+        self._emit = emit
+        self._parts: list[str] = []
+        self._shown = 0  # of the parts
+        self._state = "opening"  # then "thinking", "held" or "shown"
+
+    @property
+    def complete(self) -> bool:
+        return self.done or bool(self.ending or self.calls)
+
+    @property
+    def text(self) -> str:
+        return "" if self._state == "thinking" else "".join(self._parts)
+
+    def write(self, text: str) -> None:
+        """Show text as it comes, unless it is the model's thinking or may yet be a call."""
+        if not isinstance(text, str):
+            raise TypeError
+        self._parts.append(text)
+        if self._state == "thinking" and THOUGHT in "".join(self._parts[-len(THOUGHT) :]):
+            self._parts, self._state = ["".join(self._parts).partition(THOUGHT)[2]], "opening"
+        if self._state == "opening":
+            self._open()
+        if self._state == "shown":
+            self.show()
+
+    def show(self) -> None:
+        if self._state != "thinking" and (text := "".join(self._parts[self._shown :])):
+            self._shown = len(self._parts)
+            self._emit(TextDelta(text))
+
+    def _open(self) -> None:
+        self._parts = [text := "".join(self._parts).lstrip("\r\n")]
+        start = "".join(text[:200].split())
+        if start.startswith(THINK):
+            self._state = "thinking"
+            self.write("")
+        elif start.startswith(CALL_OPENINGS):
+            self._state = "held"
+        elif len(text) > 200 or not any(o.startswith(start) for o in (THINK, *CALL_OPENINGS)):
+            self._state = "shown"
+
+    def finished_calls(self) -> tuple[ToolCall, ...]:
+        """Each call with an id of its own. Half a call is never mended: it gets a problem."""
+        taken = {""}
+        for call in self.calls:
+            call.id = new_call_id() if call.id in taken else call.id
+            taken.add(call.id)
+        return tuple(self._finished(call) for call in self.calls)
+
+    def _finished(self, call: PartialCall) -> ToolCall:
+        text = "".join(call.arguments).strip()
+        cut = self.ending == "length" or not (self.ending or self.done)
+        if not text and cut and call is self.calls[-1]:
+            return ToolCall(call.id, call.name, {}, CUT_OFF)
+        return call_from(call.id, call.name, text or "{}")
+
+
+def new_call_id() -> str:
+    return secrets.token_hex(5)[:9]  # the one form that every provider takes
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not a JSON value")
+
+
+DECODER = json.JSONDecoder(parse_constant=_refuse, strict=False)  # a raw newline is plain enough
+
+
+def call_from(call_id: str, name: str, text: str) -> ToolCall:
+    too_deep = f"The arguments nest more than {MAX_NESTING} deep, so the call did not run."
+    try:
+        arguments = DECODER.decode(text)
+    except RecursionError:
+        return ToolCall(call_id, name, {}, too_deep)
+    except ValueError as error:
+        return ToolCall(call_id, name, {}, json_problem(error))
+    if nests_too_deep(arguments):
+        return ToolCall(call_id, name, {}, too_deep)
+    if not isinstance(arguments, dict | None):
+        return ToolCall(call_id, name, {}, "The arguments must be one JSON object. It did not run.")
+    return ToolCall(call_id, name, arguments or {})
+
+
+def json_problem(error: ValueError) -> str:
+    if isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or not error.doc.rstrip().endswith("}")
+    ):
+        return CUT_OFF
+    return f"The call is cut off or is not valid JSON ({error}), so it did not run. Send it again."

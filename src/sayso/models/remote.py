@@ -1,0 +1,111 @@
+"""What the models behind an HTTP endpoint share, whichever API they speak."""
+
+import asyncio
+import time
+from abc import abstractmethod
+from collections.abc import Iterable
+
+from sayso.events import AssistantMessage, Emit, Notice, Spent, Usage
+from sayso.models import prices, text_calls
+from sayso.models.base import ContextOverflow, Endpoint, Model, ModelError, Request
+from sayso.models.dialects import Dialect, dialect_of, mended
+from sayso.models.drafts import Draft
+from sayso.models.failures import Rejected
+from sayso.models.history import History, Step
+from sayso.models.transport import Transport
+from sayso.models.windows import ASKERS, find_window
+from sayso.protocol import Json
+
+MAX_TOOLS = 128  # the most that OpenAI takes
+IDLE_SECONDS = 0.1  # by now a request has left, and the process only waits
+ENDINGS = {
+    "length": "The reply was cut off at the model's output limit.",
+    "content_filter": "The provider's content filter stopped the reply.",
+}
+
+
+class RemoteModel(Model):
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint, self.name = endpoint, endpoint.model
+        self.transport = Transport(endpoint)
+        self.origin = f"{endpoint.model} at {endpoint.host}"  # reasoning is of use to no other
+        self._speak(dialect_of(endpoint.provider))
+        self._window = endpoint.context_window
+        # Asking can wait for the first reply, except at the user's own server: its window is small.
+        self._window_due = endpoint.provider in ASKERS
+        self._replied = False
+
+    @abstractmethod
+    def translate(self, step: Step, dialect: Dialect) -> Iterable[Json]:
+        """One step of the history, in this API's form."""
+
+    @abstractmethod
+    async def ask(self, request: Request, emit: Emit) -> Draft:
+        """Send one request in `self.dialect`."""
+
+    async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
+        for last_try in (False, True):
+            started = time.monotonic()
+            draft = await self._ask_until_accepted(request, emit)
+            message = self._message(draft, request, int((time.monotonic() - started) * 1000))
+            notice = ENDINGS.get(draft.ending)
+            if message.calls or message.text.strip():
+                if notice and not message.calls:
+                    emit(Notice(notice))
+                return message
+            emit(Spent(message.usage, "an empty reply"))
+            used = draft.input_tokens + draft.output_tokens
+            if draft.ending == "length" and self._window and used >= 0.9 * self._window:
+                raise ContextOverflow(f"{self.name} had no room left to reply.")
+            if notice or last_try:
+                break
+            emit(Notice(f"{self.name} sent an empty reply. Asking once more."))
+        raise ModelError(f"{self.name} sent an empty reply. {notice or 'Try other words.'}")
+
+    async def context_window(self) -> int | None:
+        if self._window_due and not self._window:
+            self._window_due = False
+            self._window = await find_window(self.transport)
+        return self._window
+
+    async def warm_up(self) -> None:
+        await self.transport.connect()
+
+    async def disconnect(self) -> None:
+        await self.transport.disconnect()
+
+    def _speak(self, dialect: Dialect) -> None:
+        self.dialect, self.history = dialect, History(self.origin, dialect, self.translate)
+
+    async def _ask_until_accepted(self, request: Request, emit: Emit) -> Draft:
+        """Each remedy changes the dialect for good, so none is tried twice."""
+        loop = asyncio.get_running_loop()
+        load_prices = loop.call_later(
+            IDLE_SECONDS, loop.run_in_executor, None, prices.look_up, self.endpoint
+        )
+        try:
+            while True:
+                try:
+                    return await self.ask(request, emit)
+                except Rejected as rejected:
+                    if (dialect := mended(self.dialect, rejected.remedy)) == self.dialect:
+                        raise
+                    self._speak(dialect)
+                    if rejected.remedy.notice:
+                        emit(Notice(rejected.remedy.notice))
+        finally:
+            load_prices.cancel()
+
+    def _message(self, draft: Draft, request: Request, duration_ms: int) -> AssistantMessage:
+        if not self._replied:
+            self._replied = self._window_due = True
+        text, calls = draft.text, draft.finished_calls()
+        # Local models write calls as text even when they were given `tools`.
+        if not calls and request.tools and (calls := text_calls.calls_in(text, request.tools)):
+            text = ""
+        else:
+            draft.show()
+        cost = prices.cost_of(self.endpoint, draft)
+        usage = Usage(draft.input_tokens, draft.output_tokens, draft.cached_tokens, cost)
+        origin = self.origin
+        return AssistantMessage(text, calls, usage, self.name, origin, draft.private, duration_ms)
