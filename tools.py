@@ -5,7 +5,9 @@ Each line declares a risk, from which the policy decides whether a call runs, as
 
 from sayso.protocol import Json
 from sayso.runtime.tool import Tool
-from sayso.toolbox import clock, ltr, phrases, shell, weather
+from sayso.toolbox import clock, ltr, phrases, retrieval, shell, weather
+from sayso.toolbox.files import editing, reading
+from sayso.toolbox.search import contents, names
 
 TOOL_REGISTRY: dict[str, Tool] = {
     "get_nanotime": Tool(clock.get_nanotime, "read", public=True, guide=clock.NANOTIME),
@@ -15,7 +17,13 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "add_phrase": Tool(phrases.add_phrase, "write", harmless=True, guide=phrases.TEACH),
     "get_weather": Tool(weather.get_weather, "network", harmless=True, guide=weather.WEATHER),
     "ltr_evaluate": Tool(ltr.evaluate, "read", public=True, guide=ltr.EVALUATE),
+    "Read": Tool(reading.read, "read", path="file_path", guide=reading.READ),
+    "Write": Tool(editing.write, "write", path="file_path", guide=editing.WRITE),
+    "Edit": Tool(editing.edit, "write", path="file_path", guide=editing.EDIT),
+    "Glob": Tool(names.glob, "read", path="path", guide=names.GLOB),
+    "Grep": Tool(contents.grep, "read", path="path", guide=contents.GREP),
     "Bash": Tool(shell.bash, "execute", command="command", guide=shell.BASH),
+    "search_code": Tool(retrieval.search_code, "read", guide=retrieval.SEARCH_CODE),
 }
 
 TOOL_SCHEMAS: list[Json] = [tool.spec(name).schema for name, tool in TOOL_REGISTRY.items()]

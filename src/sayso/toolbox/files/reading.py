@@ -1,0 +1,92 @@
+"""Read: a page of numbered lines, or an image."""
+
+import base64
+import io
+import re
+from collections.abc import Iterator
+from typing import Annotated, BinaryIO
+
+from pydantic import Field
+
+from sayso.protocol import Example, Json
+from sayso.runtime.call import Call, ToolError
+from sayso.runtime.seen import SeenFiles
+from sayso.runtime.tool import Guide
+from sayso.toolbox.files.access import MAX_FILE_BYTES, Name, explaining, open_regular, require_text
+from sayso.toolbox.files.text import BOM, decoded, plain, valid
+
+PAGE_LINES = 2000
+PAGE_CHARACTERS = 60_000
+LINE_CHARACTERS = 2000
+MAX_IMAGE_BYTES = 3_750_000  # 5 MB once encoded, which is the least that providers take
+_IMAGE = re.compile(
+    rb"(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)",
+    re.DOTALL,
+)
+
+READ = Guide(
+    (
+        Example("What does README.md say?", {"file_path": "README.md"}),
+        Example("Which port is set in config/app.yml?", {"file_path": "config/app.yml"}),
+        Example(
+            "Show 20 lines of cart.js from line 40.",
+            {"file_path": "cart.js", "offset": 40, "limit": 20},
+        ),
+    ),
+    returns=("file_path", "content"),
+)
+
+
+def read(
+    call: Call,
+    file_path: Name,
+    offset: Annotated[int, Field(ge=0, description="First line, from 1.")] = 0,
+    limit: Annotated[int | None, Field(ge=1, description="Number of lines.")] = None,
+) -> Json:
+    """Read a text file, with numbered lines, or an image."""
+    path = call.workspace.resolve(file_path)
+    shown = valid(call.workspace.shown(path))
+    with explaining(shown), open_regular(path, shown) as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+        call.workspace.part(SeenFiles).note(call.caller.conversation, path, data)
+        if image := _IMAGE.match(data):
+            return {"file_path": shown} | _image(data, f"image/{image.lastgroup}")
+        require_text(data, shown)
+        file.seek(0)
+        source = io.BytesIO(data) if len(data) <= MAX_FILE_BYTES else file
+        return {"file_path": shown} | _page(source, max(offset, 1), limit or PAGE_LINES)
+
+
+def _image(data: bytes, media_type: str) -> Json:
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ToolError(f"The image is over {MAX_IMAGE_BYTES:,} bytes. Read a smaller copy.")
+    image = {"media_type": media_type, "data": base64.b64encode(data).decode()}
+    return {"content": f"An image: {media_type}, {len(data):,} bytes.", "image": image}
+
+
+def _page(file: BinaryIO, first: int, limit: int) -> Json:
+    page: list[str] = []
+    number, room = 0, PAGE_CHARACTERS
+    for number, data in enumerate(_lines(file), 1):
+        if number < first:
+            continue
+        line = plain(decoded(data)).removesuffix("\n").removeprefix(BOM if number == 1 else "")
+        if len(line) > LINE_CHARACTERS:
+            line = f"{line[:LINE_CHARACTERS]} [line cut; Grep shows any part of it]"
+        numbered = f"{number}\t{line}"
+        room -= len(numbered) + 1
+        if len(page) == limit or room < 0:
+            note = f"Lines {first}-{number - 1} are shown. For more, use offset={number}."
+            return {"content": "\n".join(page), "note": note}
+        page.append(numbered)
+    if number and not page:
+        raise ToolError(f"The file ends at line {number}. Use an offset up to that.")
+    return {"content": "\n".join(page)} if page else {"content": "", "note": "The file is empty."}
+
+
+def _lines(file: BinaryIO) -> Iterator[bytes]:
+    """The start of each line, so that a file of one huge line takes no memory."""
+    while line := file.readline(4 * LINE_CHARACTERS + 4):
+        yield line
+        while line and not line.endswith(b"\n"):
+            line = file.readline(1 << 20)

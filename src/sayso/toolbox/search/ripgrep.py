@@ -1,0 +1,105 @@
+"""Searches with `rg`."""
+
+import os
+import re
+import shutil
+import subprocess
+import threading
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+from sayso.toolbox.files.text import decoded
+from sayso.toolbox.search.query import Line, Query
+from sayso.toolbox.search.scope import Deadline, Scope
+
+FILES_A_RUN = 256
+_LINE = re.compile(rb"([^\0]+)\0(\d+)(?::(\d+):|-)(.*?)\r?\n", re.DOTALL)
+_COUNT = re.compile(r"([^\0]+)\0(\d+)\n")
+
+
+class Unsupported(Exception):
+    """`rg` did not take the query, as happens with look-around."""
+
+
+def find_ripgrep(root: Path) -> str | None:
+    """Never one in the workspace: a sandboxed command could put it there, and this runs outside."""
+    program = shutil.which("rg")
+    places = (Path(program).absolute(), Path(program).resolve()) if program else (root,)
+    return None if any(place.is_relative_to(root) for place in places) else program
+
+
+class Ripgrep:
+    def __init__(self, program: str, scope: Scope, query: Query) -> None:
+        self.scope, self.query = scope, query
+        self.skipped: list[str] = []
+        self._command = [program, "--no-config", "--no-messages", "--null", "--with-filename"]
+        self._command += ["--crlf", "--regexp", query.pattern]
+        self._command += ["--ignore-case"] * query.ignore_case
+        self._command += ["--multiline", "--multiline-dotall"] * query.multiline
+
+    def files(self, *, counting: bool) -> Iterator[tuple[str, int]]:
+        options = ["--count" if counting else "--files-with-matches", "--hidden", "--glob=!.git"]
+        # rg's own look upwards passes the workspace and the repository, so it is told the rules.
+        options += ["--no-require-git", "--no-ignore-global", "--no-ignore-parent"]
+        options += ["--no-ignore-messages", "--ignore-file=/dev/stdin"]
+        # A --glob would bring ignored files back, and a type does not.
+        if self.query.names and all(re.fullmatch(r"[\w.*-]+", n) for n in self.query.names):
+            options += [*(f"--type-add=named:{name}" for name in self.query.names), "--type=named"]
+        try:
+            run = subprocess.run(
+                [*self._command, *options, "--", self.scope.path],
+                input=os.fsencode(self.scope.inherited_ignores().as_text()),
+                capture_output=True,
+                cwd="/",
+                timeout=Deadline().seconds_left(),
+            )
+        except subprocess.TimeoutExpired as late:
+            yield from _files_in(late.stdout or b"", counting)
+            raise TimeoutError from None
+        if run.returncode not in (0, 1) and run.stderr and not run.stdout:
+            raise Unsupported
+        yield from _files_in(run.stdout, counting)
+
+    def lines(self, paths: Iterable[str]) -> Generator[Line, None, None]:
+        query, deadline, paths = self.query, Deadline(), iter(paths)
+        options = ["--threads=1", "--text", "--line-number", "--column", "--no-context-separator"]
+        options += [f"--before-context={query.before}", f"--after-context={query.after}"]
+        options += ["--only-matching"] * query.only_matching
+        while batch := list(islice(paths, FILES_A_RUN)):
+            with closing(_output([*self._command, *options, "--", *batch], deadline)) as output:
+                for record in output:
+                    if found := _LINE.fullmatch(record):
+                        path, number, column, data = found.groups()
+                        start = len(decoded(data[: int(column) - 1])) if column else None
+                        start = 0 if query.only_matching else start
+                        yield Line(os.fsdecode(path), int(number), decoded(data), start)
+
+
+def _files_in(output: bytes, counting: bool) -> list[tuple[str, int]]:
+    text = os.fsdecode(output)
+    if counting:
+        return [(path, int(count)) for path, count in _COUNT.findall(text)]
+    return [(path, 1) for path in text.split("\0")[:-1]]
+
+
+def _output(command: list[str], deadline: Deadline) -> Generator[bytes, None, None]:
+    """Each record as it comes, so that the search can end once there are enough."""
+    seconds = deadline.seconds_left()
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as process:
+        timer = threading.Timer(seconds, process.kill)
+        timer.start()
+        try:
+            record = b""
+            for line in process.stdout or ():
+                record += line
+                if b"\0" in record:  # a file's name can hold a line end
+                    yield record
+                    record = b""
+            deadline.seconds_left()
+        finally:
+            timer.cancel()
+            process.kill()

@@ -1,0 +1,85 @@
+"""Where a search looks, and which of the files there it may show."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from sayso.runtime.call import Call, ToolError
+from sayso.runtime.globs import glob_regex
+from sayso.runtime.ignores import Ignores, ignores_above
+from sayso.runtime.policy import Policy
+from sayso.toolbox.files.access import explaining
+from sayso.toolbox.files.text import valid
+
+TIME_LIMIT_SECONDS = 20.0
+MAX_ALTERNATIVES = 256
+LEFT_OUT = "Secret and ignored files are left out; to look in an ignored folder, give it as path."
+_BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
+
+
+class Scope:
+    def __init__(self, call: Call, path: str) -> None:
+        self.root = call.workspace.root
+        self.path = call.workspace.resolve(path)
+        self._root_prefix = os.path.join(self.root, "")
+        self._is_readable = call.workspace.part(Policy).read_filter(call.caller)
+        with explaining(self.shown(str(self.path))):
+            os.stat(self.path)
+        self.is_folder = self.path.is_dir()
+        self.prefix = os.path.join(self.path if self.is_folder else self.path.parent, "")
+
+    def shown(self, path: str) -> str:
+        return valid(path.removeprefix(self._root_prefix))
+
+    def may_show(self, real_path: str) -> bool:
+        """What `path` itself names has been through the policy already."""
+        return not self.is_folder or self._is_readable(Path(real_path))
+
+    def inherited_ignores(self) -> Ignores:
+        ignores = ignores_above(self.path, self.root)
+        # A line like `out/*` hides all that is in a folder without naming the folder.
+        hides_all = all(ignores.cover(self.prefix + "\0", "\0", kind) for kind in (True, False))
+        return Ignores() if hides_all else ignores
+
+    def globs(self, pattern: str) -> list[str]:
+        """A pattern's alternatives, each from the searched folder."""
+        globs = [glob.removeprefix(self.prefix).removeprefix("./") for glob in _expanded(pattern)]
+        if any(glob.startswith(("/", "~/")) or ".." in glob.split("/") for glob in globs):
+            raise ToolError("A pattern cannot leave the searched folder. Give the folder as path.")
+        return [glob + "**" if glob.endswith("/") else glob for glob in globs]
+
+
+class Deadline:
+    def __init__(self) -> None:
+        self._end = time.monotonic() + TIME_LIMIT_SECONDS
+
+    def seconds_left(self) -> float:
+        """Raises TimeoutError when there are none."""
+        if (left := self._end - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
+
+
+def out_of_time() -> str:
+    return f"Stopped at the time limit of {TIME_LIMIT_SECONDS:g} s. Narrow the path or the pattern."
+
+
+def matcher(globs: Iterable[str]) -> Callable[[str], object]:
+    return re.compile("|".join(map(glob_regex, globs)) or "(?!)").fullmatch
+
+
+def _expanded(pattern: str) -> list[str]:
+    """`*.{c,h}` is `*.c` and `*.h`."""
+    done, pending = [], [pattern]
+    while pending:
+        glob = pending.pop()
+        if braces := _BRACES.search(glob):
+            before, after = glob[: braces.start()], glob[braces.end() :]
+            pending += (before + choice.strip() + after for choice in braces[1].split(","))
+        else:
+            done.append(glob)
+        if len(done) + len(pending) > MAX_ALTERNATIVES:
+            raise ToolError(f"The pattern has over {MAX_ALTERNATIVES} alternatives. Use fewer.")
+    return done
