@@ -23,6 +23,7 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "Glob": Tool(names.glob, "read", path="path", guide=names.GLOB),
     "Grep": Tool(contents.grep, "read", path="path", guide=contents.GREP),
     "Bash": Tool(shell.bash, "execute", command="command", guide=shell.BASH),
+    "Jobs": Tool(shell.jobs, "read", harmless=True, guide=shell.JOBS),
     "search_code": Tool(retrieval.search_code, "read", guide=retrieval.SEARCH_CODE),
 }
 

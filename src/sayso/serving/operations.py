@@ -15,6 +15,8 @@ OPERATIONS = {
     "briefing": "sayso.serving.turns:briefing",
     "writers": "sayso.serving.turns:writers",
     "decline": "sayso.serving.turns:decline",
+    "sandbox": "sayso.serving.sandbox:status",
+    "index": "sayso.serving.index:step",
 }
 
 

@@ -36,6 +36,11 @@ SERVE = (
     argument("--host", default="127.0.0.1", help="default: 127.0.0.1"),
     argument("--max-mode", metavar="MODE", help="the loosest mode that a client may use"),
 )
+SEARCH = (
+    argument("query", nargs="+", help="a symbol, an error message or a question"),
+    argument("--limit", type=int, default=10, metavar="N", help="default: 10"),
+    JSON,
+)
 
 # fmt: off
 COMMANDS = (
@@ -45,6 +50,9 @@ COMMANDS = (
     Command("sessions", "conversations:sessions", "list this folder's conversations", (JSON,)),
     Command("trace", "trace:trace", "print a conversation's model and tool calls as JSON", (ID,)),
     Command("replay", "conversations:replay", "play a conversation back, running nothing", (ID,)),
+    Command("index", "retrieval:index", "bring the code index up to date",
+            (switch("--rebuild", "start from nothing"), JSON)),
+    Command("search", "retrieval:search", "search the project's code", SEARCH),
     Command("resume", "conversations:resume", "go back to a conversation", (ID,), shell=False),
     Command("fork", "conversations:fork", "go on in a copy of this conversation", shell=False),
     Command("clear", "conversations:clear", "start a new conversation", shell=False),

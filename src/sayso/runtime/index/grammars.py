@@ -1,0 +1,81 @@
+"""What counts as a definition in each language, as tree-sitter patterns.
+
+`@whole` is the definition and `@name` its name. A `@scope` only lends its name to what it holds,
+and an `@owner` is the type of a method that stands outside it.
+"""
+
+from typing import NamedTuple
+
+
+class Grammar(NamedTuple):
+    language: str  # the function that gives it
+    patterns: str
+
+
+def _named(kinds: str) -> str:
+    return "".join(f"({kind} name: (_) @name) @whole" for kind in kinds.split())
+
+
+_FUNCTION = "[(arrow_function) (function_expression)]"
+_SCRIPT = f"""
+{_named("function_declaration generator_function_declaration class_declaration method_definition")}
+(program (_ (variable_declarator name: (identifier) @name) @whole))
+(export_statement (_ (variable_declarator name: (identifier) @name) @whole))
+(pair key: (property_identifier) @name value: {_FUNCTION}) @whole
+(assignment_expression left: (member_expression property: (_) @name) right: {_FUNCTION}) @whole
+"""
+_TYPES = f"""
+{_named("abstract_class_declaration interface_declaration type_alias_declaration")}
+{_named("enum_declaration internal_module function_signature")}
+{_named("method_signature abstract_method_signature")}
+(public_field_definition name: (_) @name value: {_FUNCTION}) @whole
+"""
+JAVASCRIPT = Grammar(
+    "tree_sitter_javascript:language",
+    f"{_SCRIPT} (field_definition property: (_) @name value: {_FUNCTION}) @whole",
+)
+TYPESCRIPT = Grammar("tree_sitter_typescript:language_typescript", _SCRIPT + _TYPES)
+TSX = Grammar("tree_sitter_typescript:language_tsx", _SCRIPT + _TYPES)
+GO = Grammar(
+    "tree_sitter_go:language",
+    f"""
+    {_named("function_declaration type_spec type_alias")}
+    (method_declaration receiver: (_ (_ type: (_) @owner)) name: (_) @name) @whole
+    (source_file (_ [(const_spec name: (identifier) @name) (var_spec name: (_) @name)] @whole))
+    (source_file (_ (var_spec_list (var_spec name: (_) @name) @whole)))
+    """,
+)
+RUST = Grammar(
+    "tree_sitter_rust:language",
+    f"""
+    {_named("function_item function_signature_item struct_item enum_item union_item trait_item")}
+    {_named("type_item const_item static_item macro_definition")}
+    (mod_item name: (_) @name body: (_)) @whole
+    (impl_item type: (_) @scope) @whole
+    """,
+)
+JAVA = Grammar(
+    "tree_sitter_java:language",
+    f"""
+    {_named("class_declaration interface_declaration enum_declaration record_declaration")}
+    {_named("annotation_type_declaration method_declaration")}
+    (field_declaration (modifiers "static") declarator: (_) @name) @whole
+    """,
+)
+C = Grammar(
+    "tree_sitter_c:language",
+    f"""
+    {_named("preproc_def preproc_function_def")}
+    (function_definition declarator: (_) @name) @whole
+    (type_definition declarator: (_) @name) @whole
+    (struct_specifier name: (_) @name body: (_)) @whole
+    (union_specifier name: (_) @name body: (_)) @whole
+    (enum_specifier name: (_) @name body: (_)) @whole
+    """,
+)
+
+GRAMMARS = {
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), JAVASCRIPT),
+    **dict.fromkeys((".ts", ".mts", ".cts"), TYPESCRIPT),
+    **{".tsx": TSX, ".go": GO, ".rs": RUST, ".java": JAVA, ".c": C, ".h": C},
+}

@@ -1,0 +1,34 @@
+"""Turns code and questions into the words that they are matched by."""
+
+import re
+from functools import lru_cache
+
+SEPARATORS = {code: " " for code in range(128) if not chr(code).isalnum()}
+HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+FILLER = frozenset(
+    """a about an and any are as at be been but by can could did do does for from had has have how
+    i if in into is it its me my no not of on or our please s should so t that the their them then
+    there these they this those to us was we were what when where whether which while who why will
+    with would you your""".split()  # noqa: SIM905
+)
+
+
+def words_in(text: str) -> list[str]:
+    return text.translate(SEPARATORS).split()
+
+
+def camel_parts(text: str) -> str:
+    """Each `getUserName` of the text as `get User Name`. Underscores need no such help."""
+    return " ".join(_split(word) for word in words_in(text) if not word.islower())
+
+
+def keywords(text: str) -> list[str]:
+    """The distinct words that carry meaning, in lower case, each whole and in its parts."""
+    words = re.findall(r"[^\W_]+", f"{text} {camel_parts(text)}".lower())
+    return list(dict.fromkeys([word for word in words if word not in FILLER] or words))
+
+
+@lru_cache(maxsize=20_000)
+def _split(word: str) -> str:
+    parts, humps = HUMP.subn(" ", word)
+    return parts if humps else ""

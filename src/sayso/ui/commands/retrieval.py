@@ -1,0 +1,45 @@
+"""Commands that build and search the code index."""
+
+from argparse import Namespace
+from textwrap import indent
+
+from sayso.events import Waiting
+from sayso.protocol import SaysoError
+from sayso.ui.context import Context
+from sayso.ui.text import counted
+
+
+async def index(context: Context, arguments: Namespace) -> int:
+    files = await _bring_up_to_date(context, arguments.rebuild)
+    if arguments.json:
+        context.front.say_json({"files": files})
+    else:
+        context.front.say(f"The index is up to date with {counted(files, 'file')}.")
+    return 0
+
+
+async def search(context: Context, arguments: Namespace) -> int:
+    await _bring_up_to_date(context)
+    wanted = {"query": " ".join(arguments.query), "limit": arguments.limit}
+    result = await context.agent.client.call("search_code", wanted, context.caller)
+    if "error" in result:
+        raise SaysoError(result["error"])
+    for hit in result["results"]:
+        if arguments.json:
+            context.front.say_json(hit)
+        else:
+            context.front.say(f"{hit['path']}:{hit['line']}  {hit['symbol']}".rstrip())
+            context.front.say(indent(hit["text"], "    ") + "\n")
+    if not result["results"]:
+        context.front.note("Nothing matches.")
+    return 0
+
+
+async def _bring_up_to_date(context: Context, rebuild: bool = False) -> int:
+    """Give the number of files. The bar shows only where there is more than a moment's work."""
+    progress = await context.ask_server("index", rebuild=rebuild)
+    while progress["waiting"]:
+        progress = await context.ask_server("index", first=False)
+        files = progress["files"]
+        context.front.show(Waiting("Indexing", files - progress["waiting"], files))
+    return int(progress["files"])
