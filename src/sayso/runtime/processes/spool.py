@@ -1,0 +1,72 @@
+"""Keeps a stream of any length in flat memory."""
+
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+SHOWN_BYTES = 24_000  # of one stream, in one result
+MEMORY_BYTES = 1 << 20
+KEPT_BYTES = 256 << 20
+
+
+class Spool:
+    """A stream's first bytes, and a ring of its latest in a file that has no name."""
+
+    def __init__(self, folder: Path) -> None:
+        self.size = 0
+        self._head = b""
+        self._ring: IO[bytes] = SpooledTemporaryFile(MEMORY_BYTES, buffering=0, dir=folder)  # noqa: SIM115
+        self._ring_start, self._ring_size = 0, KEPT_BYTES
+
+    def write(self, data: bytes) -> None:
+        self._head += data[: SHOWN_BYTES - len(self._head)]
+        while data:
+            place = (self.size - self._ring_start) % self._ring_size
+            try:
+                self._ring.seek(place)
+                written = self._ring.write(data[: self._ring_size - place])
+            except OSError:  # the disk is full, and the tail matters most
+                self.close()
+                self._ring, self._ring_start, self._ring_size = BytesIO(), self.size, MEMORY_BYTES
+                continue
+            self.size, data = self.size + written, data[written:]
+
+    def read(self, start: int, length: int) -> tuple[int, bytes]:
+        """Up to `length` bytes, and where they begin: after `start`, if the ring has moved on."""
+        oldest = max(self._ring_start, self.size - self._ring_size)
+        if start < min(oldest, len(self._head)):
+            return start, self._head[start : start + length]
+        start = min(max(start, oldest), self.size)
+        length = min(length, self.size - start)
+        self._ring.seek((start - self._ring_start) % self._ring_size)
+        data = self._ring.read(length)
+        self._ring.seek(0)
+        return start, data + self._ring.read(length - len(data))
+
+    def page(self, start: int) -> tuple[int, bytes]:
+        """As much as one result shows. It ends with a whole line, where more follows."""
+        start, data = self.read(start, SHOWN_BYTES)
+        return start, data if start + len(data) == self.size else _whole_lines(data)
+
+    def ends(self, start: int) -> tuple[str, bool]:
+        """All from `start` on, or else its head and tail; and whether the middle was cut."""
+        begins, head = self.read(start, SHOWN_BYTES)
+        if begins == start and start + len(head) == self.size:
+            return head.decode(errors="replace"), False
+        head = _whole_lines(head[: SHOWN_BYTES // 2]) if begins == start else b""
+        cut_from = start + len(head)
+        _, tail = self.read(max(cut_from, self.size - SHOWN_BYTES // 2), SHOWN_BYTES)
+        tail = tail[tail.find(b"\n", 0, len(tail) // 2) + 1 :]
+        gap = f"[... {self.size - len(tail) - cut_from} bytes cut, from offset {cut_from} ...]\n"
+        return (head + gap.encode() + tail).decode(errors="replace"), True
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._ring.close()
+
+
+def _whole_lines(data: bytes) -> bytes:
+    """Drop a last line that is incomplete, unless it is most of the text."""
+    return data[: data.rfind(b"\n", len(data) // 2) + 1] or data

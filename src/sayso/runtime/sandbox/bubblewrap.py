@@ -1,0 +1,58 @@
+"""The sandbox on Linux."""
+
+import os
+import shutil
+from pathlib import Path
+
+from sayso.protocol import SaysoError
+from sayso.runtime.sandbox.layout import Layout
+from sayso.runtime.sandbox.network import Network
+
+# There is no --new-session, since every command already starts with no terminal.
+ISOLATION = ("--unshare-all", "--share-net", "--cap-drop", "ALL", "--die-with-parent")
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+    fix = (
+        "bubblewrap needs user namespaces: allow them in this container, or on Ubuntu give bwrap "
+        "an AppArmor profile. See docs/sandbox.md."
+    )
+
+    def __init__(self, temp_folder: Path) -> None:
+        self._bwrap, self._nsenter = _find("bwrap", "bubblewrap"), _find("nsenter", "util-linux")
+        self._temp_folder = temp_folder
+        self.network = Network(self._bwrap, temp_folder)
+        self.temp = "/tmp"  # as commands see it
+        self.overlays = True
+
+    def wrapper(self, layout: Layout) -> list[str]:
+        mounts: list[str | Path] = []
+        seals: list[str | Path] = []  # last, since a mount further down may need a folder made
+        for path, access in layout:
+            match access:
+                case "read":
+                    mounts += ["--ro-bind", path, path]
+                case "write":
+                    mounts += ["--bind", path, path]
+                case "private":
+                    mounts += ["--bind", self._temp_folder, path]
+                case "throwaway" if self.overlays:
+                    mounts += ["--overlay-src", path, "--tmp-overlay", path]
+                case "hidden" if path.is_dir():
+                    mounts += ["--tmpfs", path]
+                    seals += ["--remount-ro", path]
+                case "hidden":
+                    # Opening it fails. An empty stand-in would be copied or committed unnoticed.
+                    mounts += ["--ro-bind", os.devnull, path]
+            if path == path.parent:
+                mounts += ["--dev", "/dev", "--proc", "/proc"]
+        enter = [self._nsenter, "-t", self.network.pid, "-U", "-n", "--preserve-credentials"]
+        words = [*enter, self._bwrap, *ISOLATION, *mounts, *seals, "--chdir", layout.root, "--"]
+        return [str(word) for word in words]
+
+
+def _find(program: str, package: str) -> str:
+    if path := shutil.which(program):
+        return path
+    raise SaysoError(f"{program} is not on PATH. Install it, as with `apt install {package}`.")
