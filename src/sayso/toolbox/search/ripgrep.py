@@ -16,7 +16,7 @@ from sayso.toolbox.search.scope import Deadline, Scope
 
 FILES_A_RUN = 256
 _LINE = re.compile(rb"([^\0]+)\0(\d+)(?::(\d+):|-)(.*?)\r?\n", re.DOTALL)
-_COUNT = re.compile(r"([^\0]+)\0(\d+)\n")
+_COUNT = re.compile(r"([^\0]+)\0(\d+)\r?\n")
 
 
 class Unsupported(Exception):
