@@ -3,7 +3,7 @@
 import json
 import math
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from sayso.protocol import MAX_NESTING, Json, Refusal, as_json, nests_too_deep
@@ -17,10 +17,13 @@ async def read_object(request: Request) -> Json:
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise Refusal(400, "The connection closed before the body was whole.") from None
     try:
         value = json.loads(body.strip() or b"{}", parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError) as error:
