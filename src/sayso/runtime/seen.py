@@ -24,6 +24,11 @@ class SeenFiles:
             if len(self._digests) > MAX_REMEMBERED:
                 del self._digests[next(iter(self._digests))]
 
+    def note_write(self, conversation: str, path: Path, data: bytes) -> None:
+        # Callers with no conversation, such as curl, share one view, which only a Read opens.
+        if conversation or (conversation, path) in self._digests:
+            self.note(conversation, path, data)
+
     def is_stale(self, conversation: str, path: Path, data: bytes) -> bool:
         """Whether the conversation has seen this file, with other bytes than these."""
         seen = self._digests.get((conversation, path))

@@ -53,7 +53,7 @@ class Target:
             with explaining(self.shown):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 replace_bytes(self.path, data)
-        self._seen.note(self.call.caller.conversation, self.path, data)
+        self._seen.note_write(self.call.caller.conversation, self.path, data)
         warning = syntax_warning(self.path, self.data, data)
         return result | {"warning": warning} if warning else result
 
