@@ -79,8 +79,9 @@ class Gate:
                     self.policy.remember(verdict.always)
 
             checkpoints = self.workspace.part(Checkpoints)
-            recording = checkpoints.recording(call.caller, file) if verdict.writes else None
-            async with recording or nullcontext():
+            lingers = bool(arguments.get("run_in_background"))
+            recording = checkpoints.recording(call.caller, file, lingers)
+            async with recording if verdict.writes else nullcontext():
                 if isinstance(proposal, Proposal):
                     return await to_the_end(proposal.apply)
                 return as_result(await _invoke(tool, arguments, call))

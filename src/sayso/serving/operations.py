@@ -15,6 +15,10 @@ OPERATIONS = {
     "briefing": "sayso.serving.turns:briefing",
     "writers": "sayso.serving.turns:writers",
     "decline": "sayso.serving.turns:decline",
+    "undo": "sayso.serving.history:undo",
+    "redo": "sayso.serving.history:redo",
+    "diff": "sayso.serving.history:diff",
+    "changes": "sayso.serving.history:changes",
     "sandbox": "sayso.serving.sandbox:status",
     "index": "sayso.serving.index:step",
 }

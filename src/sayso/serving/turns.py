@@ -2,6 +2,7 @@
 
 from sayso.protocol import Caller, Json, Refusal
 from sayso.runtime.call import ToolError
+from sayso.runtime.checkpoints.reminders import take_reminders
 from sayso.runtime.gate import Gate
 
 
@@ -12,6 +13,8 @@ async def briefing(gate: Gate, caller: Caller, prompt: str, first: bool) -> Json
     """
     context: list[Json] = []
     notices: list[str] = []
+    if reminders := take_reminders(gate.workspace, caller.conversation):
+        context.append({"label": "reverted", "text": "\n".join(reminders)})
     return {"context": context, "notices": notices}
 
 
