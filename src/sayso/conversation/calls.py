@@ -16,6 +16,7 @@ from sayso.events import (
     ApprovalAnswered,
     ApprovalAsked,
     CallStarted,
+    Notice,
     OutputDelta,
     ResultStatus,
     ToolCall,
@@ -49,8 +50,7 @@ class CallRunner:
 
     def _real_name(self, name: str) -> str:
         """Small models write `read` for `Read`."""
-        prefix = self.turn.conversation.prefix
-        names = [tool.name for tool in prefix.tools] if prefix else []
+        names = self.turn.conversation.tool_names
         if name in names:
             return name
         return next((real for real in names if real.lower() == name.strip().lower()), name)
@@ -102,17 +102,21 @@ class CallRunner:
                 if self._own.offers(call.name)
                 else self.client.call(call.name, call.arguments, caller, show, ticket, always)
             )
-        except Unreachable as error:
-            return {"error": f"{error} The call did not run."}, "not_run"
-        except ConnectionLost as error:
+        except Unreachable as fault:
+            self.turn.emit(Notice(str(fault)))
+            return {"error": f"{fault} The call did not run."}, "not_run"
+        except ConnectionLost as fault:
             advice = "The outcome is unknown: it may have run. Check before you repeat it."
-            return {"error": f"{error} {advice}"}, "unknown"
+            return {"error": f"{fault} {advice}"}, "unknown"
         except Refusal as refusal:
             if refusal.status == 401:
                 raise ServerError(
                     "The tool server refused our token. Set AGENT_SERVER_TOKEN to what "
                     "`sayso token` prints where the server runs."
                 ) from None
+            if refusal.status == 404 and (names := self.turn.conversation.tool_names):
+                error = f"There is no tool {call.name!r:.100}. The tools are: {', '.join(names)}."
+                return {"error": error}, "failed"
             if refusal.status == 428 and "ticket" in refusal.body:
                 return Approval.from_json(refusal.body)
             return {"error": str(refusal)}, "denied" if refusal.status == 403 else "failed"

@@ -1,6 +1,7 @@
 """The agent's end of the HTTP hop to the tool server."""
 
 import json
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -71,7 +72,9 @@ class ToolClient:
         headers = caller.to_headers() | {"Accept": f"{NDJSON}, application/json"}
         if ticket:
             headers |= {TICKET_HEADER: ticket} | ({ALWAYS_HEADER: "1"} if always else {})
-        path = f"/tools/{_segment(name)}"
+        if not re.fullmatch(r"\w[^/]{0,199}", name):  # a model chose it, and it goes in a path
+            raise Refusal(404, f"There is no tool {name!r:.100}.")
+        path = f"/tools/{quote(name, errors='replace')}"
         async with self._send("POST", path, arguments, headers) as response:
             if response.status_code == 200 and NDJSON in response.headers.get("content-type", ""):
                 answer = await _last_line(response, on_output)
@@ -166,11 +169,6 @@ class ToolClient:
                 f"Cannot reach the tool server at {address.url} ({error or 'timed out'}). "
                 "Start it with `sayso serve`, or unset AGENT_SERVER_URL."
             ) from None
-
-
-def _segment(name: str) -> str:
-    """A model chose the name, so it must stay one piece of the path, `..` included."""
-    return quote(name[:200], safe="", errors="replace").replace("..", "%2E%2E")
 
 
 async def _last_line(response: httpx.Response, on_output: Callable[[str], None] | None) -> Json:

@@ -93,13 +93,10 @@ class OwnTools:
             case "Task", {"prompt": str(prompt)} if prompt.strip():
                 return await self._delegate(call.id, prompt)
             case "find_tools", {"query": str(query)}:
-                return _find(query, [s for s in await self.client.specs() if not self._listed(s)])
+                listed = self.turn.conversation.tool_names
+                return _find(query, [s for s in await self.client.specs() if s.name not in listed])
         schema = next(spec.parameters for spec in SPECS if spec.name == call.name)
         raise Refusal(400, f"Bad arguments. {call.name} takes {schema}.")
-
-    def _listed(self, spec: ToolSpec) -> bool:
-        prefix = self.turn.conversation.prefix
-        return prefix is not None and any(tool.name == spec.name for tool in prefix.tools)
 
     async def _delegate(self, call_id: str, prompt: str) -> Json:
         parent = self.turn

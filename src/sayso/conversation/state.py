@@ -63,6 +63,10 @@ class Conversation:
         """How full the window is. A server that truncates in silence reports too few."""
         return max(self._estimated_tokens, self._reported_tokens)
 
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool.name for tool in self.prefix.tools] if self.prefix else []
+
     def record(self, event: Stored) -> None:
         self.log.append(event)
         self._fold(event)

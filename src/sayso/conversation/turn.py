@@ -96,6 +96,9 @@ class Turn:
 
     def review(self, calls: tuple[ToolCall, ...], results: list[ToolResult]) -> None:
         self.results += results
+        for result in results:
+            if result.name == "remember" and (note := result.result.get("remembered")):
+                self.emit(Notice(f"Saved to memory: {note}"))
         if nudge := self._guard.review(calls, results):
             self.emit(UserMessage(nudge, "nudge"))
 

@@ -41,6 +41,27 @@ SEARCH = (
     argument("--limit", type=int, default=10, metavar="N", help="default: 10"),
     JSON,
 )
+DECISIONS = ("allow", "ask", "approved", "declined", "deny", "rejected")
+AUDIT = (
+    argument("--tool", metavar="NAME", help="only this tool's calls"),
+    argument("--decision", type=str.lower, choices=DECISIONS, help="only calls decided so"),
+    argument("--conversation", metavar="ID", help="only this conversation's calls"),
+    argument("--containing", metavar="TEXT", help="only calls with this in an argument or rule"),
+    argument("--last", type=int, metavar="N", help="default: 50, or all with --json"),
+    JSON,
+)
+REMOVE_RULE = argument("--remove", nargs="+", metavar="RULE", help="a saved rule, or its number")
+MEMORY = (
+    argument(
+        "action",
+        nargs="?",
+        default="list",
+        choices=("list", "edit", "compress", "delete"),
+        help="default: list",
+    ),
+    argument("which", nargs="*", help="notes or summaries; to delete, also numbers or all"),
+    JSON,
+)
 
 # fmt: off
 COMMANDS = (
@@ -51,12 +72,20 @@ COMMANDS = (
     Command("redo", "history:redo", "make an undone turn's changes again", (JSON,)),
     Command("diff", "history:diff", "show the last turn's changes to files",
             (switch("--all", "show those of its whole conversation"), JSON)),
+    Command("audit", "oversight:audit", "list tool calls, and who decided on each", AUDIT),
+    Command("permissions", "oversight:permissions", "list the rules, or remove a saved one",
+            (REMOVE_RULE, JSON)),
     Command("sessions", "conversations:sessions", "list this folder's conversations", (JSON,)),
-    Command("trace", "trace:trace", "print a conversation's model and tool calls as JSON", (ID,)),
+    Command("trace", "trace:trace", "print a conversation's model and tool calls as JSON",
+            (ID, argument("--html", nargs="?", const="", metavar="FILE",
+                          help="write one self-contained page instead (- for stdout)"))),
     Command("replay", "conversations:replay", "play a conversation back, running nothing", (ID,)),
     Command("index", "retrieval:index", "bring the code index up to date",
             (switch("--rebuild", "start from nothing"), JSON)),
     Command("search", "retrieval:search", "search the project's code", SEARCH),
+    Command("memory", "memory:memory", "list, edit, compress or delete what is remembered", MEMORY),
+    Command("remember", "memory:remember", "save a note for later conversations",
+            (words("note", "a fact or a preference"),)),
     Command("resume", "conversations:resume", "go back to a conversation", (ID,), shell=False),
     Command("fork", "conversations:fork", "go on in a copy of this conversation", shell=False),
     Command("clear", "conversations:clear", "start a new conversation", shell=False),
@@ -68,6 +97,8 @@ COMMANDS = (
             (argument("name", nargs="?", help="a model, a profile, or local"),), shell=False),
     Command("mode", "setup:mode", "show the mode, or switch to another",
             (argument("name", nargs="?", help="plan, ask, auto or full"),), shell=False),
+    Command("completion", "setup:completion", "print a completion script for your shell",
+            (argument("shell", choices=("bash", "zsh", "tcsh"), help="the shell"),), slash=False),
     Command("help", "setup:show_help", "list the commands and keys", shell=False),
 )
 # fmt: on

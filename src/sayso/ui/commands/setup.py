@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sayso.protocol import MODES, UsageError
 from sayso.settings.trust import remember
+from sayso.ui.cli import build_parser
 from sayso.ui.commands import COMMANDS
 from sayso.ui.context import Context
 from sayso.ui.trusting import what_trust_allows
@@ -24,6 +25,13 @@ async def trust(context: Context, arguments: Namespace) -> int:
     remember(settings)
     heading = f"Trusted {settings.folder}, until its configuration changes."
     context.front.say("\n  ".join([heading, *what_trust_allows(settings)]))
+    return 0
+
+
+async def completion(context: Context, arguments: Namespace) -> int:
+    import shtab
+
+    print(shtab.complete(build_parser(), arguments.shell))
     return 0
 
 

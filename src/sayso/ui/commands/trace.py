@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 
 from sayso.conversation.log import Log, find_log
 from sayso.events import (
@@ -14,12 +15,25 @@ from sayso.events import (
     Usage,
 )
 from sayso.protocol import Json
+from sayso.storage import write_private
 from sayso.ui.context import Context
+from sayso.ui.trace_page import trace_page
 
 
 async def trace(context: Context, arguments: Namespace) -> int:
     log = find_log(context.settings, arguments.id)
-    context.front.say(json.dumps(trace_of(log), indent=2, default=vars))
+    traced = trace_of(log)
+    if arguments.html is None:
+        context.front.say(json.dumps(traced, indent=2, default=vars))
+    elif arguments.html == "-":
+        context.front.say(trace_page(traced))
+    else:
+        # The page holds the user's code, so by default it lies beside the log, as private as that.
+        path = (
+            Path(arguments.html).expanduser() if arguments.html else log.path.with_suffix(".html")
+        )
+        write_private(path, trace_page(traced).encode())
+        context.front.say(str(path))
     return 0
 
 

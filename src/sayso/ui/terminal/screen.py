@@ -12,7 +12,14 @@ from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings
-from prompt_toolkit.layout import CompletionsMenu, FormattedTextControl, HSplit, Layout, Window
+from prompt_toolkit.layout import (
+    AnyContainer,
+    CompletionsMenu,
+    FormattedTextControl,
+    HSplit,
+    Layout,
+    Window,
+)
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.widgets import SearchToolbar, TextArea
 
@@ -51,7 +58,7 @@ class Screen:
         self.buffer.tempfile_suffix = ".md"
         output = Vt100_Output.from_pty(sys.stdout, os.environ.get("TERM"))
         output.enable_cpr = False  # nothing here needs to know the cursor's row
-        rows = [
+        rows: list[AnyContainer] = [
             self._window(live),
             field,
             search,

@@ -1,0 +1,172 @@
+import asyncio
+import json
+import threading
+
+import pytest
+
+from support.scripts import call
+from support.serving import TOKEN
+from support.terminal import Terminal
+
+ESCAPE, CTRL_C, CTRL_D, SHIFT_TAB = "\x1b", "\x03", "\x04", "\x1b[Z"
+BOTH = pytest.mark.parametrize("term", ["xterm-256color", "dumb"])
+
+
+@pytest.fixture
+def start(workspace, server):
+    opened = []
+
+    def open_terminal(*arguments, **options):
+        variables = {"AGENT_SERVER_URL": server.url, "AGENT_SERVER_TOKEN": TOKEN}
+        opened.append(terminal := Terminal(workspace, *arguments, **variables | options))
+        if "-p" not in arguments:
+            terminal.wait_for("/help lists")
+        return terminal
+
+    yield open_terminal
+    for terminal in opened:
+        terminal.process.close(force=True)
+
+
+def held(step):
+    """A step that the model gives only once the event is set."""
+    release = threading.Event()
+
+    async def reply(request):
+        await asyncio.to_thread(release.wait, 30)
+        return step
+
+    return reply, release
+
+
+def prompts(request):
+    return [m["content"] for m in request["messages"] if m["role"] == "user"]
+
+
+def test_a_conversation_shows_its_calls_and_keeps_hostile_text_as_text(start, endpoint):
+    reply = "**Done** x[/]y[red] List<T> \x1b]0;t\x07\n```python\nprint(1)\n```"
+    endpoint.script(call("Bash", command=r"printf 'a\033]0;t\007b'"), reply)
+    terminal = start("--mode", "full")
+    assert "scripted" in terminal.text and "Sandbox:" in terminal.text
+    terminal.type("Go\r")
+    terminal.wait_for("tokens in")
+    assert "● Bash(printf" in terminal.text
+    assert "Done x[/]y[red] List<T>" in terminal.text and "print(1)" in terminal.text
+    assert "\x1b]" not in terminal.raw and "\x1b[?1049h" not in terminal.raw
+    terminal.type("exit\r")
+    assert terminal.wait_for_exit() == 0
+
+
+def test_the_input_takes_pastes_new_lines_history_an_editor_and_completion(
+    start, endpoint, workspace
+):
+    (workspace / "plum.txt").write_text("stone fruit")
+    endpoint.script("First.", "Second.", "Third.")
+    terminal = start(EDITOR="sed -i s/one/uno/")
+    terminal.type("\x1b[200~one\n/two\x1b[201~\x1b\rthree")
+    terminal.wait_for("three")
+    assert endpoint.requests == []
+    terminal.type("\r")
+    terminal.wait_for("tokens in")
+    assert prompts(endpoint.requests[0])[-1].endswith("one\n/two\nthree")
+
+    terminal.type("\x1b[A\x07")
+    terminal.wait_for("uno")
+    terminal.type("\r")
+    terminal.wait_for("tokens in", 2)
+    assert prompts(endpoint.requests[1])[-1].endswith("uno\n/two\nthree")
+
+    terminal.type("See @plu")
+    terminal.wait_for("plum.txt")
+    terminal.type("\t\r")
+    terminal.wait_for("Third.")
+    assert "stone fruit" in json.dumps(endpoint.requests[2])
+
+    terminal.type(SHIFT_TAB)
+    terminal.wait_for("auto mode")
+    terminal.type("/conte")
+    terminal.wait_for("what fills the window")
+    terminal.type(CTRL_C + CTRL_D)
+    assert terminal.wait_for_exit() == 0
+
+
+@BOTH
+def test_keys_typed_before_an_approval_never_answer_it(start, endpoint, workspace, term):
+    write, release = held(call("Bash", command="touch made #\r\x1b[2K hidden"))
+    endpoint.script(write, "Made.")
+    terminal = start(TERM=term)
+    terminal.type("Make it\r")
+    terminal.wait_until(lambda: endpoint.requests)
+    terminal.type("y\r")
+    release.set()
+    terminal.wait_for("Allow Bash?")
+    assert r"touch made #\r\x1b[2K hidden" in terminal.text and "\a" in terminal.raw
+    assert not (workspace / "made").exists()
+    terminal.type("y\r")
+    terminal.wait_for("Made.")
+    assert (workspace / "made").exists()
+    assert prompts(endpoint.requests[1]).count("y") == 1  # it steered the next step instead
+
+
+@pytest.mark.parametrize(("term", "key"), [("xterm", ESCAPE), ("xterm", CTRL_C), ("dumb", CTRL_C)])
+def test_a_stop_key_ends_the_command_and_keeps_the_conversation(
+    start, endpoint, workspace, term, key
+):
+    endpoint.script(call("Bash", command="touch started; sleep 99"), "Still here.")
+    terminal = start("--mode", "full", TERM=term)
+    terminal.type("Wait\r")
+    terminal.wait_until((workspace / "started").exists)
+    terminal.type(key)
+    terminal.wait_for("interrupted the turn")
+    terminal.type("Are you there?\r")
+    terminal.wait_for("Still here.")
+    assert "Wait" in prompts(endpoint.requests[1])[0]
+
+
+@pytest.mark.parametrize("limits", [{"TERM": "dumb", "columns": 40}, {"NO_COLOR": "1"}])
+def test_the_plain_mode_never_redraws(start, endpoint, limits):
+    endpoint.script(call("get_nanotime"), "Plain answer.")
+    terminal = start(**limits)
+    terminal.type("!echo ripe-$((3+4))\r")
+    terminal.wait_for("ripe-7")
+    terminal.type("Go\r")
+    terminal.wait_for("Plain answer.")
+    terminal.type(CTRL_D)
+    assert terminal.wait_for_exit() == 0
+    assert "\x1b" not in terminal.raw and "\r" not in terminal.raw.replace("\r\n", "")
+    assert "ripe-7" in json.dumps(endpoint.requests[0])
+
+
+def test_one_task_asks_on_the_terminal(start, endpoint, workspace):
+    endpoint.script(call("Write", file_path="main.py", content="verbose = True\n"), "Added.")
+    terminal = start("-p", "Add a --verbose flag")
+    terminal.wait_for("Allow Write?")
+    assert "+verbose = True" in terminal.text
+    terminal.type("y\r")
+    assert terminal.wait_for_exit() == 0
+    assert (workspace / "main.py").read_text() == "verbose = True\n"
+
+
+def test_with_no_model_it_does_sums_and_offers_the_embedded_one(start):
+    terminal = start()
+    terminal.type("2 + 2 * 30\r")
+    terminal.wait_for("\n120")
+    terminal.type("Hello\r")
+    terminal.wait_for("[y/N]")
+    assert "GB" in terminal.text.split("Hello")[-1]
+    terminal.type("n\r")
+    terminal.wait_for("--model local")
+
+
+def test_resume_offers_a_picker(start, make_agent, endpoint):
+    endpoint.script("Noted.", "Plums.")
+    with make_agent() as earlier:
+        earlier.chat("I like plums")
+    terminal = start()
+    terminal.type("/resume\r")
+    terminal.wait_for("Resume which?")
+    terminal.type("1\r")
+    terminal.wait_for("Resumed")
+    terminal.type("What do I like?\r")
+    terminal.wait_for("Plums.")
+    assert "Noted." in json.dumps(endpoint.requests[1])
