@@ -14,6 +14,7 @@ from sayso.conversation.compaction import Compactor
 from sayso.conversation.guards import Blocked
 from sayso.conversation.launcher import ToolServer
 from sayso.conversation.log import Log, find_log
+from sayso.conversation.memory import leave_summary
 from sayso.conversation.state import Conversation
 from sayso.conversation.turn import Turn
 from sayso.events import AssistantMessage, Emit, Event, ToolCall, TurnEnded, UserMessage, ignore
@@ -76,7 +77,7 @@ class Agent:
 
         await self.model.warm_up()
         model = Compactor(self.model, turn.conversation, turn.emit)
-        await brief(turn, self.client, SYSTEM_PROMPT, text)
+        await brief(turn, self.client, SYSTEM_PROMPT, text, await self.model.context_window())
         while True:
             turn.take_step()
             reply = turn.record_reply(await model.reply(turn.emit_from_model))
@@ -112,7 +113,9 @@ class Agent:
         turn = Turn(self.conversation, lambda: self.settings, listen)
         self.client.emit = turn.emit
         try:
-            return await self._take(turn, text)
+            ended = await self._take(turn, text)
+            await leave_summary(turn, self.client, text, ended)
+            return ended
         finally:
             self.client.emit = ignore
             await self.disconnect()

@@ -5,8 +5,9 @@ Each line declares a risk, from which the policy decides whether a call runs, as
 
 from sayso.protocol import Json
 from sayso.runtime.tool import Tool
-from sayso.toolbox import clock, ltr, phrases, retrieval, shell, weather
+from sayso.toolbox import clock, ltr, memory, phrases, retrieval, shell, weather
 from sayso.toolbox.files import editing, reading
+from sayso.toolbox.internet import browser, fetching
 from sayso.toolbox.search import contents, names
 
 TOOL_REGISTRY: dict[str, Tool] = {
@@ -25,6 +26,13 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "Bash": Tool(shell.bash, "execute", command="command", guide=shell.BASH),
     "Jobs": Tool(shell.jobs, "read", harmless=True, guide=shell.JOBS),
     "search_code": Tool(retrieval.search_code, "read", guide=retrieval.SEARCH_CODE),
+    "remember": Tool(memory.remember, "write", guide=memory.REMEMBER),
+    "WebFetch": Tool(fetching.web_fetch, "network", url="url", guide=fetching.FETCH),
+    "open_page": Tool(browser.open_page, "network", url="url", on_demand=True, guide=browser.OPEN),
+    "click": Tool(browser.click, "execute", on_demand=True, guide=browser.CLICK),
+    "type": Tool(browser.type_text, "execute", on_demand=True, guide=browser.TYPE),
+    "screenshot": Tool(browser.screenshot, "read", on_demand=True, guide=browser.SCREENSHOT),
+    "inspect_dom": Tool(browser.inspect_dom, "read", on_demand=True, guide=browser.INSPECT),
 }
 
 TOOL_SCHEMAS: list[Json] = [tool.spec(name).schema for name, tool in TOOL_REGISTRY.items()]

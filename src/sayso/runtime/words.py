@@ -5,6 +5,7 @@ from functools import lru_cache
 
 SEPARATORS = {code: " " for code in range(128) if not chr(code).isalnum()}
 HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+ENDING = re.compile(r"(?<=...)(?:ing|ed|ion|ies|es|[esy])$")
 FILLER = frozenset(
     """a about an and any are as at be been but by can could did do does for from had has have how
     i if in into is it its me my no not of on or our please s should so t that the their them then
@@ -26,6 +27,11 @@ def keywords(text: str) -> list[str]:
     """The distinct words that carry meaning, in lower case, each whole and in its parts."""
     words = re.findall(r"[^\W_]+", f"{text} {camel_parts(text)}".lower())
     return list(dict.fromkeys([word for word in words if word not in FILLER] or words))
+
+
+def stem(word: str) -> str:
+    """A rough start of the word, for "tests" and "testing" to find "test"."""
+    return ENDING.sub("", word)
 
 
 @lru_cache(maxsize=20_000)

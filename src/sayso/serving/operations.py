@@ -15,12 +15,21 @@ OPERATIONS = {
     "briefing": "sayso.serving.turns:briefing",
     "writers": "sayso.serving.turns:writers",
     "decline": "sayso.serving.turns:decline",
+    "audit": "sayso.serving.oversight:audit",
+    "permissions": "sayso.serving.oversight:permissions",
+    "remove_rule": "sayso.serving.oversight:remove_rule",
     "undo": "sayso.serving.history:undo",
     "redo": "sayso.serving.history:redo",
     "diff": "sayso.serving.history:diff",
     "changes": "sayso.serving.history:changes",
     "sandbox": "sayso.serving.sandbox:status",
     "index": "sayso.serving.index:step",
+    "complete": "sayso.serving.mentions.completion:complete",
+    "memory": "sayso.serving.memory:read",
+    "note": "sayso.serving.memory:note",
+    "summarise": "sayso.serving.memory:summarise",
+    "rewrite_memory": "sayso.serving.memory:rewrite",
+    "forget": "sayso.serving.memory:forget",
 }
 
 

@@ -4,17 +4,37 @@ from sayso.protocol import Caller, Json, Refusal
 from sayso.runtime.call import ToolError
 from sayso.runtime.checkpoints.reminders import take_reminders
 from sayso.runtime.gate import Gate
+from sayso.runtime.memory import Memory
+from sayso.runtime.memory.recall import recall
+from sayso.serving.mentions import attach
 
 
-async def briefing(gate: Gate, caller: Caller, prompt: str, first: bool) -> Json:
+async def briefing(
+    gate: Gate,
+    caller: Caller,
+    prompt: str,
+    first: bool,
+    window: int | None = None,
+    known: tuple[str, ...] = (),
+) -> Json:
     """What goes with a prompt: `context` for the model, as {label, text}; `notices` for the user.
 
     `first` is true when the model has had no briefing yet, or compaction has dropped it.
+    `window` is the model's, in tokens. `known` is the memory that it already has.
     """
     context: list[Json] = []
     notices: list[str] = []
     if reminders := take_reminders(gate.workspace, caller.conversation):
         context.append({"label": "reverted", "text": "\n".join(reminders)})
+    try:
+        if recalled := recall(gate.workspace.part(Memory), prompt, caller, known, window):
+            context.append({"label": "memory", "text": recalled})
+    except OSError as error:
+        notices.append(f"Memory is left out. {error}")
+    if "@" in prompt:
+        attached = await attach(gate, caller, prompt, window)
+        context += attached.context
+        notices += attached.notices
     return {"context": context, "notices": notices}
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from sayso.protocol import EFFECTS, MODES, Json, Mode, Rule, UsageError
 from sayso.settings import values
+from sayso.settings.rules import rule_list
 from sayso.settings.profiles import PROVIDER, parse_profiles
 from sayso.storage import workspace_state
 
@@ -87,6 +88,7 @@ class Settings:
         None, values.count, "SAYSO_CONTEXT_WINDOW", "context_window", always
     )
     stream: bool = option(True, values.switch, "AGENT_STREAM", "stream", always)
+    summaries: bool = option(True, values.switch, "SAYSO_SUMMARIES", "summaries", lambda v: not v)
     first_token_seconds: float | None = option(
         None, values.amount, "SAYSO_FIRST_TOKEN_SECONDS", "first_token_seconds", always
     )
@@ -113,9 +115,9 @@ class Settings:
     # Policy. Lists add up across the files; a folder may always make policy stricter.
     mode: Mode = option("ask", values.one_of(*MODES), "SAYSO_MODE", "mode", lambda v: v == "plan")
     max_mode: Mode = option("full", values.one_of(*MODES))
-    deny: tuple[str, ...] = option((), values.texts, key="permissions.deny", harmless=always)
-    ask: tuple[str, ...] = option((), values.texts, key="permissions.ask", harmless=always)
-    allow: tuple[str, ...] = option((), values.texts, key="permissions.allow")
+    deny: tuple[str, ...] = option((), rule_list, key="permissions.deny", harmless=always)
+    ask: tuple[str, ...] = option((), rule_list, key="permissions.ask", harmless=always)
+    allow: tuple[str, ...] = option((), rule_list, key="permissions.allow")
     secrets: tuple[str, ...] = option((), values.texts, key="secrets.hide", harmless=always)
     not_secrets: tuple[str, ...] = option((), values.texts, key="secrets.show")
 

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from sayso.runtime.index.store import Entry
+from sayso.runtime.words import stem
 
 LINES = 6
 LINE_CHARACTERS = 200
-STEM_CHARACTERS = 6  # near enough for "retrying" to find "retry_limit"
 
 
 class Hit(NamedTuple):
@@ -18,7 +18,7 @@ class Hit(NamedTuple):
 
 def excerpt(entry: Entry, text: str, keywords: list[str], at_name: bool) -> Hit:
     """From the definition's name, or else from the line that holds the most keywords."""
-    stems = [word[:STEM_CHARACTERS] for word in keywords]
+    stems = [stem(word) for word in keywords]
     if at_name:
         start = entry.named_at - entry.line
     else:
