@@ -3,26 +3,29 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from sayso.events import Emit
+from sayso.events import Emit, Notice
 from sayso.models import chat_messages, text_calls
-from sayso.models.base import Endpoint, Request
+from sayso.models.base import ContextOverflow, Endpoint, Request
 from sayso.models.chat_reply import ChatReply
 from sayso.models.dialects import Dialect
 from sayso.models.drafts import Draft
 from sayso.models.history import Step, body_with
 from sayso.models.remote import MAX_TOOLS, RemoteModel
 from sayso.models.transport import encoded
+from sayso.models.windows import OLLAMA_FIX, SMALL_WINDOW, ollama_window
 from sayso.protocol import Json
 
 # With this many tokens left in the window, the model is told. With more, its own limit is near
 # enough; with fewer, the estimate is too rough, and the server decides.
 TIGHT_ROOM = range(256, 4096)
+MOST_BYTES_A_TOKEN = 5
 
 
 class ChatModel(RemoteModel):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._bytes_a_token = 3.5  # until a reply tells
+        self._warned = False
         if endpoint.api == "ollama":
             self._speak(Dialect(tools=False, images=False))
         elif endpoint.tool_calls == "text":
@@ -50,10 +53,27 @@ class ChatModel(RemoteModel):
             path = "/chat/completions"
             fields |= self._options(request, size)
         body = body_with(fields, "messages", messages)
+        await self._guard_against_truncation(body, emit)
         draft = await self.transport.read(path, body, lambda: ChatReply(emit), emit)
+        if not self._window:
+            await self._guard_against_truncation(body, emit)  # the request has loaded the model
         if draft.input_tokens:
-            self._bytes_a_token = min(5, size / draft.input_tokens)
+            self._bytes_a_token = min(MOST_BYTES_A_TOKEN, size / draft.input_tokens)
         return draft
+
+    async def _guard_against_truncation(self, body: bytes, emit: Emit) -> None:
+        """Ollama reports no overflow: it drops the oldest messages, and answers."""
+        if self.endpoint.provider != "ollama":
+            return
+        window = self._window = self._window or await ollama_window(self.transport)
+        if not window:
+            return
+        limit = f"Ollama gives {self.name} only {window:,} tokens. {OLLAMA_FIX}"
+        if len(body) / MOST_BYTES_A_TOKEN > window and b'"image_url"' not in body:
+            raise ContextOverflow(limit)
+        if window < SMALL_WINDOW and not self._warned:
+            self._warned = True
+            emit(Notice(limit))
 
     def _options(self, request: Request, size: int) -> Json:
         endpoint = self.endpoint

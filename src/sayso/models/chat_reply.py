@@ -19,6 +19,7 @@ class ChatReply(Draft):
         self._details: dict[object, list[Json]] = defaultdict(list)
 
     def add(self, chunk: Json) -> bool:
+        self.model = str(chunk.get("model") or self.model)
         if usage := chunk.get("usage"):
             self._count(usage)
         if chunk.get("done"):

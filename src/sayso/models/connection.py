@@ -1,5 +1,6 @@
 """One attempt at one request, through the openai SDK. Slow to import, so Transport loads it."""
 
+import asyncio
 import json
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -15,6 +16,7 @@ from sayso.models.failures import Transient, failure, quoted
 from sayso.protocol import Json
 
 CONNECT_SECONDS = 10
+GET_SECONDS = 1.5
 MAX_REPLY_BYTES = 256 << 20
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -68,8 +70,9 @@ class Connection:
 
     async def get(self, url: str) -> object:
         """What a server tells of itself, or None."""
-        with suppress(openai.APIError, httpx2.HTTPError, ValueError):
-            return await self._client.get(url, cast_to=object)
+        with suppress(openai.APIError, httpx2.HTTPError, ValueError, TimeoutError):
+            async with asyncio.timeout(GET_SECONDS):
+                return await self._client.get(url, cast_to=object)
         return None
 
     async def close(self) -> None:

@@ -38,6 +38,7 @@ class Draft:
         self.calls: list[PartialCall] = []
         self.private: Json = {}
         self.ending = ""  # why the model stopped, in Chat Completions' words
+        self.model = ""  # the name that the service gives it
         self.done = False  # whether the service marked the end of its answer
         self.input_tokens = self.output_tokens = self.cached_tokens = self.cache_write_tokens = 0
         self.cost_usd: float | None = None  # where the service tells it

@@ -1,6 +1,7 @@
 """What a reply cost, and how large a hosted model's window is, from genai-prices' tables."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sayso.models.base import Endpoint
@@ -17,6 +18,9 @@ def cost_of(endpoint: Endpoint, draft: Draft) -> float | None:
         return draft.cost_usd
     if prices := endpoint.prices:
         return (draft.input_tokens * prices[0] + draft.output_tokens * prices[1]) / 1e6
+    if not endpoint.provider and endpoint.model == PROVIDERS["openai"].model and draft.model:
+        # Nobody named a model, and llama.cpp answers to any name with the one that it has.
+        endpoint = replace(endpoint, model=draft.model)
     listed = look_up(
         endpoint,
         input_tokens=draft.input_tokens,

@@ -1,34 +1,28 @@
 """Finds out how many tokens a model's window holds."""
 
 import asyncio
-from contextlib import suppress
+from urllib.parse import quote
 
 from sayso.models.prices import look_up
 from sayso.models.transport import Transport
 
-ASK_SECONDS = 2
+SMALL_WINDOW = 8192  # below this, the prompt and the tools leave little room
 OLLAMA_FIX = "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or more."
 
 
 async def find_window(transport: Transport) -> int | None:
     """A server's own word comes first: it often runs a model with less than the model can take."""
     endpoint = transport.endpoint
-    await transport.connect()
-    with suppress(TimeoutError):
-        async with asyncio.timeout(ASK_SECONDS):
-            for provider, ask in ASKERS.items():
-                if endpoint.provider in ("", provider) and (window := await ask(transport)):
-                    return window
+    for provider, ask in ASKERS.items():
+        if endpoint.provider in ("", provider) and (window := await ask(transport)):
+            return window
     listed = await asyncio.to_thread(look_up, endpoint)
     return listed.model.context_window if listed else None
 
 
 async def llamacpp_window(transport: Transport) -> int | None:
-    from urllib.parse import quote
-
-    match await transport.get(
-        f"../props?model={quote(transport.endpoint.model, errors='replace')}"
-    ):
+    model = quote(transport.endpoint.model, errors="replace")  # which a router asks for
+    match await transport.get(f"../props?model={model}"):
         case {"default_generation_settings": {"n_ctx": int(window)}}:
             return window
     return None

@@ -14,6 +14,7 @@ from sayso.runtime.gate import Gate
 OPERATIONS = {
     "briefing": "sayso.serving.turns:briefing",
     "writers": "sayso.serving.turns:writers",
+    "programs": "sayso.serving.programs:programs",
     "decline": "sayso.serving.turns:decline",
     "audit": "sayso.serving.oversight:audit",
     "permissions": "sayso.serving.oversight:permissions",

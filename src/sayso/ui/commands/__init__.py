@@ -75,6 +75,7 @@ COMMANDS = (
     Command("audit", "oversight:audit", "list tool calls, and who decided on each", AUDIT),
     Command("permissions", "oversight:permissions", "list the rules, or remove a saved one",
             (REMOVE_RULE, JSON)),
+    Command("doctor", "doctor:doctor", "check the model, the server and the sandbox"),
     Command("sessions", "conversations:sessions", "list this folder's conversations", (JSON,)),
     Command("trace", "trace:trace", "print a conversation's model and tool calls as JSON",
             (ID, argument("--html", nargs="?", const="", metavar="FILE",

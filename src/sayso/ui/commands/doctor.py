@@ -1,0 +1,121 @@
+"""`sayso doctor`: tries each part of the set-up for real, and says how to mend what fails."""
+
+import time
+from argparse import Namespace
+from collections.abc import AsyncIterator
+from typing import Literal, NamedTuple
+
+from sayso.events import Event, Message, Notice, ToolResult, UserMessage, Waiting
+from sayso.models.base import Model, Request
+from sayso.models.choose import choose_model
+from sayso.models.remote import RemoteModel
+from sayso.models.windows import OLLAMA_FIX, SMALL_WINDOW, ollama_window
+from sayso.protocol import Example, SaysoError, ToolSpec, UsageError
+from sayso.ui.cli import EXIT_STATUS
+from sayso.ui.context import Context
+
+SYSTEM = "Never guess what a tool can tell you. Answer briefly."
+QUESTION = "What time is it now, in nanoseconds?"
+CLOCK = ToolSpec(
+    "get_nanotime",
+    "Get the current time, in nanoseconds since 1970.",
+    {"type": "object", "properties": {}},
+    (Example("Read the clock."),),
+    ("nanotime",),
+)
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "warn", "FAIL"]
+    subject: str
+    text: str
+
+
+async def doctor(context: Context, arguments: Namespace) -> int:
+    status = "done"
+    for subject, check in (("model", _check_model), ("server", _check_server)):
+        try:
+            async for finding in check(context):
+                _show(context, finding)
+                status = "failed" if finding.verdict == "FAIL" else status
+        except SaysoError as error:
+            _show(context, Finding("FAIL", subject, str(error)))
+            status = "misconfigured" if isinstance(error, UsageError) else "failed"
+    return EXIT_STATUS[status]
+
+
+def _show(context: Context, finding: Finding) -> None:
+    context.front.say(f"{finding.verdict:<6}{finding.subject:<11}{finding.text}")
+
+
+async def _check_model(context: Context) -> AsyncIterator[Finding]:
+    def show(event: Event) -> None:
+        if isinstance(event, Notice | Waiting):
+            context.front.show(event)
+
+    # In the REPL, /model may have switched it.
+    model = context.agent.model if "agent" in vars(context) else choose_model(context.settings)
+    messages: list[Message] = [UserMessage(QUESTION)]
+    context.front.note(f"Trying {model.description or model.name}")
+    try:
+        reply = await model.reply(Request(SYSTEM, messages, [CLOCK]), show)
+        if isinstance(model, RemoteModel):
+            endpoint = model.endpoint
+            key = f"{endpoint.key_source} is accepted" if endpoint.key else "none is needed"
+            yield Finding("ok", "key", key)
+        yield Finding("ok", "model", f"{model.name} answered in {reply.duration_ms / 1000:.1f} s")
+        if any(call.name == CLOCK.name and not call.problem for call in reply.calls):
+            # Many dialects first differ when a call comes back in the history.
+            now = {"nanotime": time.time_ns()}
+            messages += [reply, *(ToolResult(call.id, call.name, now) for call in reply.calls)]
+            await model.reply(Request(SYSTEM, messages, [CLOCK]), show)
+            yield Finding("ok", "tool call", f"it called {CLOCK.name}, and took the result")
+        else:
+            fix = "Choose a model made for tools, or set SAYSO_TOOL_CALLS to guided or text."
+            yield Finding("FAIL", "tool call", f"It did not call {CLOCK.name} when asked. {fix}")
+        yield await _check_window(model)
+    finally:
+        await model.disconnect()
+
+
+async def _check_window(model: Model) -> Finding:
+    window = await model.context_window()
+    if isinstance(model, RemoteModel) and model.endpoint.provider in ("", "ollama"):
+        real = await ollama_window(model.transport)
+        if real and real < max(SMALL_WINDOW, window or 0):
+            text = f"Ollama gives it {real:,} tokens, and drops older messages in silence."
+            return Finding("warn", "window", f"{text} {OLLAMA_FIX}")
+    if not window:
+        text = "Unknown, so compaction waits for an overflow. Set SAYSO_CONTEXT_WINDOW."
+        return Finding("warn", "window", text)
+    if window < SMALL_WINDOW:
+        text = f"{window:,} tokens is little for work on code. Start the model with a larger one."
+        return Finding("warn", "window", text)
+    return Finding("ok", "window", f"{window:,} tokens")
+
+
+async def _check_server(context: Context) -> AsyncIterator[Finding]:
+    client = context.agent.client
+    tools = await client.specs()
+    programs = await client.ask("programs", context.caller)  # which also tries the token
+    yield Finding("ok", "server", f"{len(tools)} tools at {client.server.address.url}")
+    if programs is None:
+        yield Finding("warn", "sandbox", "Unknown: this server is not sayso's own.")
+        return
+    sandbox = await context.ask_server("sandbox")
+    yield _optional(
+        "sandbox",
+        sandbox["available"] and sandbox["name"],
+        f"{sandbox['problem']} Until then, every command asks first.",
+    )
+    yield _optional("rg", programs["rg"], "Not found. Install ripgrep for a faster Grep.")
+    if programs["playwright"]:
+        yield _optional(
+            "Chromium", programs["chromium"], "Not on PATH. Install it for the browser tools."
+        )
+    else:
+        yield Finding("warn", "Chromium", "The browser tools need it, and `sayso[browser]`.")
+
+
+def _optional(subject: str, found: str | None, fix: str) -> Finding:
+    return Finding("ok", subject, found) if found else Finding("warn", subject, fix)
