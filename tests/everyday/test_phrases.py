@@ -119,3 +119,7 @@ def test_only_a_miss_goes_to_libretranslate(service, monkeypatch):
 def test_a_failure_of_libretranslate_is_passed_on(service, reply, cause):
     service.pages["/translate"] = reply
     assert cause in translate("squirrel", "Dutch")["error"]
+
+
+async def test_a_plain_call_works_inside_an_event_loop_as_in_a_notebook():
+    assert translate(text="hello", target_language="Spanish")["translated"] == "hola"

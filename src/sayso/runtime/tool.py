@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, get_type_hints
@@ -69,12 +70,19 @@ class Tool:
     def __call__(self, *ordered: object, **named: object) -> Json:
         """Run the tool in this process and in the current folder, with no gate in between."""
         named |= dict(zip(self._parameters["properties"], ordered, strict=False))
+        with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop already
+            return thread.submit(asyncio.run, self._run_alone(self.validate(named))).result()
+
+    async def _run_alone(self, arguments: Json) -> Json:
+        workspace = Workspace(load_settings())
         try:
-            outcome = self.start(self.validate(named), Call(Workspace(load_settings())))
-            outcome = asyncio.run(outcome) if inspect.iscoroutine(outcome) else outcome
+            outcome = self.start(arguments, Call(workspace))
+            outcome = await outcome if inspect.iscoroutine(outcome) else outcome
             return as_result(outcome.apply() if self.proposes else outcome)
         except ToolError as error:
             return error.result
+        finally:
+            await workspace.close()
 
     @cached_property
     def _hints(self) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Where a fetch or the browser may connect."""

@@ -1,0 +1,1 @@
+"""Tools that open web pages."""
