@@ -1,7 +1,7 @@
 """The providers that sayso knows, and how each departs from plain Chat Completions."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -76,8 +76,11 @@ class Remedy(NamedTuple):
 
 
 def _refuses(subject: str) -> str:
-    words = r"support|requires|enabled|disabled|unrecognized|unknown|unexpected|extra|not allowed"
-    return rf"^(?=.*({subject}))(?=.*({words}|not permitted|not available|not a multimodal))"
+    words = (
+        r"support|requires|enabled|disabled|unrecognized|unknown|unexpected|extra"
+        r"|invalid param|not (allowed|permitted|available|a multimodal)|(cannot|can't) (use|handle)"
+    )
+    return rf"^(?=.*({subject}))(?=.*({words}))"
 
 
 # A proxy hides the provider, and a local server's rules are those of its model's chat template.
@@ -99,7 +102,3 @@ REMEDIES = (
 
 def remedy_for(complaint: str) -> Remedy | None:
     return next((r for r in REMEDIES if re.search(r.complaint, complaint, re.I | re.S)), None)
-
-
-def mended(dialect: Dialect, remedy: Remedy) -> Dialect:
-    return replace(dialect, **remedy.change)

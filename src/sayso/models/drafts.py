@@ -14,14 +14,8 @@ CUT_OFF = (
 THINK, THOUGHT = "<think>", "</think>"
 # How a call that is written as text can begin, without its white space.
 CALL_OPENINGS = (
-    "<tool_call>",
-    '{"',
-    '[{"',
-    "```{",
-    "```[{",
-    "```json",
-    "```tool",
-    "```<tool_call>",
+    *(fence + call for fence in ("", "```", "```json") for call in ("<tool_call>", '{"', '[{"')),
+    *("```xml<tool_call>", "```tool"),
 )
 
 

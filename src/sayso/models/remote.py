@@ -4,11 +4,12 @@ import asyncio
 import time
 from abc import abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 
 from sayso.events import AssistantMessage, Emit, Notice, Spent, Usage
 from sayso.models import prices, text_calls
 from sayso.models.base import ContextOverflow, Endpoint, Model, ModelError, Request
-from sayso.models.dialects import Dialect, dialect_of, mended
+from sayso.models.dialects import Dialect, dialect_of
 from sayso.models.drafts import Draft
 from sayso.models.failures import Rejected
 from sayso.models.history import History, Step
@@ -88,7 +89,7 @@ class RemoteModel(Model):
                 try:
                     return await self.ask(request, emit)
                 except Rejected as rejected:
-                    if (dialect := mended(self.dialect, rejected.remedy)) == self.dialect:
+                    if (dialect := replace(self.dialect, **rejected.remedy.change)) == self.dialect:
                         raise
                     self._speak(dialect)
                     if rejected.remedy.notice:

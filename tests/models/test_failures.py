@@ -1,0 +1,172 @@
+import asyncio
+import json
+import socket
+import time
+from email.utils import formatdate
+
+import pytest
+from starlette.responses import HTMLResponse, JSONResponse, StreamingResponse
+
+from sayso.models.base import ContextOverflow, Endpoint, ModelError
+from sayso.models.failures import Rejected, Transient, failure
+from sayso.models.transport import Transport
+from support.providers import KEY, delta, error, sse
+
+SOMEWHERE = Endpoint("http://127.0.0.1:1/v1", "m")
+
+
+def slow(*parts, left=None):
+    """A stream of chunks, and of pauses in seconds during which it pings."""
+
+    async def lines():
+        try:
+            for part in parts:
+                if isinstance(part, dict):
+                    yield f"data: {json.dumps(part)}\n\n"
+                    continue
+                for _ in range(int(part / 0.02)):
+                    yield ": ping\n\n"
+                    await asyncio.sleep(0.02)
+        finally:
+            if left is not None:
+                left.append(True)
+
+    return StreamingResponse(lines(), media_type="text/event-stream")
+
+
+async def test_a_rate_limit_is_waited_out_in_sight(endpoint, ask):
+    endpoint.script(error(429, "Slow down", {"Retry-After": "0.2"}), "Done.")
+    assert (reply := await ask()).text == "Done."
+    assert reply.duration_ms >= 200
+    assert ask.notices == [
+        f"{endpoint.url[7:]} answered 429: Slow down. Retrying in 0.2 s (2 of 5)."
+    ]
+
+
+def test_a_wait_is_read_in_seconds_in_milliseconds_or_as_a_date():
+    def wait(**headers):
+        named = {name.replace("_", "-"): value for name, value in headers.items()}
+        return failure(SOMEWHERE, "busy", 429, named).wait_seconds
+
+    assert wait(retry_after="2") == 2
+    assert wait(retry_after="2", retry_after_ms="50") == 0.05
+    assert 20 < wait(retry_after=formatdate(time.time() + 30, usegmt=True)) <= 30
+    assert wait(retry_after="soon") is None
+
+
+@pytest.mark.parametrize(
+    ("answer", "fix"),
+    [
+        (error(401, f"Incorrect key\n{KEY}"), "Check OPENAI_API_KEY in the environment"),
+        (error(429, "Quota", code="insufficient_quota"), "billing"),
+        (error(429, "Busy", {"Retry-After": "3600"}), "Try again in 3600 s"),
+        (error(404, "No such model"), r"model's name \(scripted\)"),
+        (error(400, "Invalid value for tools[0].function.name: unknown"), "Invalid value"),
+    ],
+)
+async def test_what_will_not_pass_gets_one_line_and_no_retry(
+    endpoint, asker, monkeypatch, answer, fix
+):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    endpoint.script(answer, "never asked for")
+    with pytest.raises(ModelError, match=fix) as raised:
+        await asker()()
+    assert len(endpoint.requests) == 1
+    assert KEY not in str(raised.value) and "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("answer", "said", "tries"),
+    [
+        (lambda _: error(503, "Overloaded"), "Overloaded", 5),
+        (lambda _: sse(delta(content="Half"), {"error": {"message": "Upstream"}}), "Upstream", 5),
+        (lambda _: JSONResponse({"error": "Upstream"}), "Upstream", 5),
+        (lambda _: sse(delta(content="Half"), done=False), "before its reply was complete", 5),
+        (lambda _: HTMLResponse("<html>Log in</html>"), "Check the base URL", 2),
+        (lambda _: sse({"choices": [7]}), "wrong shape", 2),
+        (lambda _: slow(delta(content="Half"), 60), "SAYSO_STALL_SECONDS", 2),
+    ],
+)
+async def test_a_fault_is_retried_a_few_times_and_then_named(endpoint, asker, answer, said, tries):
+    endpoint.script(*[answer] * 9)
+    ask = asker(stall_seconds=0.05 if "STALL" in said else None)
+    with pytest.raises(ModelError, match=f"{said}.*Gave up after {tries} tries"):
+        await ask()
+    assert len(endpoint.requests) == len(ask.notices) + 1 == tries
+
+
+async def test_the_text_of_a_broken_try_is_not_in_the_answer(endpoint, ask):
+    endpoint.script(sse(delta(content="Half"), done=False), "Whole.")
+    assert (await ask()).text == "Whole."
+
+
+async def test_the_first_token_may_take_far_longer_than_a_stall(endpoint, asker):
+    endpoint.script(slow(delta(role="assistant"), 0.2, delta("stop", content="At last.")))
+    ask = asker(stall_seconds=0.05)
+    assert (await ask()).text == "At last." and not ask.notices
+    assert ask.model.endpoint.first_token_seconds > 6 * 60
+
+
+async def test_pings_do_not_keep_a_silent_model_alive(endpoint, asker):
+    endpoint.script(slow(60), slow(60))
+    with pytest.raises(ModelError, match="SAYSO_FIRST_TOKEN_SECONDS"):
+        await asker(first_token_seconds=0.1)()
+
+
+async def test_cancelling_a_reply_hangs_up_on_the_model(endpoint, ask):
+    endpoint.script(slow(delta(content="So"), 600, left=(left := [])))
+    task = asyncio.create_task(ask())
+    while not ask.shown:
+        await asyncio.sleep(0.01)
+    task.cancel()
+    async with asyncio.timeout(10):
+        while not left:
+            await asyncio.sleep(0.01)
+    await asyncio.wait([task])
+    assert task.cancelled()
+
+
+async def test_a_dead_server_is_named_without_its_password(asker):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{unheard.getsockname()[1]}"
+        with pytest.raises(ModelError, match=f"^Cannot reach the model at {host}: ") as raised:
+            await asker(openai_url=f"http://me:plum7@{host}/v1")()
+    assert "plum7" not in str(raised.value)
+
+
+async def test_a_proxy_is_not_used_for_this_machine(endpoint, ask, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "unusable://")
+    monkeypatch.setenv("NO_PROXY", "")
+    endpoint.script("Direct.")
+    assert (await ask()).text == "Direct."
+
+
+async def test_any_body_can_be_posted_with_the_same_retries(endpoint):
+    endpoint.script(error(500, "Oops"), "Fine.")
+    transport = Transport(Endpoint(f"{endpoint.url}/v1/", "m"))
+    answer = await transport.post("/chat/completions", {"grammar": "root"})
+    await transport.disconnect()
+    assert answer["choices"][0]["message"]["content"] == "Fine."
+    assert endpoint.requests == [{"grammar": "root"}] * 2
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (400, {"message": "Too long", "code": "context_length_exceeded"}, ContextOverflow),
+        (400, {"message": "No", "type": "exceed_context_size_error"}, ContextOverflow),
+        (0, {"message": "Prompt is too long: 9 > 8"}, ContextOverflow),
+        (500, "the input is longer than the context length", ContextOverflow),
+        (0, {"message": "Limited", "code": 429}, Transient),
+        (0, {"message": "No credit", "code": 402}, ModelError),
+        (400, {"message": "phi3 does not support tools"}, Rejected),
+        (404, {"message": "No endpoints found that support tool use."}, Rejected),
+        (400, {"message": '"auto" tool choice requires --enable-auto-tool-choice'}, Rejected),
+        (422, {"detail": [{"type": "extra_forbidden", "loc": ["body", "tools"]}]}, Rejected),
+        (400, {"message": "Invalid parameter", "param": "tools"}, Rejected),
+        (400, {"message": "Unknown tool_call_id in messages"}, ModelError),
+    ],
+)
+def test_each_service_s_words_are_understood(status, body, kind):
+    assert type(failure(SOMEWHERE, body, status)) is kind

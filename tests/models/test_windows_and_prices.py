@@ -1,0 +1,90 @@
+import pytest
+
+from sayso.events import UserMessage
+from sayso.models.base import ContextOverflow
+from support import providers
+from support.providers import KEY, VLLM, LlamaCpp, Ollama, delta, sse
+
+
+@pytest.mark.parametrize(("kind", "window"), [(VLLM, 8192), (LlamaCpp, 16384), (Ollama, 32768)])
+async def test_a_local_server_is_asked_for_its_window_once(kind, window, start, asker):
+    mock = start(kind)
+    mock.script("Hi.")
+    ask = asker(mock.model, openai_url=f"{mock.url}/v1")
+    assert await ask.model.context_window() is None  # nothing comes before the first request
+    await ask()
+    assert await ask.model.context_window() == window
+    mock.pages.clear()
+    assert await ask.model.context_window() == window
+    await ask.model.disconnect()
+
+
+async def test_a_hosted_model_s_window_comes_from_the_price_table(start, asker):
+    start(providers.OpenRouter).script("Hi.")
+    ask = asker("openrouter")
+    await ask()
+    assert await ask.model.context_window() == 200_000
+
+
+async def test_the_output_limit_fits_what_is_left_of_the_window(start, asker):
+    mock = start(VLLM)
+    mock.script("Short.")
+    await asker("vllm")(UserMessage("the " * 6000))
+    assert 256 <= mock.requests[0]["max_tokens"] <= 8192 - 6000
+
+
+async def test_a_request_over_the_window_is_an_overflow(start, asker):
+    start(VLLM)
+    with pytest.raises(ContextOverflow):
+        await asker("vllm")(UserMessage("the " * 9000))
+
+
+async def test_ollama_is_never_left_to_truncate_in_silence(start, asker):
+    mock = start(Ollama)
+    mock.window = 4096
+    mock.script("From half the prompt.", "Hi.", "Hi.")
+    ask = asker("ollama")
+    for _ in range(2):
+        with pytest.raises(ContextOverflow, match="OLLAMA_CONTEXT_LENGTH"):
+            await ask(UserMessage("the " * 9000))
+    assert len(mock.requests) == 1  # which loaded the model, and so made its window known
+    await ask()
+    await ask()
+    assert len(ask.notices) == 1 and "4,096" in ask.notices[0]
+
+
+@pytest.mark.parametrize(("kind", "cost"), [(providers.OpenRouter, 0.0123), (LlamaCpp, None)])
+async def test_a_cost_is_the_provider_s_own_figure_or_unknown(kind, cost, start, asker):
+    mock = start(kind)
+    mock.script("Hi.")
+    assert (await asker(mock.name)()).usage.cost_usd == cost
+
+
+async def test_cached_tokens_cost_less(start, asker):
+    start(providers.OpenAI).script("Hi.")
+    usage = (await asker("openai")()).usage
+    assert usage.cached_tokens == 600
+    assert (400 * 2 + 100 * 10) / 1e6 < usage.cost_usd < (1000 * 2 + 100 * 10) / 1e6
+
+
+async def test_gemini_s_thinking_counts_as_output(start, asker):
+    start(providers.Gemini).script("Hi.")
+    assert (await asker("gemini")()).usage.output_tokens == 150
+
+
+async def test_a_profile_may_give_its_own_prices(start, asker, home):
+    start(providers.Provider).script("Hi.")
+    with (home / "config.toml").open("a") as config:
+        config.write("input_price = 3\noutput_price = 0\n")
+    assert (await asker("plain")()).usage.cost_usd == 0.003
+
+
+async def test_a_cost_is_never_made_up(start, asker):
+    mock = start(providers.Provider)
+    usage = {"usage": {"prompt_tokens": 10, "completion_tokens": 1}}
+    said = delta("stop", content="Hi.")
+    mock.script(sse(said), sse(said | usage | {"model": "tiny.gguf"}), sse(said | usage))
+    ask = asker(openai_url=f"{mock.url}/v1", openai_key=KEY)
+    assert (await ask()).usage.cost_usd is None  # no tokens were reported
+    assert (await ask()).usage.cost_usd is None  # it is not the default model that answered
+    assert (await ask()).usage.cost_usd > 0
