@@ -29,6 +29,7 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
     """With a `url`, agents in this workspace are told to look for the server there."""
     workspace = Workspace(without_model_keys(settings))
     gate = Gate(TOOL_REGISTRY, workspace)
+    gate.redactor.learn("AGENT_SERVER_TOKEN", token)
     address = Address(url, token) if url else None
     app: FastAPI = FastAPIOffline(
         title="sayso tools",

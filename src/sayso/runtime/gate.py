@@ -14,6 +14,7 @@ from sayso.runtime.call import Call, Output, Proposal, ToolError, Verdict, disca
 from sayso.runtime.catalog import Catalog
 from sayso.runtime.checkpoints import Checkpoints
 from sayso.runtime.policy import Policy
+from sayso.runtime.secrets import Secrets
 from sayso.runtime.threads import to_the_end
 from sayso.runtime.tickets import Tickets
 from sayso.runtime.tool import Tool, as_result
@@ -40,6 +41,7 @@ class Gate:
         self.catalog = Catalog(registry)
         self.policy = workspace.part(Policy)
         self.audit = workspace.part(AuditLog)
+        self.redactor = workspace.part(Secrets).redactor
         self._tickets = Tickets()
         self._file_locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
@@ -47,10 +49,15 @@ class Gate:
         """Give the tool's result, or raise the Refusal that says why it did not run."""
         with self.audit.recording(attempt.name, attempt.arguments, attempt.caller) as entry:
             try:
-                entry.result = await self._pass(attempt, entry, output)
+                async with self.redactor.current().stream(output) as redacted_output:
+                    entry.result = await self._pass(attempt, entry, redacted_output)
             except ToolError as error:
                 entry.result = error.result
-            return entry.result
+            # A stranger could test guesses at a secret, by having a public tool repeat them.
+            return self._redacted(entry.result) if attempt.has_token else entry.result
+
+    def _redacted(self, fields: Json) -> Json:
+        return dict(self.redactor.current().json(fields))
 
     async def _pass(self, attempt: Attempt, entry: Entry, output: Output) -> Json:
         tool = await self.catalog.find(attempt.name)
@@ -63,6 +70,8 @@ class Gate:
         entry.decision, entry.rule = verdict.effect, verdict.rule
         if verdict.effect == "deny":
             raise Refusal(403, verdict.reason, rule=verdict.rule)
+        if tool.path and verdict.writes:
+            self.redactor.current().refuse_markers(as_json(arguments))
 
         call = Call(self.workspace, attempt.caller, verdict.fence, output)
         file = (
@@ -75,8 +84,8 @@ class Gate:
                 if not approved:
                     raise await self._ask(attempt.name, tool, arguments, verdict, proposal, file)
                 entry.decision, entry.rule = "approved", f"the user, asked by {verdict.rule}"
-                if attempt.always:
-                    self.policy.remember(verdict.always)
+                if attempt.always and verdict.always:
+                    self.policy.saved.add(verdict.always)
 
             checkpoints = self.workspace.part(Checkpoints)
             lingers = bool(arguments.get("run_in_background"))
@@ -110,7 +119,7 @@ class Gate:
         approval = Approval(
             verdict.reason, tool.risk, verdict.rule, preview, ticket, verdict.always
         )
-        return Refusal(428, **vars(approval))
+        return Refusal(428, **self._redacted(vars(approval)))
 
 
 async def _invoke(tool: Tool, arguments: Json, call: Call) -> object:

@@ -5,11 +5,12 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+from sayso.runtime.call import Output, ToolError, discard
 from sayso.runtime.workspace import Workspace
 from sayso.settings import SECRET_VARIABLES
 
@@ -60,11 +61,32 @@ class Redaction:
             return [self.json(part) for part in value]
         return self.text(value) if isinstance(value, str) else value
 
-    def marker_in(self, text: str) -> str:
-        return next((secret.marker for secret in self._known if secret.marker in text), "")
+    def refuse_markers(self, text: str) -> None:
+        """A model that writes back what it read would put a marker in place of the real value."""
+        for secret in self._known:
+            if secret.marker in text:
+                raise ToolError(
+                    f"Nothing was written: {secret.marker} stands for a secret that you are not "
+                    "shown. Use Edit on the text before or after it, and leave it out."
+                )
 
-    def split(self, text: str) -> tuple[str, str]:
-        """Of a stream: what can be shown now, and an end that may be the start of a secret."""
+    @asynccontextmanager
+    async def stream(self, output: Output) -> AsyncIterator[Output]:
+        """Redacts live output, where a secret can come in two pieces."""
+        held = ""
+
+        async def show(text: str) -> None:
+            nonlocal held
+            ready, held = self._split(held + text)
+            if ready:
+                await output(ready)
+
+        yield show if self._known and output is not discard else output
+        if held:
+            await output(held)
+
+    def _split(self, text: str) -> tuple[str, str]:
+        """What can be shown now, and an end that may be the start of a secret."""
         text = self.text(text)
         cut = len(text)
         for secret in self._known:

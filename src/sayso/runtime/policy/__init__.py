@@ -1,41 +1,126 @@
-"""Decides whether a call runs, asks or is denied."""
+"""Decides whether a call runs, asks or is denied: by deny, ask and allow rules, then by mode."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from sayso.protocol import MODES, Caller, Json
+from sayso.protocol import EFFECTS, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
 from sayso.runtime.call import Verdict
-from sayso.runtime.policy.rules import Rules, parse
+from sayso.runtime.policy.files import PLAN, judge_file
+from sayso.runtime.policy.rules import Rules, canonical_host, parse
+from sayso.runtime.policy.saved import SavedRules
 from sayso.runtime.secrets import Secrets
 from sayso.runtime.tool import Tool
 from sayso.runtime.workspace import Workspace
+from sayso.storage import StorageError
+
+Judge = Callable[[Mode, Rules], Verdict]
 
 
 class Policy:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self.saved = SavedRules(workspace)
 
     def judge(self, name: str, tool: Tool, arguments: Json, caller: Caller) -> Verdict:
         settings = self.workspace.settings
         mode = min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
-        rule = f"mode {mode}"
-        if tool.harmless or tool.risk == "read":
-            return Verdict("allow", rule)
-        writes = tool.risk != "network"
-        if mode == "plan" and writes:
-            return Verdict("deny", rule, "Plan mode changes nothing.")
-        if mode == "full" or (mode == "auto" and writes):
-            return Verdict("allow", rule, "", writes, "none" if mode == "full" else "workspace")
-        return Verdict("ask", rule, f"{name} needs your approval.", writes)
+        rules = self._parsed(self.rules(caller))
+        judge, offers = self._judge_of(name, tool, arguments)
+        verdict = judge(mode, rules)
+        if verdict.effect == "ask":
+            offers = [verdict.always] if verdict.always else offers
+            allowing = (texts for texts in offers if self._would_allow(texts, judge, mode, rules))
+            return replace(verdict, always=next(allowing, ()))
+        if verdict.effect == "allow" and settings.max_mode != "full":
+            limits = replace(caller, rules=tuple(r for r in caller.rules if r.effect != "allow"))
+            ceiling = judge(settings.max_mode, self._parsed(self.rules(limits)))
+            if ceiling.effect != "allow":
+                return replace(ceiling, rule=f"--max-mode {settings.max_mode}", always=())
+        return verdict
+
+    def rules(self, caller: Caller) -> list[Rule]:
+        """Every rule in force, in the order that they are checked."""
+        try:
+            found = dict.fromkeys(
+                [*self.workspace.settings.rules, *caller.rules, *self.saved.load()]
+            )
+        except StorageError as error:
+            raise Refusal(400, str(error)) from None
+        return sorted(found, key=lambda rule: EFFECTS.index(rule.effect))
 
     def read_filter(self, caller: Caller) -> Callable[[Path], bool]:
         """Whether a real path may be shown unasked, as by a search, a mention or the index."""
         is_secret = self.workspace.part(Secrets).is_secret
-        given = (*self.workspace.settings.rules, *caller.rules)
-        rules = Rules(parse(rule, self.workspace.root) for rule in given).about("read")
-        limits = rules.having("deny", "ask")
+        limits = self._parsed(self.rules(caller)).about("read").having("deny", "ask")
+        if not limits:
+            return lambda path: not is_secret(path)
         return lambda path: not (is_secret(path) or any(r.matches(str(path)) for r in limits))
 
-    def remember(self, rules: tuple[str, ...]) -> None:
-        """Save allow rules, outside the workspace."""
-        raise NotImplementedError
+    def _parsed(self, rules: Iterable[Rule]) -> Rules:
+        try:
+            return Rules(parse(rule, self.workspace.root) for rule in rules)
+        except UsageError as error:
+            raise Refusal(400, str(error)) from None
+
+    def _judge_of(
+        self, name: str, tool: Tool, arguments: Json
+    ) -> tuple[Judge, Iterable[tuple[str, ...]]]:
+        """What judges this kind of call, and the sets of rules that "always" might save."""
+        if tool.command:
+            from sayso.runtime.policy.commands import CommandLine
+
+            leaves = bool(arguments.get("outside_sandbox"))
+            line = CommandLine(self.workspace, name, arguments[tool.command], leaves)
+            return line.judge, line.rules_to_offer()
+        if tool.path and tool.risk in ("read", "write"):
+            path, writes = str(arguments[tool.path] or "."), tool.risk == "write"
+            return partial(judge_file, self.workspace, name, path, writes), ()
+        host = _host_of(str(arguments[tool.url] or "")) if tool.url else ""
+        offer = f"WebFetch(domain:{f'[{host}]' if ':' in host else host})" if host else name
+        return partial(_judge_by_risk, name, tool, host), [(offer,)]
+
+    def _would_allow(self, texts: tuple[str, ...], judge: Judge, mode: Mode, rules: Rules) -> bool:
+        if any(self.workspace.part(Secrets).redact(text) != text for text in texts):
+            return False
+        with suppress(Refusal):
+            offered = self._parsed(Rule("allow", text, "") for text in texts)
+            return judge(mode, rules + offered).effect == "allow"
+        return False
+
+
+def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -> Verdict:
+    """For a tool that names no file and no command. No sandbox holds what such a tool executes."""
+    is_free = tool.harmless or tool.risk == "read"
+    kin = ["webfetch"] if tool.url else ["edit"] if tool.risk == "write" and not is_free else []
+    own, subjects = rules.about(name, *kin), [host] if host else []
+    rule = own.limit(*subjects) or own.find("allow", *subjects)
+    if mode == "plan" and not is_free and tool.risk != "network":
+        return rule.verdict(name) if rule and rule.rule.effect == "deny" else PLAN
+    if rule:
+        verdict = rule.verdict(host or name)
+    elif is_free or mode == "full" or (mode == "auto" and tool.risk == "write"):
+        verdict = Verdict("allow", f"mode {mode}")
+    else:
+        does = {"write": "makes a lasting change", "execute": "runs outside the sandbox"}
+        reason = f"{name} {does.get(tool.risk, f'reaches {host}' if host else 'uses the network')}."
+        verdict = Verdict("ask", f"mode {mode}", reason)
+    return replace(verdict, writes=tool.risk == "execute" and not is_free)
+
+
+def _host_of(url: str) -> str:
+    url = url.strip()
+    try:
+        parts = urlsplit(url if re.match(r"[a-zA-Z][\w+.-]*:(?!\d)", url) else f"//{url}")
+        # A browser reads these otherwise than urlsplit does, and would go to another host.
+        if "\\" in parts.netloc or re.search(r"[%*\s]", parts.hostname or ""):
+            raise ValueError("its host is unclear")
+        if parts.scheme in ("http", "https") and not parts.hostname:
+            raise ValueError("it has no host")
+        return canonical_host(parts.hostname or "")
+    except ValueError as error:
+        raise Refusal(400, f"{url!r:.200} is not a valid address ({error}).") from None

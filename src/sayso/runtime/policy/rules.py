@@ -9,12 +9,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from sayso.protocol import Effect, Rule, UsageError
+from sayso.runtime.call import Verdict
+from sayso.settings.rules import COMMAND_TOOLS, FILE_TOOLS, split
 
-SYNTAX = re.compile(r"([\w*.-]+) *(?:\((.*)\))?", re.DOTALL)
 WILDCARD = re.compile(r"(?<!\\)\*")
-FILE_TOOLS = ("read", "glob", "grep", "edit", "write")
-COMMAND_TOOLS = ("bash", "unsandboxed")
-EXAMPLES = "Bash(git log *), Edit(src/**), WebFetch(domain:example.com) or a tool's name"
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,11 @@ class ParsedRule:
     def __str__(self) -> str:
         return f"{self.rule.text} from {self.rule.source}"
 
+    def verdict(self, subject: str) -> Verdict:
+        says = {"deny": "is denied", "ask": "needs approval", "allow": "is allowed"}
+        reason = f"{subject:.200} {says[self.rule.effect]} by the rule {self}."
+        return Verdict(self.rule.effect, str(self), reason)
+
     def names(self, tool: str) -> bool:
         is_its_server = self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__")
         return is_its_server or fnmatchcase(tool, self.tool)
@@ -37,6 +40,9 @@ class Rules:
 
     def __init__(self, rules: Iterable[ParsedRule]) -> None:
         self._rules = list(rules)
+
+    def __add__(self, other: "Rules") -> "Rules":
+        return Rules(self._rules + other._rules)
 
     def about(self, *tools: str) -> "Rules":
         return Rules(r for r in self._rules if any(r.names(tool.lower()) for tool in tools))
@@ -51,27 +57,25 @@ class Rules:
                 return rule
         return None
 
+    def limit(self, *subjects: str) -> ParsedRule | None:
+        return self.find("deny", *subjects) or self.find("ask", *subjects)
+
 
 @lru_cache(maxsize=4096)
 def parse(rule: Rule, root: Path) -> ParsedRule:
     try:
-        if not (found := SYNTAX.fullmatch(rule.text.strip())):
-            raise ValueError("It is not a name, or a name and a pattern in brackets")
-        tool, pattern = found[1].lower(), (found[2] or "").strip()
-        if found[2] is not None and not pattern:
-            raise ValueError("Its brackets are empty")
-        if pattern in ("", "*"):
-            return ParsedRule(rule, tool, "", bool)
+        tool, pattern = split(rule.text)
+        if not pattern:
+            return ParsedRule(rule, tool, "", lambda subject: True)
         if tool in COMMAND_TOOLS:
-            pattern = re.sub(r" ?:\*$", " *", pattern)
             return ParsedRule(rule, tool, pattern, _command_matcher(pattern))
         if tool in FILE_TOOLS:
             return ParsedRule(rule, tool, pattern, _path_matcher(pattern, root, rule.effect))
-        return ParsedRule(rule, tool, pattern, _host_matcher(tool, pattern))
+        hosts = canonical_host(pattern)
+        return ParsedRule(rule, tool, pattern, lambda host: fnmatchcase(host, hosts))
     except (ValueError, re.error) as error:
         raise UsageError(
-            f"The rule {rule.text!r:.200} from {rule.source} is not valid. {error}. "
-            f"Write one rule at a time, like {EXAMPLES}."
+            f"Mend the rule {rule.text!r:.200} from {rule.source}. It is not valid ({error})."
         ) from None
 
 
@@ -81,8 +85,9 @@ def exact_command(command: str) -> str:
 
 
 def exact_path(path: Path, root: Path) -> str:
-    text = str(path.relative_to(root) if path.is_relative_to(root) else path)
-    return "/" + re.sub(r"([\\*?\[\]])", r"\\\1", text)
+    """The pattern that matches this path and no other."""
+    inside = path.is_relative_to(root)
+    return f"./{_escaped(path.relative_to(root))}" if inside else f"/{_escaped(path)}"
 
 
 def canonical_host(host: str) -> str:
@@ -90,8 +95,6 @@ def canonical_host(host: str) -> str:
 
 
 def _command_matcher(pattern: str) -> Callable[[str], object]:
-    if re.match(r"[^(]*\)[ ,]+[A-Z]\w*\(", pattern):
-        raise ValueError("It holds several rules")
     # A closing ` *` ends on a word: `ls *` matches `ls` and `ls -l`, and not `lsof`.
     pieces = WILDCARD.split(re.sub(r"[ \t]+", " ", pattern))
     glob = "*".join(re.sub(r"([*?[])", r"[\1]", piece.replace(r"\*", "*")) for piece in pieces)
@@ -102,8 +105,6 @@ def _command_matcher(pattern: str) -> Callable[[str], object]:
 def _path_matcher(pattern: str, root: Path, effect: Effect) -> Callable[[str], object]:
     from pathspec import GitIgnoreSpec
 
-    if pattern.startswith("!") or re.search(r"\)[ ,]+[A-Z]\w*\(", pattern):
-        raise ValueError("It must be one path pattern, with no leading !")
     # An allow rule is read narrowly. The others also hold through links, and in another case.
     fold = str if effect == "allow" else str.lower
     if pattern.startswith(("//", "~", "../")):
@@ -111,7 +112,7 @@ def _path_matcher(pattern: str, root: Path, effect: Effect) -> Callable[[str], o
     else:
         inside = re.sub(r"^\./", "/", pattern)
         inside = f"/{inside.lstrip('/')}" if "/" in inside.rstrip("/") else f"/**/{inside}"
-        globs = [exact_path(root, Path("/")).rstrip("/") + inside]
+        globs = [_escaped(root).rstrip("/") + inside]
         if effect != "allow":
             globs += [_through_links(pattern.lstrip("/"), root), _through_links(pattern, root)]
     # A folder's pattern covers the folder itself, which is what a search names.
@@ -126,14 +127,8 @@ def _through_links(pattern: str, root: Path) -> str:
     wild = re.search(r"[^/]*[\\*?[]", pattern)
     start = wild.start() if wild else len(pattern)
     folder = Path(os.path.realpath(root / os.path.expanduser(pattern[:start])))
-    return os.path.join(exact_path(folder, Path("/")), pattern[start:])
+    return os.path.join(_escaped(folder), pattern[start:])
 
 
-def _host_matcher(tool: str, pattern: str) -> Callable[[str], object]:
-    found = re.fullmatch(r"domain: *([^\s/:]+|\[[\da-f:]+\])", pattern, re.IGNORECASE)
-    if not found or tool not in ("webfetch", "open_page"):
-        raise ValueError(
-            "Only Bash, Unsandboxed, Read and Edit take a pattern, and WebFetch takes domain:HOST"
-        )
-    wanted = canonical_host(found[1])
-    return lambda host: fnmatchcase(host, wanted)
+def _escaped(path: Path) -> str:
+    return re.sub(r"([\\*?\[\]])", r"\\\1", str(path))

@@ -1,0 +1,83 @@
+"""Where tree-sitter gives a clean parse, and yet bash would run something else."""
+
+import re
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from sayso.runtime.policy.words import ESCAPED, text_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+KNOWN_NODES = re.compile(
+    "program|comment|list|pipeline|subshell|do_group|case_item|function_definition|array|subscript"
+    "|command|command_name|(declaration|unset|test|negated)_command|variable_assignments?"
+    "|(redirected|compound|if|while|for|c_style_for|case)_statement|(elif|else)_clause"
+    "|(file|heredoc|herestring)_redirect|file_descriptor|heredoc_(start|body|content|end)"
+    "|word|number|concatenation|string|string_content|(raw|ansi_c)_string|regex|extglob_pattern"
+    "|(simple_|arithmetic_)?expansion|(command|process)_substitution|(special_)?variable_name"
+    "|(binary|unary|ternary|postfix|parenthesized|brace)_expression|test_operator"
+)
+SUBSTITUTION = re.compile(r"`|\$\(")
+ONE_LINE = re.compile(r"command|(declaration|unset)_command|variable_assignments?|\w+_redirect")
+HOLDS_TEXT = ("string", "expansion", "heredoc_body", "heredoc_redirect")
+HIDDEN = "it has a command substitution in a place that cannot be checked"
+ODD = "bash may split its words in another way than they appear"
+
+
+def misreading(node: "Node", source: bytes) -> str:
+    """Why this node cannot be taken at its word. Empty if it can."""
+    kind = node.type
+    if not node.is_named:
+        return ODD if kind == "``" else ""
+    if not KNOWN_NODES.fullmatch(kind):
+        return "it does not parse"
+    if kind == "comment":
+        return "" if source[node.start_byte - 1 : node.start_byte] in b" \t\n" else ODD
+    if kind == "heredoc_redirect":
+        return _heredoc(node, source)
+    if kind in ("word", "regex", "extglob_pattern", "string_content"):
+        bare = ESCAPED.sub("_", text_of(node))
+        if kind == "word" and ("\\\n" in text_of(node) or re.search(r"""[\n;&|<>()'"]""", bare)):
+            return "" if node.parent and node.parent.type == "expansion" else ODD
+        return HIDDEN if SUBSTITUTION.search(bare) else ""
+    if kind == "expansion" and re.search(r"`|[$<>]\(|@P", text_of(node)):
+        return HIDDEN
+    if kind == "raw_string" and re.search(r"\w\[(`|\$\()", text_of(node)):
+        return HIDDEN  # bash runs this wherever it takes the text for a variable's name
+    if kind in ("arithmetic_expansion", "subscript") and "'" in text_of(node):
+        return HIDDEN
+    first = node.children[0].type if node.child_count else ""
+    if first in ("`", "$`") and re.search(r"[`\\#]", text_of(node)[len(first) : -1]):
+        return HIDDEN
+    if first == "[" and re.search(r"[\n<>|&;]", re.sub(r'"[^"]*"', "", text_of(node))):
+        return ODD  # between single brackets, these are not comparisons
+    return "" if kind in HOLDS_TEXT or _has_plain_gaps(node, source) else ODD
+
+
+def _has_plain_gaps(node: "Node", source: bytes) -> bool:
+    """The parser skips more than bash does: a return, an escaped space, a joined line."""
+    one_line = node.type == "redirected_statement" or ONE_LINE.fullmatch(node.type)
+    for before, after in pairwise(node.children):
+        gap = source[before.end_byte : after.start_byte]
+        spaces = gap.replace(b"\\\n", b"")
+        if spaces.strip(b" \t" if one_line else b" \t\n") or (gap and not spaces):
+            return False
+    return True
+
+
+def _heredoc(node: "Node", source: bytes) -> str:
+    parts = {child.type: child for child in node.children}
+    start, end = parts["heredoc_start"], parts.get("heredoc_end")
+    marker = re.fullmatch(r"""(['"]?)([\w.-]+)\1|\\(\w+)""", text_of(start))
+    if not (marker and end and "heredoc_body" in parts):
+        return ODD
+    first_line_end = source.find(b"\n", parts["heredoc_body"].prev_sibling.end_byte)  # type: ignore[union-attr]
+    last_line_end = (source + b"\n").find(b"\n", end.end_byte)
+    body = source[first_line_end + 1 : last_line_end].decode(errors="surrogatepass")
+    lines = [line.lstrip("\t") if "<<-" in parts else line for line in body.split("\n")]
+    name = marker[2] or marker[3]
+    if lines[-1] != name or name in lines[:-1] or b"\n" in source[start.end_byte : first_line_end]:
+        return "its here-document may end elsewhere than it appears to"
+    is_expanded = not (marker[1] or marker[3])
+    return HIDDEN if is_expanded and re.search(r"`|\$\(|\\\n", body) else ""

@@ -1,0 +1,54 @@
+"""Commands that show what the agent did, and what it may do."""
+
+from argparse import Namespace
+from datetime import datetime
+
+from sayso.events import ToolCall
+from sayso.protocol import Json, UsageError
+from sayso.ui.context import Context
+from sayso.ui.text import describe_call, one_line
+
+SCREENFUL = 50
+
+
+async def audit(context: Context, arguments: Namespace) -> int:
+    if arguments.last is not None and arguments.last < 1:
+        raise UsageError("--last must be a whole number above 0.")
+    filters = {
+        n: vars(arguments)[n] or "" for n in ("tool", "decision", "conversation", "containing")
+    }
+    last = arguments.last or (None if arguments.json else SCREENFUL)
+    answer = await context.ask_server("audit", last=last, **filters)
+    for entry in answer["entries"]:
+        if arguments.json:
+            context.front.say_json(entry)
+        else:
+            context.front.say(_line(entry))
+    if not answer["total"]:
+        context.front.note("No call matches." if any(filters.values()) else "No calls yet.")
+    elif not arguments.last and answer["total"] > len(answer["entries"]):
+        context.front.note(f"These are the last {last} of {answer['total']:,}. --last shows more.")
+    return 0
+
+
+async def permissions(context: Context, arguments: Namespace) -> int:
+    if arguments.remove:
+        answer = await context.ask_server("remove_rule", rule=" ".join(arguments.remove))
+        context.front.say(f"Removed {answer['removed']}.")
+        return 0
+    rules = (await context.ask_server("permissions"))["rules"]
+    for rule in rules:
+        if arguments.json:
+            context.front.say_json(rule)
+        else:
+            source = f"saved, number {rule['saved']}" if rule["saved"] else rule["source"]
+            context.front.say(f"{rule['effect']:<5}  {rule['text']}  ({source})")
+    if not rules:
+        context.front.note(f"There are no rules, so the mode decides: {context.settings.mode}.")
+    return 0
+
+
+def _line(entry: Json) -> str:
+    when = datetime.fromisoformat(entry["time"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+    call = describe_call(ToolCall("", one_line(entry["tool"]), entry["args"]))
+    return f"{when}  {entry['decision']:<8}  {call}  [{one_line(entry['rule'], 300)}]"
