@@ -114,8 +114,9 @@ class Index:
     def _step(self, store: Store, look: bool) -> Progress:
         if look or self._files is None:
             self._look(store)
-        deadline, read = time.monotonic() + STEP_SECONDS, []
-        while self._waiting and time.monotonic() < deadline:
+        deadline = time.monotonic() + STEP_SECONDS
+        read: list[tuple[str, int, list[Chunk]]] = []
+        while self._waiting and (not read or time.monotonic() < deadline):
             path = self._waiting.pop()
             read.append((path, *self._read(path)))
         store.add(read)
@@ -138,7 +139,7 @@ class Index:
         self._files, self._waiting = len(stamps), []
         if stamps != known:
             store.remove([path for path, stamp in known.items() if stamps.get(path) != stamp])
-            self._waiting = sorted(stamps.keys() - known.keys(), reverse=True)
+            self._waiting = sorted(stamps.keys() - store.stamps().keys(), reverse=True)
 
     def _stamp(self, status: os.stat_result) -> int:
         return hash(
