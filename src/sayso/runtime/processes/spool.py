@@ -17,7 +17,9 @@ class Spool:
     def __init__(self, folder: Path) -> None:
         self.size = 0
         self._head = b""
-        self._ring: IO[bytes] = SpooledTemporaryFile(MEMORY_BYTES, buffering=0, dir=folder)  # noqa: SIM115
+        self._ring: IO[bytes] = SpooledTemporaryFile(  # noqa: SIM115
+            MEMORY_BYTES, buffering=0, dir=str(folder)
+        )
         self._ring_start, self._ring_size = 0, KEPT_BYTES
 
     def write(self, data: bytes) -> None:

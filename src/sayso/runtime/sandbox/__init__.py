@@ -20,6 +20,7 @@ from sayso.runtime.sandbox.layout import Layout
 from sayso.runtime.sandbox.placeholder import placeholder
 from sayso.runtime.sandbox.seatbelt import Seatbelt
 from sayso.runtime.sandbox.survey import Findings, Survey
+from sayso.runtime.sandbox.unstaged import ignoring_secrets
 from sayso.runtime.workspace import Workspace
 
 PLATFORMS: dict[str, type[Bubblewrap | Seatbelt]] = {"linux": Bubblewrap, "darwin": Seatbelt}
@@ -63,7 +64,8 @@ class Sandbox:
         variables |= {"TMPDIR": walls.temp, "UV_OFFLINE": "1", "UV_LINK_MODE": "copy"}
         if not (walls.overlays and layout.access(Path.home() / ".cache") != "read"):
             variables["XDG_CACHE_HOME"] = f"{walls.temp}/.cache"
-        return Enclosure(walls.wrapper(layout), variables, partial(advice, layout))
+        wrapper = walls.wrapper(layout) + (ignoring_secrets(findings) if fence == "git" else [])
+        return Enclosure(wrapper, variables, partial(advice, layout))
 
     async def relay(self, leader: int, urls: dict[str, str]) -> None:
         """Until cancelled, let this machine reach the ports that a command opens."""

@@ -23,7 +23,8 @@ class Bubblewrap:
         self._bwrap, self._nsenter = _find("bwrap", "bubblewrap"), _find("nsenter", "util-linux")
         self._temp_folder = temp_folder
         self.network = Network(self._bwrap, temp_folder)
-        self.temp = "/tmp"  # as commands see it
+        # As commands see it. /tmp itself may hold read-only folders, such as pytest's.
+        self.temp = f"/tmp/{temp_folder.name}"
         self.overlays = True
 
     def wrapper(self, layout: Layout) -> list[str]:
@@ -36,7 +37,7 @@ class Bubblewrap:
                 case "write":
                     mounts += ["--bind", path, path]
                 case "private":
-                    mounts += ["--bind", self._temp_folder, path]
+                    mounts += ["--bind", self._temp_folder, path, "--dir", self.temp]
                 case "throwaway" if self.overlays:
                     mounts += ["--overlay-src", path, "--tmp-overlay", path]
                 case "hidden" if path.is_dir():

@@ -63,9 +63,9 @@ class Layout:
 
     def _show_what_is_in_temp(self, repositories: list[Repository]) -> None:
         """The private temp folder must not cover the workspace's surroundings, or its tools."""
-        needed = [self.root, Path.home(), *os.get_exec_path()]
+        needed = [self.root, Path.home(), *map(Path, os.get_exec_path())]
         needed += [folder for repository in repositories for folder in repository.folders]
-        for path in map(Path, needed):
+        for path in needed:
             if TEMP in path.parents and (top := TEMP / path.relative_to(TEMP).parts[0]).is_dir():
                 self._entries[top] = "read"
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-HOLDER = Path(__file__).with_name("holder.py")
+HOLDER = str(Path(__file__).with_name("holder.py"))
 ANSWER_SECONDS = 10
 
 
@@ -19,8 +19,8 @@ class Network:
         namespaces = ["--unshare-user", "--unshare-net", "--dev-bind", "/", "/"]
         with theirs:
             self._holder = subprocess.Popen(
-                [bwrap, *namespaces, sys.executable, "-IS", HOLDER, temp_folder],
-                stdin=theirs,
+                [bwrap, *namespaces, sys.executable, "-IS", HOLDER, str(temp_folder)],
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 cwd="/",

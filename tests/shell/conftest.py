@@ -1,0 +1,22 @@
+import pytest
+
+from support.shell import shell_in
+
+
+@pytest.fixture(params=["none", pytest.param("workspace", marks=pytest.mark.needs("bwrap"))])
+async def shell(request, workspace):
+    """For what must hold in the sandbox and out of it."""
+    async with shell_in(workspace, request.param) as running:
+        yield running
+
+
+@pytest.fixture
+async def bare(workspace):
+    async with shell_in(workspace, "none") as running:
+        yield running
+
+
+@pytest.fixture
+async def sandboxed(workspace):
+    async with shell_in(workspace) as running:
+        yield running
