@@ -1,6 +1,8 @@
 import asyncio
 import shutil
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -102,3 +104,12 @@ def test_a_log_from_a_newer_sayso_says_so(make_agent):
     (folder / "abc.jsonl").write_text('{"type":"header","format":99}\n')
     with pytest.raises(StorageError, match="Upgrade"):
         make_agent(resume="abc")
+
+
+def test_kills_at_random_moments_lose_nothing_and_repeat_nothing():
+    benchmark = Path(__file__).parents[2] / "benchmarks" / "kills.py"
+    run = subprocess.run(
+        [sys.executable, benchmark, "--kills", "3"], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "0  calls run twice" in run.stdout

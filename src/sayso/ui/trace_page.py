@@ -20,7 +20,8 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #8881; padding
 ins, del { text-decoration: none } ins { background: #2a43 } del { background: #e333 }
 .track { background: #8882; height: .5rem; margin-top: .5rem }
 .track span { display: block; height: 100%; min-width: 2px; background: var(--tint) }
-.user { --tint: #c80 } .model_call { --tint: #58e } .tool_call { --tint: #2a6 } .bad { --tint: #e44 }
+.user { --tint: #c80 } .model_call { --tint: #58e } .tool_call { --tint: #2a6 }
+.bad { --tint: #e44 }
 </style>"""
 
 
@@ -36,16 +37,16 @@ def trace_page(trace: Json) -> str:
 
 def _row(entry: Json, start: float, total_seconds: float) -> str:
     kind, took = entry["type"], entry.get("duration_ms", 0) / 1000
-    began = entry["at"] - start - (took if kind == "model_call" else 0)  # logged when it ends
+    began = max(0, entry["at"] - start - took * (kind == "model_call"))  # logged when it ends
     heading, gist, body = _parts(entry)
     facts = [describe_usage(entry["usage"])] if "usage" in entry else []
     facts += [entry["status"]] if "status" in entry else []
     facts += [f"{took:.2f} s"] if took else []
     tint = kind if entry.get("status", "ok") in ("ok", "done") else "bad"
-    bar = f"margin-left:{min(0.99, max(0, began) / total_seconds):.1%};width:{took / total_seconds:.1%}"
+    bar = f"margin-left:{min(0.99, began / total_seconds):.1%};width:{took / total_seconds:.1%}"
     return (
         f'<details class="{tint}"{" open" * ("<ins>" in body or "approval" in entry)}><summary>'
-        f"<time>{max(0, began):.1f} s</time><span><b>{_text(heading)}</b> {_text(one_line(gist))} "
+        f"<time>{began:.1f} s</time><span><b>{_text(heading)}</b> {_text(one_line(gist))} "
         f"<small>{_text(' · '.join(facts))}</small></span>"
         f'<span class="track"><span style="{bar}"></span></span></summary>{body}</details>'
     )
