@@ -82,14 +82,18 @@ def _flip(gate: Gate, caller: Caller, remind_caller: bool, redo: bool) -> Json:
             "turn": turn.turn,
             "conversation": turn.conversation,
             "restored": [_row([step]) for step in _worth_naming(outcome.restored)],
-            "conflicts": [{"path": p, "reason": r} for p, r in sorted(outcome.conflicts.items())],
-            "uncovered": [{"path": p, "reason": r} for p, r in outcome.uncovered.items()],
+            "conflicts": _with_reasons(outcome.conflicts),
+            "uncovered": _with_reasons(outcome.uncovered),
             "caveats": recorder.store.caveats(turn),
         }
         for conversation in {turn.conversation, remind_caller and caller.conversation}:
             if conversation:
                 leave_reminder(gate.workspace, conversation, _reminder(report, redo))
     return report
+
+
+def _with_reasons(reasons: dict[str, str]) -> list[Json]:
+    return [{"path": path, "reason": reasons[path]} for path in sorted(reasons)]
 
 
 def _reminder(report: Json, redo: bool) -> str:

@@ -79,7 +79,7 @@ class Recorder:
     @contextmanager
     def caught_up(self, finished: str = "", lingers: bool = False) -> Iterator[bool]:
         """Hold the store, with every change so far recorded. Gives whether a command is running."""
-        with self.store.transaction(on_failure=self.tree.forget):
+        with self.store.transaction(self.tree.forget):
             calls = self.store.open_calls()
             ends = {call.id: Lease.end_of(self._leases / call.id) for call in calls}
             over = [call for call in calls if call.id == finished or ends[call.id]]

@@ -39,9 +39,11 @@ class Restoration:
         for change in changes:
             by_path[change.path].append(change)
         # All is planned before anything is written, since hard links change together.
-        steps = [step for path in sorted(by_path) if (step := self._plan(by_path[path]))]
-        steps = self._each(steps[::-1], self._clear)
-        steps = self._each(steps[::-1], self._create)
+        plans = {path: self._plan(by_path[path]) for path in sorted(by_path, reverse=True)}
+        steps = self._each([step for step in plans.values() if step], self._clear)
+        # Where the disk ignores case, `a` seemed to be there until `A` was cleared.
+        steps += filter(None, (self._plan(by_path[path]) for path in plans if not plans[path]))
+        steps = self._each(sorted(steps, key=lambda step: step.path), self._create)
         steps = self._each(steps[::-1], self._set_folder_mode)  # last, as it may forbid writing
         self._outcome.restored = steps[::-1]
         return self._outcome
@@ -54,6 +56,7 @@ class Restoration:
         for change in changes:
             if step.is_continued_by(change) and not change.gap:
                 step = step.joined(change)
+        self._outcome.conflicts.pop(path, None)
         if step.after != changes[-1].after:
             if gap := next((change.gap for change in changes if change.gap), ""):
                 self._outcome.uncovered[path] = gap

@@ -64,23 +64,30 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db: sqlite3.Connection | None = None
+        self._inode = 0
 
     @contextmanager
-    def transaction(self, on_failure: Callable[[], None]) -> Iterator[None]:
-        """Shut out every other thread and server, and store all that the body does or nothing."""
+    def transaction(self, forget: Callable[[], None]) -> Iterator[None]:
+        """Shut out every other thread and server, and store all that the body does or nothing.
+
+        `forget` is called when what was read or written earlier no longer holds.
+        """
         with open(open_for_append(self.path.with_name("lock"))) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
-                self._db = self._db or self._connect()
+                if not (self._db and self.path.exists() and self.path.stat().st_ino == self._inode):
+                    self.close()  # the user may remove the history while a server runs
+                    forget()
+                    self._db, self._inode = self._connect(), self.path.stat().st_ino
                 with self._db:
                     yield
             except BaseException as error:
-                on_failure()
+                forget()
                 if not isinstance(error, sqlite3.Error):
                     raise
                 raise StorageError(
                     f"The checkpoints in {self.path.parent} cannot be used ({error}). Free some "
-                    "disk space, or stop sayso and remove that folder to start a new history."
+                    "disk space, or remove that folder to start a new history."
                 ) from error
 
     def close(self) -> None:

@@ -40,7 +40,7 @@ class Tree:
         self._revision: int | None = None  # of the stored snapshot that `_folders` holds
         self._listed: dict[str, Stamp] = {}  # a folder's names hold for as long as its stamp does
         self._unwatched: set[str] = set()
-        self._sweep_due = 0.0
+        self._swept = 0.0
         self._review_due = True  # whether what is covered must be decided afresh
         self.left_out: set[str] = set()  # the folders past the limits
 
@@ -59,7 +59,7 @@ class Tree:
         self._found_hard_link = False
         self._coverage.start_clock()
 
-        overdue = not after_command and time.monotonic() > self._sweep_due
+        overdue = not after_command and time.monotonic() - self._swept > SWEEP_AFTER_SECONDS
         if changed is None or overdue or self._coverage.files < WATCH_FROM_FILES:
             self._sweep(review=self._review_due and not after_command)
         else:
@@ -79,7 +79,7 @@ class Tree:
         return self._folders.get(folder, {}).get(name)
 
     def forget(self) -> None:
-        """The store has not kept the last snapshot, so read it again."""
+        """Read the stored snapshot again, as it may not be the one in memory."""
         self._revision = None
 
     def close(self) -> None:
@@ -95,7 +95,7 @@ class Tree:
                 self._count(folder + name, entry, +1)
 
     def _sweep(self, review: bool = False) -> None:
-        self._sweep_due = time.monotonic() + SWEEP_AFTER_SECONDS
+        self._swept = time.monotonic()
         self._walk({"", *self._folders}, review)
         self._review_due &= not review
 
