@@ -12,6 +12,17 @@ FILLER = frozenset(
     there these they this those to us was we were what when where whether which while who why will
     with would you your""".split()  # noqa: SIM905
 )
+# What people say, and what code often says instead.
+SYNONYMS = (
+    {"delete", "remove"},
+    {"folder", "directory", "dir"},
+    {"settings", "config", "configuration"},
+    {"login", "auth", "authenticate", "authentication"},
+    {"database", "db"},
+    {"message", "msg"},
+    {"environment", "env"},
+    {"temporary", "temp", "tmp"},
+)
 
 
 def words_in(text: str) -> list[str]:
@@ -27,6 +38,11 @@ def keywords(text: str) -> list[str]:
     """The distinct words that carry meaning, in lower case, each whole and in its parts."""
     words = re.findall(r"[^\W_]+", f"{text} {camel_parts(text)}".lower())
     return list(dict.fromkeys([word for word in words if word not in FILLER] or words))
+
+
+def with_synonyms(words: list[str]) -> list[str]:
+    others = {other for group in SYNONYMS if not group.isdisjoint(words) for other in group}
+    return [*words, *sorted(others.difference(words))]
 
 
 def stem(word: str) -> str:

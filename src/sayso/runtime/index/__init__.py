@@ -68,7 +68,7 @@ class Index:
             progress = self._step(store, look=True)
             if progress.waiting and time.monotonic() < deadline:
                 return None
-            return question(store), progress
+            return store.read(question), progress
 
         while not (answer := await asyncio.to_thread(self._use, attempt)):
             while self._waiting and time.monotonic() < deadline:

@@ -8,42 +8,49 @@ from itertools import islice, pairwise
 
 from sayso.runtime.index.excerpts import Hit, excerpt
 from sayso.runtime.index.store import Entry, Store
-from sayso.runtime.words import FILLER, keywords, words_in
+from sayso.runtime.words import FILLER, keywords, with_synonyms, words_in
 
 Readable = Callable[[str], bool]
 
-CANDIDATES = 80
+CANDIDATES = 60
+MIN_SCORED, SCORED_SHARE = 1000, 0.07  # of all chunks
 MAX_KEYWORDS = 40
 HITS_A_FILE = 2  # before every other file has had its turn
 NAME = re.compile(r"[^\W\d][\w$]*(?:(?:\.|::)[^\W\d][\w$]*)*")
 CODE_LIKE = re.compile(r"_|\w[.:]+\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
-TESTS = re.compile(r"(?:^|[/_.-])(?:tests?|specs?|testdata|vendor)[/_.-]|Tests?\.")
+ERROR_KIND = re.compile(r"^\s*(?:[\w.]*(?:error|exception)|panic|fatal): ", re.IGNORECASE)
+RAISING = (" raise ", " throw ", " panic ", " errorf ", " errors new ", " err ")
 
 # What a match gains, as a share of the best score that words alone earned.
 THE_SYMBOL = 8.0  # the query is this symbol
 THE_WORDING = 4.0  # the query stands here word for word
-A_SYMBOL = 2.0  # times the share of the query that this symbol makes up
+RAISES = 1.0  # and this code throws it, rather than quotes it
+A_SYMBOL = 1.0  # the query names this symbol; shared among its namesakes
 WORD_ORDER = 1.5  # times the share of the query's word pairs that stand here
-NEIGHBOURS = 0.15  # times the scores of the file's next best chunks
+NEIGHBOURS = 0.2  # times the scores of the file's next best chunks
 TEST_SHARE = 0.6  # what tests keep of their score, unless tests are asked for
 
 
 def search(store: Store, query: str, readable: Readable, limit: int) -> list[Hit]:
+    query = ERROR_KIND.sub("", query.rstrip())  # the runtime adds it, so the source lacks it
     wanted = keywords(query)[:MAX_KEYWORDS]
     if not wanted:
         return []
-    wording = re.findall(r"[^\W_]+", query.lower())
-    scores = _closest(store, wanted, readable)
-    _add_neighbours(scores)
-    if len(wording) > 1:
-        for entry in _closest(store, [" ".join(wording)], readable):
-            scores.setdefault(entry, 0.0)
+    words = words_in(query.lower().encode(errors="replace").decode())  # SQLite takes only UTF-8
+    test_share = TEST_SHARE if {"test", "tests"}.isdisjoint(wanted) else 1.0
+
+    def closest(phrases: list[str]) -> dict[Entry, float]:
+        matches = store.matching(phrases, _rarest(store, phrases), test_share)
+        return dict(islice((match for match in matches if readable(match[0].path)), CANDIDATES))
+
+    scores = _with_neighbours(closest(with_synonyms(wanted)))
+    if len(words) > 1:
+        scores = dict.fromkeys(closest([" ".join(words)]), 0.0) | scores
     named = _named(store, query, readable)
     texts = {entry: store.text_of(entry) for entry in (*scores, *named)}
     for entry, text in texts.items():
-        scores[entry] = scores.get(entry, 0.0) + named.get(entry, 0.0) + _wording(query, text)
-        if TESTS.search(entry.path) and not {"test", "tests"} & set(wanted):
-            scores[entry] *= TEST_SHARE
+        gain = named.get(entry, 0.0) + _wording(words, text)
+        scores[entry] = scores.get(entry, 0.0) + gain * (test_share if entry.is_test else 1)
     return [
         excerpt(entry, texts[entry], wanted, at_name=entry in named)
         for entry in _varied(sorted(scores, key=scores.__getitem__, reverse=True))[:limit]
@@ -64,30 +71,38 @@ def _lies_in(entry: Entry, owners: list[str]) -> bool:
     return all(owner in around for owner in owners)  # in this order, with gaps allowed
 
 
-def _closest(store: Store, phrases: list[str], readable: Readable) -> dict[Entry, float]:
-    allowed = (match for match in store.matching(phrases) if readable(match[0].path))
-    found = dict(islice(allowed, CANDIDATES))
-    best = max(found.values(), default=1.0)
-    return {entry: score / best for entry, score in found.items()}
+def _rarest(store: Store, phrases: list[str]) -> list[str]:
+    """Scoring is the slow part, and a chunk with only the commonest words would not win."""
+    if len(phrases) == 1:
+        return phrases
+    counts = {phrase: store.count(phrase) for phrase in phrases}
+    rarest, scored, most = [], 0, max(MIN_SCORED, SCORED_SHARE * store.size())
+    for phrase in sorted(phrases, key=counts.__getitem__):
+        if scored < CANDIDATES or scored + counts[phrase] <= most:
+            rarest.append(phrase)
+            scored += counts[phrase]
+    return rarest
 
 
-def _add_neighbours(scores: dict[Entry, float]) -> None:
+def _with_neighbours(matches: dict[Entry, float]) -> dict[Entry, float]:
     """A file that matches in several places is more likely to be about the query."""
-    by_file = defaultdict(list)
-    for entry, score in scores.items():
+    best, by_file = max(matches.values(), default=1.0), defaultdict(list)
+    for entry, score in matches.items():
         by_file[entry.path].append(score)
-    for entry in scores:
-        scores[entry] += NEIGHBOURS * sum(by_file[entry.path][1:3])
+    return {
+        entry: (score + NEIGHBOURS * sum(by_file[entry.path][1:3])) / best
+        for entry, score in matches.items()
+    }
 
 
 def _named(store: Store, query: str, readable: Readable) -> dict[Entry, float]:
     """The definitions that the query names: as a whole, or by a word that looks like code."""
     names = [name for name in NAME.findall(query) if name.lower() not in FILLER][:MAX_KEYWORDS]
-    gains = {name: A_SYMBOL / len(names) for name in names if CODE_LIKE.search(name)}
-    gains["".join(names)] = gains["".join(NAME.findall(query))] = THE_SYMBOL
+    whole = {"".join(names), "".join(NAME.findall(query))}  # "get user" is get_user
     found: dict[Entry, float] = {}
-    for name, gain in gains.items():
+    for name in sorted({*whole, *filter(CODE_LIKE.search, names)} - {""}):
         spelt = {entry: _spelling(entry, name) for entry in definitions(store, name, readable)}
+        gain = THE_SYMBOL if name in whole else A_SYMBOL / (len(spelt) or 1) ** 0.5
         for entry in sorted(spelt, key=spelt.__getitem__, reverse=True)[:CANDIDATES]:
             found[entry] = max(found.get(entry, 0.0), gain * spelt[entry])
     return found
@@ -99,13 +114,13 @@ def _spelling(entry: Entry, name: str) -> float:
     return 0.9 if entry.symbol.rpartition(".")[2] == re.split("[.:]", name)[-1] else 0.75
 
 
-def _wording(query: str, text: str) -> float:
+def _wording(words: list[str], text: str) -> float:
     """An error message matches its source pair by pair, though its values are filled in."""
-    words, held = words_in(query.lower()), f" {' '.join(words_in(text.lower()))} "
     if len(words) < 2:
         return 0.0
-    if f" {' '.join(words)} " in held and (len(words) > 2 or query.strip() in text):
-        return THE_WORDING
+    held = f" {' '.join(words_in(text.lower()))} "
+    if f" {' '.join(words)} " in held:
+        return THE_WORDING + RAISES * any(verb in held for verb in RAISING)
     pairs = sum(f" {first} {second} " in held for first, second in pairwise(words))
     return WORD_ORDER * (pairs / (len(words) - 1)) ** 2
 

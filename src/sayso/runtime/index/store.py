@@ -1,22 +1,26 @@
 """The SQLite file behind the index. Every value is bound, and every searched word is quoted."""
 
 import os
+import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sayso.runtime.index.chunks import Chunk
 from sayso.runtime.words import camel_parts
 from sayso.storage import open_for_append
 
+T = TypeVar("T")
+
 FORMAT = 1
 BUSY_SECONDS = 30  # another sayso may be writing to it
+TESTS = re.compile(rb"(?:^|[/_.-])(?:tests?|specs?|testdata)[/_.-]|Tests?\.")
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS chunks (
-    id INTEGER PRIMARY KEY, path BLOB, line INTEGER, symbol TEXT,
+    id INTEGER PRIMARY KEY, path BLOB, line INTEGER, symbol TEXT, is_test INTEGER,
     key TEXT, named_at INTEGER, first INTEGER, last INTEGER  -- of the definition that it opens
 );
 CREATE INDEX IF NOT EXISTS chunks_by_path ON chunks (path);
@@ -27,7 +31,6 @@ CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-WEIGHTS = "4, 3, 1, 1"  # of the columns of `words`
 
 
 class Entry(NamedTuple):
@@ -37,9 +40,13 @@ class Entry(NamedTuple):
     path: str
     line: int
     symbol: str
+    is_test: bool
     named_at: int  # this and the two below are 0 unless it opens a definition
     first: int
     last: int
+
+
+ENTRY = ", ".join(f"chunks.{column}" for column in Entry._fields)
 
 
 class Store:
@@ -80,27 +87,37 @@ class Store:
                 self._add(os.fsencode(path), stamp, chunks)
                 self._stamps[path] = stamp
 
-    def chunk_count(self) -> int:
-        return int(self._value("SELECT count(*) FROM chunks"))
+    def read(self, question: Callable[["Store"], T]) -> T:
+        """Answer from one state of the file, whatever another process writes."""
+        with self._db:
+            self._db.execute("BEGIN")
+            return question(self)
 
     def defining(self, name: str) -> Iterator[Entry]:
         """The definitions of a name, whatever its case and underscores."""
-        return self._entries("key = ? ORDER BY path, line", key_of(name))
+        found = f"SELECT {ENTRY} FROM chunks WHERE key = ? ORDER BY path, line"
+        return map(_entry, self._db.execute(found, (key_of(name),)))
 
-    def matching(self, phrases: Iterable[str]) -> Iterator[tuple[Entry, float]]:
-        """The chunks that hold any of the phrases, the best first, with their BM25 scores."""
-        quoted = " OR ".join('"{}"'.format(phrase.replace('"', " ")) for phrase in phrases)
-        ranked = f"SELECT rowid, -bm25(words, {WEIGHTS}) FROM words(?) ORDER BY 2 DESC"
-        for number, score in self._db.execute(ranked, (quoted,)):
-            yield from ((entry, score) for entry in self._entries("id = ?", number))
+    def size(self) -> int:
+        return int(self._value("SELECT count(*) FROM chunks"))
+
+    def count(self, phrase: str) -> int:
+        return int(self._value("SELECT count(*) FROM words(?)", _any_of([phrase])))
+
+    def matching(
+        self, phrases: list[str], needed: list[str], test_share: float
+    ) -> Iterator[tuple[Entry, float]]:
+        """The chunks that hold one of `needed`, by their BM25 score for all the phrases."""
+        ranked = f"""
+            SELECT {ENTRY}, -bm25(words) * iif(is_test, ?, 1) AS score
+            FROM words(?) CROSS JOIN chunks ON id = words.rowid
+            WHERE +words.rowid IN (SELECT rowid FROM words(?)) ORDER BY score DESC
+        """  # without the plus, SQLite would run the outer search again for each row
+        rows = self._db.execute(ranked, (test_share, _any_of(phrases), _any_of(needed)))
+        return ((_entry(row), score) for *row, score in rows)
 
     def text_of(self, entry: Entry) -> str:
         return str(self._value("SELECT text FROM words WHERE rowid = ?", entry.id))
-
-    def _entries(self, condition: str, value: object) -> Iterator[Entry]:
-        columns = ", ".join(Entry._fields)
-        rows = self._db.execute(f"SELECT {columns} FROM chunks WHERE {condition}", (value,))
-        return (Entry(number, os.fsdecode(path), *rest) for number, path, *rest in rows)
 
     def _value(self, query: str, *values: object) -> Any:
         if not (rows := self._db.execute(query, values).fetchall()):
@@ -118,12 +135,13 @@ class Store:
         self._db.execute("INSERT INTO files VALUES (?, ?)", (path, stamp))
         start = self._value("SELECT ifnull(max(id), 0) + 1 FROM chunks")
         place = _with_parts(os.path.splitext(path)[0].decode(errors="replace"))
+        is_test = bool(TESTS.search(path))
         entries, texts = [], []
         for number, (line, text, symbol, opens) in enumerate(chunks, start):
             definition = (key_of(symbol), *opens[1:]) if opens else (None, 0, 0, 0)
-            entries.append((number, path, line, symbol, *definition))
+            entries.append((number, path, line, symbol, is_test, *definition))
             texts.append((number, _with_parts(symbol), place, text, camel_parts(text)))
-        self._db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entries)
+        self._db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", entries)
         self._db.executemany(
             "INSERT INTO words (rowid, symbol, path, text, parts) VALUES (?, ?, ?, ?, ?)", texts
         )
@@ -132,6 +150,14 @@ class Store:
 def key_of(symbol: str) -> str:
     """The last name of a symbol, spelt so that `getUser` and `get_user` agree."""
     return symbol.rpartition(".")[2].replace("_", "").lower()
+
+
+def _entry(row: Sequence[Any]) -> Entry:
+    return Entry(row[0], os.fsdecode(row[1]), *row[2:])
+
+
+def _any_of(phrases: list[str]) -> str:
+    return " OR ".join('"{}"'.format(phrase.replace('"', " ")) for phrase in phrases)
 
 
 def _with_parts(name: str) -> str:
