@@ -15,6 +15,9 @@ class Site:
     def __init__(self, pages):
         self.pages, self.requests, self.url = dict(pages), [], ""
 
+    def named(self, host, path="/"):
+        return self.url.replace("127.0.0.1", host) + path
+
     @property
     def paths_seen(self):
         return [request.url.path for request in self.requests]
