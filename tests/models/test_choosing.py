@@ -26,8 +26,7 @@ def find(workspace, monkeypatch):
     return find_with
 
 
-# fmt: off
-@pytest.mark.parametrize(("name", "variables", "expected"), [
+CHOICES = [
     ("", OPENAI | ROUTER, ("api.openai.com", "gpt-6.2-sol", "responses", "one")),
     ("gpt-6-luna", OPENAI, ("api.openai.com", "gpt-6-luna", "responses", "one")),
     ("", OPENAI | {"SAYSO_API": "chat"}, ("api.openai.com", "gpt-6.2-sol", "chat", "one")),
@@ -35,15 +34,18 @@ def find(workspace, monkeypatch):
      ("openrouter.ai", "anthropic/claude-haiku-4.5", "chat", "two")),
     ("", ROUTER | {"OPENROUTER_BASE_URL": LOCAL, "CLAUDE_CODE_MODEL": "a/b:free"},
      ("127.0.0.1:9", "a/b:free", "chat", "two")),
-    ("", ROUTER | {"OPENAI_BASE_URL": LOCAL, "OPENAI_MODEL": "m"}, ("127.0.0.1:9", "m", "chat", "")),
+    ("", ROUTER | {"OPENAI_BASE_URL": LOCAL, "OPENAI_MODEL": "m"},
+     ("127.0.0.1:9", "m", "chat", "")),
     ("m", {"OPENAI_BASE_URL": LOCAL, "SAYSO_API": "responses"},
      ("127.0.0.1:9", "m", "responses", "")),
     ("OpenRouter:a/b:free", OPENAI | ROUTER, ("openrouter.ai", "a/b:free", "chat", "two")),
     ("ollama:qwen3:8b", OPENAI, ("127.0.0.1:11434", "qwen3:8b", "chat", "")),
     ("mistral:7b", {"OPENAI_BASE_URL": LOCAL}, ("127.0.0.1:9", "mistral:7b", "chat", "")),
     ("", {"DEEPSEEK_API_KEY": "k"}, ("api.deepseek.com", "deepseek-v4-flash", "chat", "k")),
-])
-# fmt: on
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("name", "variables", "expected"), CHOICES)
 def test_each_key_goes_to_its_own_provider(find, name, variables, expected):
     found = find(name, **variables)
     assert (found.host, found.model, found.api, found.key) == expected
@@ -88,7 +90,8 @@ def test_a_profile_starts_from_its_provider(find, home):
 
 def test_a_profile_with_its_own_address_ignores_the_folder_s(find, home, workspace):
     (workspace / ".env").write_text("OPENAI_BASE_URL=http://127.0.0.1:8/v1\n")
-    (home / "config.toml").write_text(f'[profiles.gate]\nprovider = "openai"\nbase_url = "{LOCAL}"\n')
+    profile = f'[profiles.gate]\nprovider = "openai"\nbase_url = "{LOCAL}"\n'
+    (home / "config.toml").write_text(profile)
     found = find("gate", **OPENAI)
     assert (found.base_url, found.api) == (LOCAL, "responses")
 
@@ -118,8 +121,8 @@ def test_the_description_says_where_the_key_came_from(workspace):
 
 
 def test_no_model_key_reaches_the_tool_server(workspace, home, monkeypatch):
-    (home / "config.toml").write_text(f'[profiles.w]\nbase_url = "{LOCAL}"\nkey_variable = "WORK"\n')
-    for variable in ("WORK", "GEMINI_API_KEY"):
+    (home / "config.toml").write_text('[profiles.work]\nkey_variable = "WORK_KEY"\n')
+    for variable in ("WORK_KEY", "GEMINI_API_KEY"):
         monkeypatch.setenv(variable, "plum7")
     server = ToolServer(load_settings(workspace))
     while not (variables := psutil.Process(server._child.pid).environ()):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from starlette.responses import JSONResponse, StreamingResponse
 
-from sayso.events import Spent, ignore
+from sayso.events import Spent, Usage, ignore
 from sayso.models.base import ModelError
 from sayso.models.chat_reply import ChatReply
 from support.providers import delta, fragment, sse
@@ -108,9 +108,7 @@ async def test_pings_usage_and_a_letter_split_across_reads_are_all_read(endpoint
     endpoint.script(StreamingResponse(bytewise(), media_type="text/event-stream"))
     reply = await ask()
     assert reply.text == ask.shown == "café\u2028!"
-    assert vars(reply.usage) == dict(
-        input_tokens=7, output_tokens=3, cached_tokens=2, cost_usd=None
-    )
+    assert reply.usage == Usage(7, 3, cached_tokens=2, cost_usd=None)
 
 
 async def test_thinking_in_tags_stays_out_of_the_answer(endpoint, ask):

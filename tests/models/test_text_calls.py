@@ -129,6 +129,16 @@ async def test_llama_cpp_without_jinja_gets_text_at_once(start, asker):
     assert len(mock.refusals) == 1
 
 
+@pytest.mark.parametrize(("provider", "wasted"), [("llamacpp", []), ("", ["A guess."])])
+async def test_a_template_that_drops_tools_in_silence_is_noticed(start, asker, provider, wasted):
+    mock = start(LlamaCpp)
+    mock.pages["/props"]["chat_template_caps"] = {"supports_tools": False}
+    mock.script(*wasted, BARE)
+    ask = asker(openai_url=f"{mock.url}/v1", provider=provider)
+    assert (await ask()).calls[0].name == "Glob"
+    assert "template" in ask.notices[0] and "tools" not in mock.requests[-1]
+
+
 @pytest.mark.parametrize(("path", "stream"), [("/api/chat", True), ("", False)])
 def test_phi3_api_url_speaks_to_ollama_s_own_api(start, make_agent, path, stream):
     mock = start(OllamaNative)

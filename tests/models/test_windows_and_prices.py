@@ -3,7 +3,7 @@ import pytest
 from sayso.events import UserMessage
 from sayso.models.base import ContextOverflow
 from support import providers
-from support.providers import KEY, VLLM, LlamaCpp, Ollama, delta, sse
+from support.providers import VLLM, LlamaCpp, Ollama, delta, sse
 
 
 @pytest.mark.parametrize(("kind", "window"), [(VLLM, 8192), (LlamaCpp, 16384), (Ollama, 32768)])
@@ -79,12 +79,19 @@ async def test_a_profile_may_give_its_own_prices(start, asker, home):
     assert (await asker("plain")()).usage.cost_usd == 0.003
 
 
-async def test_a_cost_is_never_made_up(start, asker):
-    mock = start(providers.Provider)
-    usage = {"usage": {"prompt_tokens": 10, "completion_tokens": 1}}
-    said = delta("stop", content="Hi.")
-    mock.script(sse(said), sse(said | usage | {"model": "tiny.gguf"}), sse(said | usage))
-    ask = asker(openai_url=f"{mock.url}/v1", openai_key=KEY)
-    assert (await ask()).usage.cost_usd is None  # no tokens were reported
-    assert (await ask()).usage.cost_usd is None  # it is not the default model that answered
+async def test_a_reply_that_counts_no_tokens_has_no_cost(endpoint, asker):
+    endpoint.script(sse(delta("stop", content="Hi.")), "Hi.")
+    ask = asker("gpt-6-luna")
+    assert (await ask()).usage.cost_usd is None
     assert (await ask()).usage.cost_usd > 0
+
+
+async def test_a_model_that_nobody_named_is_not_taken_for_the_default(endpoint, asker, monkeypatch):
+    monkeypatch.delenv("OPENAI_MODEL")
+    facts = {"model": "tiny.gguf", "usage": {"prompt_tokens": 10, "completion_tokens": 1}}
+    endpoint.script(sse(delta("stop", content="Hi.") | facts))
+    ask = asker()
+    reply = await ask()
+    assert (reply.model, reply.usage.cost_usd) == ("tiny.gguf", None)
+    assert await ask.model.context_window() is None
+    await ask.model.disconnect()

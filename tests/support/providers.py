@@ -282,6 +282,9 @@ class LlamaCpp(Provider):
         images = any(isinstance(message["content"], list) for message in body["messages"])
         require(not images, "image input is not supported - hint: provide the mmproj", 500)
 
+    def ending(self, message, usage):
+        return [*super().ending(message, usage), {"choices": [], "timings": {"prompt_n": 1000}}]
+
 
 class OllamaNative(Ollama):
     """Ollama's own API, with a model that has no tools."""

@@ -7,25 +7,32 @@ from sayso.events import Emit, Notice
 from sayso.models import chat_messages, text_calls
 from sayso.models.base import ContextOverflow, Endpoint, Request
 from sayso.models.chat_reply import ChatReply
-from sayso.models.dialects import Dialect
+from sayso.models.dialects import Dialect, Remedy
 from sayso.models.drafts import Draft
+from sayso.models.failures import Rejected
 from sayso.models.history import Step, body_with
+from sayso.models.probes import OLLAMA_FIX, SMALL_WINDOW, llamacpp_drops_tools, ollama_window
 from sayso.models.remote import MAX_TOOLS, RemoteModel
 from sayso.models.transport import encoded
-from sayso.models.windows import OLLAMA_FIX, SMALL_WINDOW, ollama_window
 from sayso.protocol import Json
 
 # With this many tokens left in the window, the model is told. With more, its own limit is near
 # enough; with fewer, the estimate is too rough, and the server decides.
 TIGHT_ROOM = range(256, 4096)
 MOST_BYTES_A_TOKEN = 5
+NO_TEMPLATE = Remedy(
+    "",
+    {"tools": False},
+    "This model's chat template has no tools, so it will write its calls as text. "
+    "For a small model, try SAYSO_TOOL_CALLS=guided.",
+)
 
 
 class ChatModel(RemoteModel):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._bytes_a_token = 3.5  # until a reply tells
-        self._warned = False
+        self._warned = self._template_checked = False
         if endpoint.api == "ollama":
             self._speak(Dialect(tools=False, images=False))
         elif endpoint.tool_calls == "text":
@@ -54,12 +61,22 @@ class ChatModel(RemoteModel):
             fields |= self._options(request, size)
         body = body_with(fields, "messages", messages)
         await self._guard_against_truncation(body, emit)
+        if self.endpoint.provider == "llamacpp" and "tools" in fields:
+            await self._guard_against_lost_tools()
         draft = await self.transport.read(path, body, lambda: ChatReply(emit), emit)
+        # Some things can be known only after a reply.
         if not self._window:
-            await self._guard_against_truncation(body, emit)  # the request has loaded the model
+            await self._guard_against_truncation(body, emit)
+        if draft.from_llamacpp and "tools" in fields and not draft.calls:
+            await self._guard_against_lost_tools()
         if draft.input_tokens:
             self._bytes_a_token = min(MOST_BYTES_A_TOKEN, size / draft.input_tokens)
         return draft
+
+    async def _guard_against_lost_tools(self) -> None:
+        checked, self._template_checked = self._template_checked, True
+        if not checked and await llamacpp_drops_tools(self.transport):
+            raise Rejected(NO_TEMPLATE.notice, NO_TEMPLATE)
 
     async def _guard_against_truncation(self, body: bytes, emit: Emit) -> None:
         """Ollama reports no overflow: it drops the oldest messages, and answers."""
@@ -89,9 +106,7 @@ class ChatModel(RemoteModel):
             options["cache_control"] = {"type": "ephemeral"}
         elif endpoint.provider == "openai" and request.conversation:
             options["prompt_cache_key"] = request.conversation
-        if (
-            self._window
-            and (room := self._window - int(1.05 * size / self._bytes_a_token)) in TIGHT_ROOM
-        ):
+        room = (self._window or 0) - int(1.05 * size / self._bytes_a_token)
+        if room in TIGHT_ROOM:
             options[self.dialect.output_limit] = room
         return options

@@ -13,13 +13,14 @@ GROWING = ("text", "summary", "data")  # the fields of a reasoning detail that c
 class ChatReply(Draft):
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
-        self._writing = False
+        self.from_llamacpp = self._writing = False
         self._by_index: dict[object, PartialCall] = {}
         self._reasoning: dict[str, list[str]] = defaultdict(list)
         self._details: dict[object, list[Json]] = defaultdict(list)
 
     def add(self, chunk: Json) -> bool:
         self.model = str(chunk.get("model") or self.model)
+        self.from_llamacpp = self.from_llamacpp or "timings" in chunk
         if usage := chunk.get("usage"):
             self._count(usage)
         if chunk.get("done"):

@@ -16,7 +16,7 @@ from sayso.models.failures import Transient, failure, quoted
 from sayso.protocol import Json
 
 CONNECT_SECONDS = 10
-GET_SECONDS = 1.5
+GET_SECONDS = 3
 MAX_REPLY_BYTES = 256 << 20
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 

@@ -1,7 +1,6 @@
 """What a reply cost, and how large a hosted model's window is, from genai-prices' tables."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sayso.models.base import Endpoint
@@ -12,17 +11,15 @@ if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 
-def cost_of(endpoint: Endpoint, draft: Draft) -> float | None:
+def cost_of(endpoint: Endpoint, model: str, draft: Draft) -> float | None:
     """In USD, or None where the price or the number of tokens is unknown."""
     if draft.cost_usd is not None or not draft.input_tokens:
         return draft.cost_usd
     if prices := endpoint.prices:
         return (draft.input_tokens * prices[0] + draft.output_tokens * prices[1]) / 1e6
-    if not endpoint.provider and endpoint.model == PROVIDERS["openai"].model and draft.model:
-        # Nobody named a model, and llama.cpp answers to any name with the one that it has.
-        endpoint = replace(endpoint, model=draft.model)
-    listed = look_up(
-        endpoint,
+    listed = _look_up(
+        endpoint.provider,
+        model,
         input_tokens=draft.input_tokens,
         output_tokens=draft.output_tokens,
         cache_read_tokens=draft.cached_tokens,
@@ -31,13 +28,17 @@ def cost_of(endpoint: Endpoint, draft: Draft) -> float | None:
     return float(listed.total_price) if listed else None
 
 
-def look_up(endpoint: Endpoint, **tokens: int) -> "PriceCalculation | None":
-    """The first call loads the tables, which is slow."""
-    if endpoint.provider and not PROVIDERS[endpoint.provider].key_variable:
-        return None  # the user's own server, whatever its model costs elsewhere
-    from genai_prices import Usage, calc_price
+def listed_window(provider: str, model: str) -> int | None:
+    listed = _look_up(provider, model)
+    return listed.model.context_window if listed else None
 
-    provider = {"gemini": "google"}.get(endpoint.provider, endpoint.provider)
+
+def _look_up(provider: str, model: str, **tokens: int) -> "PriceCalculation | None":
+    if provider and not PROVIDERS[provider].key_variable:
+        return None  # the user's own server, whatever its model costs elsewhere
+    from genai_prices import Usage, calc_price  # slow, and the first request can do without it
+
+    provider = {"gemini": "google"}.get(provider, provider)
     with suppress(LookupError, ValueError):
-        return calc_price(Usage(**tokens), endpoint.model, provider_id=provider or None)
+        return calc_price(Usage(**tokens), model, provider_id=provider or None)
     return None

@@ -1,6 +1,5 @@
 """What the models behind an HTTP endpoint share, whichever API they speak."""
 
-import asyncio
 import time
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -9,16 +8,15 @@ from dataclasses import replace
 from sayso.events import AssistantMessage, Emit, Notice, Spent, Usage
 from sayso.models import prices, text_calls
 from sayso.models.base import ContextOverflow, Endpoint, Model, ModelError, Request
-from sayso.models.dialects import Dialect, dialect_of
+from sayso.models.dialects import PROVIDERS, Dialect, dialect_of
 from sayso.models.drafts import Draft
 from sayso.models.failures import Rejected
 from sayso.models.history import History, Step
+from sayso.models.probes import WINDOW_PROBES, served_window
 from sayso.models.transport import Transport
-from sayso.models.windows import ASKERS, find_window
 from sayso.protocol import Json
 
 MAX_TOOLS = 128  # the most that OpenAI takes
-IDLE_SECONDS = 0.1  # by now a request has left, and the process only waits
 ENDINGS = {
     "length": "The reply was cut off at the model's output limit.",
     "content_filter": "The provider's content filter stopped the reply.",
@@ -33,7 +31,7 @@ class RemoteModel(Model):
         self._speak(dialect_of(endpoint.provider))
         self._window = endpoint.context_window
         # Asking can wait for the first reply, except at the user's own server: its window is small.
-        self._window_due = endpoint.provider in ASKERS
+        self._window_due = endpoint.provider in WINDOW_PROBES
         self._replied = False
 
     @abstractmethod
@@ -48,6 +46,8 @@ class RemoteModel(Model):
         for last_try in (False, True):
             started = time.monotonic()
             draft = await self._ask_until_accepted(request, emit)
+            if not self._replied:
+                self._note_first_reply(draft)
             message = self._message(draft, request, int((time.monotonic() - started) * 1000))
             notice = ENDINGS.get(draft.ending)
             if message.calls or message.text.strip():
@@ -66,7 +66,8 @@ class RemoteModel(Model):
     async def context_window(self) -> int | None:
         if self._window_due and not self._window:
             self._window_due = False
-            self._window = await find_window(self.transport)
+            served = await served_window(self.transport)
+            self._window = served or prices.listed_window(self.endpoint.provider, self.name)
         return self._window
 
     async def warm_up(self) -> None:
@@ -80,33 +81,31 @@ class RemoteModel(Model):
 
     async def _ask_until_accepted(self, request: Request, emit: Emit) -> Draft:
         """Each remedy changes the dialect for good, so none is tried twice."""
-        loop = asyncio.get_running_loop()
-        load_prices = loop.call_later(
-            IDLE_SECONDS, loop.run_in_executor, None, prices.look_up, self.endpoint
-        )
-        try:
-            while True:
-                try:
-                    return await self.ask(request, emit)
-                except Rejected as rejected:
-                    if (dialect := replace(self.dialect, **rejected.remedy.change)) == self.dialect:
-                        raise
-                    self._speak(dialect)
-                    if rejected.remedy.notice:
-                        emit(Notice(rejected.remedy.notice))
-        finally:
-            load_prices.cancel()
+        while True:
+            try:
+                return await self.ask(request, emit)
+            except Rejected as rejected:
+                if (dialect := replace(self.dialect, **rejected.remedy.change)) == self.dialect:
+                    raise
+                self._speak(dialect)
+                if rejected.remedy.notice:
+                    emit(Notice(rejected.remedy.notice))
+
+    def _note_first_reply(self, draft: Draft) -> None:
+        self._replied = self._window_due = True
+        if not self.endpoint.provider and self.name == PROVIDERS["openai"].model:
+            # Nobody named a model, and llama.cpp answers to any name with the one that it has.
+            self.name = draft.model or self.name
 
     def _message(self, draft: Draft, request: Request, duration_ms: int) -> AssistantMessage:
-        if not self._replied:
-            self._replied = self._window_due = True
         text, calls = draft.text, draft.finished_calls()
         # Local models write calls as text even when they were given `tools`.
         if not calls and request.tools and (calls := text_calls.calls_in(text, request.tools)):
             text = ""
         else:
             draft.show()
-        cost = prices.cost_of(self.endpoint, draft)
+        cost = prices.cost_of(self.endpoint, self.name, draft)
         usage = Usage(draft.input_tokens, draft.output_tokens, draft.cached_tokens, cost)
-        origin = self.origin
-        return AssistantMessage(text, calls, usage, self.name, origin, draft.private, duration_ms)
+        return AssistantMessage(
+            text, calls, usage, self.name, self.origin, draft.private, duration_ms
+        )

@@ -1,5 +1,6 @@
 """Checks the `[profiles.NAME]` tables of config.toml, each of which describes one model."""
 
+import re
 from typing import Any
 
 from sayso.settings import values
@@ -10,8 +11,9 @@ PROVIDER = values.one_of(
 
 
 def _variable(value: object) -> str:
-    if not (name := values.text(value)).isidentifier():
-        raise ValueError("the name of an environment variable, not the key itself")
+    # By its ending, any tool server knows to keep it from commands, and a pasted key is caught.
+    if not re.fullmatch(r"\w*(KEY|TOKEN)", name := values.text(value), re.IGNORECASE):
+        raise ValueError("the name of a variable that ends in KEY or TOKEN, not the key itself")
     return name
 
 

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from sayso.events import Event, Message, Notice, ToolResult, UserMessage, Waiting
 from sayso.models.base import Model, Request
 from sayso.models.choose import choose_model
+from sayso.models.probes import OLLAMA_FIX, SMALL_WINDOW, ollama_window
 from sayso.models.remote import RemoteModel
-from sayso.models.windows import OLLAMA_FIX, SMALL_WINDOW, ollama_window
 from sayso.protocol import Example, SaysoError, ToolSpec, UsageError
 from sayso.ui.cli import EXIT_STATUS
 from sayso.ui.context import Context
@@ -106,15 +106,11 @@ async def _check_server(context: Context) -> AsyncIterator[Finding]:
     yield _optional(
         "sandbox",
         sandbox["available"] and sandbox["name"],
-        f"{sandbox['problem']} Until then, every command asks first.",
+        f"{sandbox['problem']} Without one, commands ask first.",
     )
     yield _optional("rg", programs["rg"], "Not found. Install ripgrep for a faster Grep.")
-    if programs["playwright"]:
-        yield _optional(
-            "Chromium", programs["chromium"], "Not on PATH. Install it for the browser tools."
-        )
-    else:
-        yield Finding("warn", "Chromium", "The browser tools need it, and `sayso[browser]`.")
+    fix = "The browser tools need Chromium or Chrome on PATH, and the extra `sayso[browser]`."
+    yield _optional("Chromium", programs["chromium"], fix)
 
 
 def _optional(subject: str, found: str | None, fix: str) -> Finding:

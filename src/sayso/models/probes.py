@@ -1,28 +1,36 @@
-"""Finds out how many tokens a model's window holds."""
+"""Asks a server that the user runs about itself."""
 
-import asyncio
 from urllib.parse import quote
 
-from sayso.models.prices import look_up
 from sayso.models.transport import Transport
 
 SMALL_WINDOW = 8192  # below this, the prompt and the tools leave little room
 OLLAMA_FIX = "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or more."
 
 
-async def find_window(transport: Transport) -> int | None:
-    """A server's own word comes first: it often runs a model with less than the model can take."""
-    endpoint = transport.endpoint
-    for provider, ask in ASKERS.items():
-        if endpoint.provider in ("", provider) and (window := await ask(transport)):
+async def served_window(transport: Transport) -> int | None:
+    """Often far less than the model could take."""
+    for provider, ask in WINDOW_PROBES.items():
+        if transport.endpoint.provider in ("", provider) and (window := await ask(transport)):
             return window
-    listed = await asyncio.to_thread(look_up, endpoint)
-    return listed.model.context_window if listed else None
+    return None
+
+
+async def llamacpp_drops_tools(transport: Transport) -> bool:
+    """With a chat template that has no place for tools, it leaves them out and says nothing."""
+    match await _llamacpp_properties(transport):
+        case {"chat_template_caps": {"supports_tools": False}}:
+            return True
+    return False
+
+
+async def _llamacpp_properties(transport: Transport) -> object:
+    model = quote(transport.endpoint.model, errors="replace")  # which a router asks for
+    return await transport.get(f"../props?model={model}")
 
 
 async def llamacpp_window(transport: Transport) -> int | None:
-    model = quote(transport.endpoint.model, errors="replace")  # which a router asks for
-    match await transport.get(f"../props?model={model}"):
+    match await _llamacpp_properties(transport):
         case {"default_generation_settings": {"n_ctx": int(window)}}:
             return window
     return None
@@ -50,4 +58,4 @@ def _window_among(models: list[object], key: str, names: tuple[str, ...], field:
     return next((window for window in found if isinstance(window, int) and window > 0), None)
 
 
-ASKERS = {"llamacpp": llamacpp_window, "ollama": ollama_window, "vllm": vllm_window}
+WINDOW_PROBES = {"llamacpp": llamacpp_window, "ollama": ollama_window, "vllm": vllm_window}
