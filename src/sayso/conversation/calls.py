@@ -155,9 +155,7 @@ class CallRunner:
 
 def _how_to_allow(call: ToolCall, approval: Approval) -> str:
     rules = " ".join(f"--allowedTools {shlex.quote(rule)}" for rule in approval.always)
-    flags = rules or f"--allowedTools {call.name}"
-    wider = " (or --mode auto, for all edits)" if approval.risk == "write" else ""
-    return (
-        f"{call.name} needed approval ({approval.rule}), and nobody was there to give it. "
-        f"To allow it, pass {flags}{wider}."
-    )
+    is_plain_edit = approval.risk == "write" and approval.rule == "mode ask"
+    wider = " (or --mode auto, for all edits)" if is_plain_edit else ""
+    fix = f"To allow it, pass {rules}{wider}." if rules else "Approve it in a terminal."
+    return f"{call.name} needed approval ({approval.rule}), and nobody was there to give it. {fix}"

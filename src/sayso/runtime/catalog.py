@@ -10,6 +10,10 @@ class Catalog:
     def __init__(self, registry: Mapping[str, Tool]) -> None:
         self._registry = registry
 
+    @property
+    def names(self) -> list[str]:
+        return list(self._registry)
+
     async def specs(self) -> list[ToolSpec]:
         return [tool.spec(name) for name, tool in self._registry.items()]
 

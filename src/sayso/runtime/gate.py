@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -66,7 +67,9 @@ class Gate:
             raise Refusal(401, NO_TOKEN)
         arguments = tool.validate(attempt.arguments)
 
-        verdict = self.policy.judge(attempt.name, tool, arguments, attempt.caller)
+        judge = partial(self.policy.judge, attempt.name, tool, arguments, attempt.caller)
+        # Judging a command may expand globs, and the first time it tries the sandbox.
+        verdict = await asyncio.to_thread(judge) if tool.command else judge()
         entry.decision, entry.rule = verdict.effect, verdict.rule
         if verdict.effect == "deny":
             raise Refusal(403, verdict.reason, rule=verdict.rule)

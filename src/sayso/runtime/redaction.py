@@ -19,9 +19,12 @@ RESCAN_SECONDS = 5
 MAX_FILE_CHARACTERS = 1 << 18
 ENV_FILE = re.compile(r"\.env([.-].*|rc)?|.*\.env", re.IGNORECASE)
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS|PASSWORD|PASSWD|PWD|SALT)S?$", re.IGNORECASE)
-RANDOM_RUN = re.compile(r"(?=[a-z]{0,15}\d)(?=\d{0,15}[a-z])[a-z\d]{16}", re.IGNORECASE)
+RANDOM_RUN = re.compile(r"(?=[a-z\d]{16})[a-z]\d{1,9}[a-z]{1,20}\d", re.IGNORECASE)  # as in a key
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
-TRIVIAL = re.compile(r"true|false|yes|no|on|off|none|null|[\d.]{0,5}|\$.*", re.IGNORECASE)
+TRIVIAL = re.compile(
+    r"true|false|yes|no|on|off|none|null|[\d.]{0,5}|\$[{(A-Z_]+[})]?|[.~]?/[a-z_./-]+",
+    re.IGNORECASE,
+)
 
 
 class Known(NamedTuple):
@@ -155,7 +158,7 @@ def _worth_hiding(name: str, value: str) -> Iterator[Known]:
 
 def _is_distinctive(value: str) -> bool:
     """Whether ordinary text is unlikely to hold it, as it may hold `postgres` or `test-key`."""
-    is_wordy = re.fullmatch(r"[a-z_ -]+|[A-Z_]+|\d+", value)
+    is_wordy = re.fullmatch(r"[A-Z]?[a-z_ -]+|[A-Z_]+|\d+", value)
     return len(value) >= (16 if is_wordy else 6)
 
 

@@ -7,6 +7,8 @@ from pydantic import PositiveInt
 from sayso.protocol import Caller, Json, UsageError, as_json
 from sayso.runtime.gate import Gate
 
+OTHER_NAMES = ("Task", "TodoWrite", "Unsandboxed")  # that the server has no tool for
+
 
 def audit(
     gate: Gate,
@@ -37,6 +39,16 @@ def permissions(gate: Gate, caller: Caller) -> Json:
     """Each rule with its source. A saved one has the number by which it is removed."""
     numbers = {rule: number for number, rule in enumerate(gate.policy.saved.load(), 1)}
     return {"rules": [vars(r) | {"saved": numbers.get(r)} for r in gate.policy.rules(caller)]}
+
+
+def idle_rules(gate: Gate, caller: Caller) -> list[str]:
+    """A notice for each deny or ask rule that names no tool, and so stops nothing."""
+    known = [name.lower() for name in (*gate.catalog.names, *OTHER_NAMES)]
+    return [
+        f"The rule {rule} names no tool, so it has no effect. Check its spelling."
+        for rule in gate.policy.in_force(caller).having("deny", "ask")
+        if not (rule.tool.startswith("mcp__") or any(map(rule.names, known)))
+    ]
 
 
 def remove_rule(gate: Gate, caller: Caller, rule: str) -> Json:

@@ -7,6 +7,7 @@ from sayso.runtime.gate import Gate
 from sayso.runtime.memory import Memory
 from sayso.runtime.memory.recall import recall
 from sayso.serving.mentions import attach
+from sayso.serving.oversight import idle_rules
 
 
 async def briefing(
@@ -23,7 +24,7 @@ async def briefing(
     `window` is the model's, in tokens. `known` is the memory that it already has.
     """
     context: list[Json] = []
-    notices: list[str] = []
+    notices = idle_rules(gate, caller) if first else []
     if reminders := take_reminders(gate.workspace, caller.conversation):
         context.append({"label": "reverted", "text": "\n".join(reminders)})
     try:

@@ -29,7 +29,7 @@ class Policy:
     def judge(self, name: str, tool: Tool, arguments: Json, caller: Caller) -> Verdict:
         settings = self.workspace.settings
         mode = min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
-        rules = self._parsed(self.rules(caller))
+        rules = self.in_force(caller)
         judge, offers = self._judge_of(name, tool, arguments)
         verdict = judge(mode, rules)
         if verdict.effect == "ask":
@@ -38,7 +38,7 @@ class Policy:
             return replace(verdict, always=next(allowing, ()))
         if verdict.effect == "allow" and settings.max_mode != "full":
             limits = replace(caller, rules=tuple(r for r in caller.rules if r.effect != "allow"))
-            ceiling = judge(settings.max_mode, self._parsed(self.rules(limits)))
+            ceiling = judge(settings.max_mode, self.in_force(limits))
             if ceiling.effect != "allow":
                 return replace(ceiling, rule=f"--max-mode {settings.max_mode}", always=())
         return verdict
@@ -53,10 +53,16 @@ class Policy:
             raise Refusal(400, str(error)) from None
         return sorted(found, key=lambda rule: EFFECTS.index(rule.effect))
 
+    def in_force(self, caller: Caller) -> Rules:
+        return self._parsed(self.rules(caller))
+
     def read_filter(self, caller: Caller) -> Callable[[Path], bool]:
         """Whether a real path may be shown unasked, as by a search, a mention or the index."""
         is_secret = self.workspace.part(Secrets).is_secret
-        limits = self._parsed(self.rules(caller)).about("read").having("deny", "ask")
+        reading = self.in_force(caller).about("read", "glob", "grep")
+        limits = [
+            rule for rule in reading.having("deny", "ask") if rule.pattern or rule.names("read")
+        ]
         if not limits:
             return lambda path: not is_secret(path)
         return lambda path: not (is_secret(path) or any(r.matches(str(path)) for r in limits))
@@ -106,7 +112,7 @@ def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -
     elif is_free or mode == "full" or (mode == "auto" and tool.risk == "write"):
         verdict = Verdict("allow", f"mode {mode}")
     else:
-        does = {"write": "makes a lasting change", "execute": "runs outside the sandbox"}
+        does = {"write": "makes a lasting change", "execute": "acts where no sandbox holds it"}
         reason = f"{name} {does.get(tool.risk, f'reaches {host}' if host else 'uses the network')}."
         verdict = Verdict("ask", f"mode {mode}", reason)
     return replace(verdict, writes=tool.risk == "execute" and not is_free)

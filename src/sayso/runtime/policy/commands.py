@@ -75,9 +75,10 @@ class CommandLine:
         if self.script.doubt or any(target.writes for target in self.script.redirects):
             yield Reach.WORKSPACE, "This command can change the workspace."
         for command in self.commands:
-            reach, shown = _reach_of(command), f"`{' '.join(command.words[:2]):.60}`"
+            start = [*command.words[:1], *filter(str.isalpha, command.words[1:2])]
+            reach, shown = _reach_of(command), f"`{' '.join(start):.60}`"
             if reach is Reach.OUTSIDE:
-                yield reach, f"{shown} needs the network or the host, {OUTSIDE}."
+                yield reach, f"{shown} needs the network or other folders, {OUTSIDE}."
             elif reach is Reach.GIT:
                 yield reach, f"{shown} changes git's history or index, which undo does not cover."
             else:

@@ -19,10 +19,16 @@ KNOWN_NODES = re.compile(
     "|(binary|unary|ternary|postfix|parenthesized|brace)_expression|test_operator"
 )
 SUBSTITUTION = re.compile(r"`|\$\(")
-ONE_LINE = re.compile(r"command|(declaration|unset)_command|variable_assignments?|\w+_redirect")
+ONE_LINE = re.compile(r"\w*(command|redirect|redirected_statement|assignments?|expression)")
 HOLDS_TEXT = ("string", "expansion", "heredoc_body", "heredoc_redirect")
 HIDDEN = "it has a command substitution in a place that cannot be checked"
 ODD = "bash may split its words in another way than they appear"
+
+
+def respelled(line: str) -> str:
+    """Two common forms that the parser trips on, in a spelling that means the same to bash."""
+    line = re.sub(r"""( <<-? ?(['"]?)\w+\2)( 2>&1)(?= )""", r"\3\1", line)  # before a pipe
+    return re.sub(r" - (?=<<|\d[<>])", r" \\- ", line)  # it drops the dash of `python - <<EOF`
 
 
 def misreading(node: "Node", source: bytes) -> str:
@@ -33,12 +39,14 @@ def misreading(node: "Node", source: bytes) -> str:
     if not KNOWN_NODES.fullmatch(kind):
         return "it does not parse"
     if kind == "comment":
-        return "" if source[node.start_byte - 1 : node.start_byte] in b" \t\n" else ODD
+        return "" if source[node.start_byte - 1 : node.start_byte] in b" \t\n;" else ODD
     if kind == "heredoc_redirect":
         return _heredoc(node, source)
     if kind in ("word", "regex", "extglob_pattern", "string_content"):
         bare = ESCAPED.sub("_", text_of(node))
-        if kind == "word" and ("\\\n" in text_of(node) or re.search(r"""[\n;&|<>()'"]""", bare)):
+        if kind == "word" and (
+            "\\\n" in text_of(node) or re.search(r"""[\s;&|<>()'"]""", bare, re.ASCII)
+        ):
             return "" if node.parent and node.parent.type == "expansion" else ODD
         return HIDDEN if SUBSTITUTION.search(bare) else ""
     if kind == "expansion" and re.search(r"`|[$<>]\(|@P", text_of(node)):
@@ -50,14 +58,20 @@ def misreading(node: "Node", source: bytes) -> str:
     first = node.children[0].type if node.child_count else ""
     if first in ("`", "$`") and re.search(r"[`\\#]", text_of(node)[len(first) : -1]):
         return HIDDEN
-    if first == "[" and re.search(r"[\n<>|&;]", re.sub(r'"[^"]*"', "", text_of(node))):
+    if first == "[" and re.search(r"[\n<>|&;]", _without_inner_text(node)):
         return ODD  # between single brackets, these are not comparisons
     return "" if kind in HOLDS_TEXT or _has_plain_gaps(node, source) else ODD
 
 
+def _without_inner_text(node: "Node") -> str:
+    if node.type in ("string", "raw_string", "command_substitution"):
+        return ""
+    return "".join(map(_without_inner_text, node.children)) if node.child_count else text_of(node)
+
+
 def _has_plain_gaps(node: "Node", source: bytes) -> bool:
     """The parser skips more than bash does: a return, an escaped space, a joined line."""
-    one_line = node.type == "redirected_statement" or ONE_LINE.fullmatch(node.type)
+    one_line = ONE_LINE.fullmatch(node.type)
     for before, after in pairwise(node.children):
         gap = source[before.end_byte : after.start_byte]
         spaces = gap.replace(b"\\\n", b"")
@@ -70,9 +84,10 @@ def _heredoc(node: "Node", source: bytes) -> str:
     parts = {child.type: child for child in node.children}
     start, end = parts["heredoc_start"], parts.get("heredoc_end")
     marker = re.fullmatch(r"""(['"]?)([\w.-]+)\1|\\(\w+)""", text_of(start))
-    if not (marker and end and "heredoc_body" in parts):
+    before_body = parts["heredoc_body"].prev_sibling if "heredoc_body" in parts else None
+    if not (marker and end and before_body):
         return ODD
-    first_line_end = source.find(b"\n", parts["heredoc_body"].prev_sibling.end_byte)  # type: ignore[union-attr]
+    first_line_end = source.find(b"\n", before_body.end_byte)
     last_line_end = (source + b"\n").find(b"\n", end.end_byte)
     body = source[first_line_end + 1 : last_line_end].decode(errors="surrogatepass")
     lines = [line.lstrip("\t") if "<<-" in parts else line for line in body.split("\n")]

@@ -27,13 +27,14 @@ def names(text: str) -> frozenset[str]:
 # These read nothing but their input and the files that they name.
 FILTERS = names(": cd cut echo false head jq printf pwd sleep sort tail tr true uniq wc")
 READERS = FILTERS | names("""
-    base64 basename cat cksum cmp column comm command date df diff dirname du egrep exit expand
+    awk base64 basename cat cksum cmp column comm command date df diff dirname du egrep exit expand
     expr fgrep file find fold free grep hexdump id ls md5sum nl nproc od paste pgrep printenv ps
     readlink realpath rev rg sed seq sha1sum sha256sum sha512sum stat strings tac test tree type
-    uname uptime whereis which whoami break continue
+    uname uptime whereis which whoami break continue wait
 """)
 # The options with which a reader writes, or runs something.
 ACTING_OPTIONS = {
+    "awk": ("deEfilop", "--file", "--include", "--load", "--exec"),
     "date": ("s", "--set"),
     "file": ("C", "--compile"),
     "printf": ("v",),
@@ -44,6 +45,7 @@ ACTING_OPTIONS = {
     "tree": ("oR",),
 }
 FIND_ACTIONS = names("-delete -fls -fprint -fprint0 -fprintf")
+AWK_ACTS = re.compile(r"system|getline|@|(?<!\|)\|(?!\|)")
 SED_ADDRESS = r"(\d+|\$|/[^/\\]*/)"
 SED_PRINTS = re.compile(
     rf"(({SED_ADDRESS}(,\+?{SED_ADDRESS})?)?([pdq=]|s/[^/\\]*(\\.[^/\\]*)*/[^/]*/[gpI\d]*)(; *|$))+"
@@ -122,7 +124,7 @@ def _only_reads(words: Words) -> bool:
         return all(re.fullmatch(r"[-+][euxo]+|pipefail", word) for word in words[1:])
     if program not in READERS:
         return False
-    if program in ("find", "sed", "sort", "uniq") and Unknown in map(type, words):
+    if program in ("awk", "find", "sed", "sort", "uniq") and Unknown in map(type, words):
         return False
     if program in ACTING_OPTIONS and has_option(words, *ACTING_OPTIONS[program]):
         return False
@@ -130,6 +132,9 @@ def _only_reads(words: Words) -> bool:
         scripts = operands(words)[:1]
         is_simple = all(len(script) < 200 and SED_PRINTS.fullmatch(script) for script in scripts)
         return is_simple and not has_option(words, "e", "--expression")
+    if program == "awk":
+        text = " ".join(operands(words))
+        return not (AWK_ACTS.search(text) or ">" in text.partition("print")[2])
     if program == "uniq":  # a second file is its output
         return len(operands(words)) < 2
     return program != "find" or FIND_ACTIONS.isdisjoint(words)

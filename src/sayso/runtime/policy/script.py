@@ -7,7 +7,7 @@ from functools import cache
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from sayso.runtime.policy.misreadings import misreading
+from sayso.runtime.policy.misreadings import misreading, respelled
 from sayso.runtime.policy.words import Unknown, Words, operands, text_of, words_from
 from sayso.runtime.policy.wrappers import ASSIGNMENT, unwrap
 
@@ -20,6 +20,7 @@ HARMLESS_VARIABLE = re.compile(
     r"(?!\w*(proxy|_config_))[a-z_][a-z\d_]*\+?=|(TZ|LANG|LC_\w+|TERM|COLUMNS|(NO|FORCE)_COLOR|CI"
     r"|IFS|NODE_ENV|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED)|RUST_(LOG|BACKTRACE))="
 )
+PROGRAM_IN_KNOWN_FOLDER = re.compile(r"\$\{?(HOME|PWD|VIRTUAL_ENV)\}?/[\w./-]+")
 KEYWORDS = ("{", "}", "!", "if", "then", "elif", "else", "while", "until", "for", "do", "case")
 
 
@@ -30,6 +31,7 @@ class Command:
     assignments: Words = ()  # those that are not harmless
     outer: "Command | None" = None  # the wrapper that runs it
     only_wraps: bool = False
+    depth: int = 0  # how many wrappers are around it
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,15 @@ def _bash() -> "Language":
 class _Reader:
     def __init__(self, script: Script, line: str, folder: str | None, outer: Command | None):
         self.script, self.folder, self.outer = script, folder, outer
-        self.source = line.encode(errors="surrogatepass")
+        self.source = respelled(line).encode(errors="surrogatepass")
         self._late_words: dict[int, Words] = {}  # by node: the `b` of `a > file b`
 
     def read(self) -> None:
         from tree_sitter import Parser
 
         root = Parser(_bash()).parse(self.source).root_node
-        skipped = self.source[: root.start_byte] + self.source[root.end_byte :]
+        parts = root.children or [root]
+        skipped = self.source[: parts[0].start_byte] + self.source[parts[-1].end_byte :]
         if root.has_error or skipped.strip(b" \t\n"):
             self._doubt("it does not parse")
         self._visit(root)
@@ -152,6 +155,7 @@ class _Reader:
                 self._set(f"{name}=")
 
     def _run(self, words: Words, outer: Command | None, depth: int = 0) -> None:
+        depth = max(depth, outer.depth + 1 if outer else 0)
         assignments = tuple(takewhile(ASSIGNMENT.match, words))
         words = words[len(assignments) :]
         risky = tuple(word for word in assignments if not HARMLESS_VARIABLE.match(word))
@@ -159,11 +163,12 @@ class _Reader:
             self._doubt("it nests too deeply" if words else "")
             self.script.commands += [Command((), self.folder, risky, outer)] if risky else []
             return
-        if type(words[0]) is not str or words[0] in KEYWORDS:
+        is_known = type(words[0]) is str or PROGRAM_IN_KNOWN_FOLDER.fullmatch(words[0])
+        if not is_known or words[0] in KEYWORDS:
             self._doubt(f"the program `{words[0]:.40}` is only known when it runs")
         wrapped = unwrap(words)
         self._doubt(wrapped.doubt)
-        command = Command(words, self.folder, risky, outer, wrapped.is_plain and not risky)
+        command = Command(words, self.folder, risky, outer, wrapped.is_plain and not risky, depth)
         self.script.commands.append(command)
         for inner in wrapped.commands:
             # A rule for `find` was not written with its -exec in mind.
