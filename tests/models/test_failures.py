@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, JSONResponse, StreamingResponse
 from sayso.models.base import ContextOverflow, Endpoint, ModelError
 from sayso.models.failures import Rejected, Transient, failure
 from sayso.models.transport import Transport
-from support.providers import KEY, delta, error, sse
+from support.providers import KEY, delta, error, fragment, sse
 
 SOMEWHERE = Endpoint("http://127.0.0.1:1/v1", "m")
 
@@ -85,6 +85,7 @@ async def test_what_will_not_pass_gets_one_line_and_no_retry(
         (lambda _: HTMLResponse("<html>Log in</html>"), "Check the base URL", 2),
         (lambda _: sse({"choices": [7]}), "wrong shape", 2),
         (lambda _: slow(delta(content="Half"), 60), "SAYSO_STALL_SECONDS", 2),
+        (lambda _: slow(fragment("Glob", "{"), 60), "SAYSO_STALL_SECONDS", 2),
     ],
 )
 async def test_a_fault_is_retried_a_few_times_and_then_named(endpoint, asker, answer, said, tries):
@@ -124,6 +125,24 @@ async def test_cancelling_a_reply_hangs_up_on_the_model(endpoint, ask):
             await asyncio.sleep(0.01)
     await asyncio.wait([task])
     assert task.cancelled()
+
+
+async def test_a_stream_left_open_after_its_end_is_not_waited_for(endpoint, ask):
+    endpoint.script(slow(delta("stop", content="All."), {"done": True}, 600))
+    assert (await ask()).text == "All."
+
+
+async def test_agents_that_share_a_model_do_not_hang_up_on_each_other(endpoint, ask):
+    endpoint.script(slow(delta(content="Slow"), 0.2, delta("stop")), "Quick")
+    assert {reply.text for reply in await asyncio.gather(ask(), ask())} == {"Slow", "Quick"}
+    assert not ask.notices
+
+
+async def test_a_refusal_that_quotes_the_request_gets_the_right_remedy(endpoint, ask):
+    detail = {"type": "extra_forbidden", "loc": ["body", "tools"], "input": "Read an image."}
+    endpoint.script(JSONResponse({"detail": [detail]}, 422), "Fine.")
+    await ask()
+    assert len(ask.notices) == 1 and "as text" in ask.notices[0]
 
 
 async def test_a_dead_server_is_named_without_its_password(asker):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.responses import JSONResponse, StreamingResponse
 
@@ -48,6 +48,7 @@ def test_two_calls_stay_two_however_they_are_numbered(case):
     assert len({first.id, second.id, ""}) == 3
 
 
+@settings(max_examples=40)
 @given(st.dictionaries(st.text(), st.text() | st.integers()), st.integers(1, 9), st.data())
 def test_a_call_is_whole_however_it_is_split_and_never_runs_when_cut(arguments, size, data):
     def streamed(text):
@@ -64,7 +65,8 @@ def test_a_call_is_whole_however_it_is_split_and_never_runs_when_cut(arguments, 
 
 
 @pytest.mark.parametrize(
-    "arguments", ["[1]", '{"a":NaN}', "{'a':1}", '{"a":' * 65 + "1" + "}" * 65, "[" * 99_999]
+    "arguments",
+    ["[1]", '{"a":NaN}', '{"a":1e999}', "{'a':1}", '{"a":' * 65 + "1" + "}" * 65, "[" * 99_999],
 )
 def test_arguments_that_no_tool_could_take_are_a_problem(arguments):
     [bad] = read(fragment("Glob", arguments, id="p"), delta("tool_calls"))

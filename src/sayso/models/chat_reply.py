@@ -31,7 +31,7 @@ class ChatReply(Draft):
             self.done = chunk.get("done", True)
             self._take(chunk["message"], chunk.get("done_reason"))
         for choice in (chunk.get("choices") or ())[:1]:
-            self.done = self.done or ("delta" not in choice and "message" in choice)
+            self.done = self.done or ("delta" not in choice and "message" in choice)  # not a stream
             self._take(choice.get("delta") or choice.get("message"), choice.get("finish_reason"))
         return self._writing
 
@@ -46,7 +46,9 @@ class ChatReply(Draft):
 
     def _take(self, delta: Json | None, ending: str | None) -> None:
         delta = delta or {}
-        self.ending = str(ending or self.ending)
+        self.ending = (
+            "length" if ending == "model_length" else str(ending or self.ending)
+        )  # Mistral
         self._writing = self._writing or any(value for k, value in delta.items() if k != "role")
         content = delta.get("content") or delta.get("refusal") or ""
         if isinstance(content, list):  # Mistral, whose other parts are thinking

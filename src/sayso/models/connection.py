@@ -33,7 +33,9 @@ class Connection:
         )
         try:
             # A proxy cannot reach this machine's own ports.
-            http = httpx2.AsyncClient(verify=tls, trust_env=where.hostname not in LOOPBACK)
+            http = httpx2.AsyncClient(
+                verify=tls, follow_redirects=True, trust_env=where.hostname not in LOOPBACK
+            )
         except (ImportError, ValueError, httpx2.InvalidURL) as error:
             raise ModelError(f"Cannot use the proxy that the environment names: {error}") from None
         self._client = openai.AsyncOpenAI(

@@ -100,5 +100,6 @@ REMEDIES = (
 )  # fmt: skip
 
 
-def remedy_for(complaint: str) -> Remedy | None:
-    return next((r for r in REMEDIES if re.search(r.complaint, complaint, re.I | re.S)), None)
+def remedies_for(complaint: str) -> list[Remedy]:
+    """More than one can seem to fit, since some servers quote the request."""
+    return [r for r in REMEDIES if re.search(r.complaint, complaint, re.IGNORECASE | re.DOTALL)]

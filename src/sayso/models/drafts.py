@@ -1,6 +1,7 @@
 """A reply while it arrives, whichever API it comes through."""
 
 import json
+import math
 import secrets
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ CUT_OFF = (
     "The call was cut off before its arguments ended, so it did not run. "
     "Send it again, in smaller parts if it is long."
 )
+TOO_DEEP = f"The arguments nest more than {MAX_NESTING} deep, so the call did not run."
 THINK, THOUGHT = "<think>", "</think>"
 # How a call that is written as text can begin, without its white space.
 CALL_OPENINGS = (
@@ -97,29 +99,32 @@ def new_call_id() -> str:
     return secrets.token_hex(5)[:9]  # the one form that every provider takes
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not a JSON value")
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text:.20} is not a number that JSON can hold")
+    return number
 
 
-DECODER = json.JSONDecoder(parse_constant=_refuse, strict=False)  # a raw newline is plain enough
+# Not strict: a raw newline in a string can mean only one thing.
+DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, strict=False)
 
 
-def call_from(call_id: str, name: str, text: str) -> ToolCall:
-    too_deep = f"The arguments nest more than {MAX_NESTING} deep, so the call did not run."
+def call_from(call_id: str, name: str, arguments: object) -> ToolCall:
+    """`arguments` may still be JSON text."""
     try:
-        arguments = DECODER.decode(text)
-    except RecursionError:
-        return ToolCall(call_id, name, {}, too_deep)
-    except ValueError as error:
+        arguments = DECODER.decode(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError) as error:
         return ToolCall(call_id, name, {}, json_problem(error))
     if nests_too_deep(arguments):
-        return ToolCall(call_id, name, {}, too_deep)
+        return ToolCall(call_id, name, {}, TOO_DEEP)
     if not isinstance(arguments, dict | None):
         return ToolCall(call_id, name, {}, "The arguments must be one JSON object. It did not run.")
     return ToolCall(call_id, name, arguments or {})
 
 
-def json_problem(error: ValueError) -> str:
+def json_problem(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return TOO_DEEP
     if isinstance(error, json.JSONDecodeError) and (
         error.msg.startswith("Unterminated") or not error.doc.rstrip().endswith("}")
     ):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from sayso.models.base import ContextOverflow, Endpoint, ModelError
-from sayso.models.dialects import Remedy, remedy_for
+from sayso.models.dialects import Remedy, remedies_for
 
 MAX_QUOTED = 400  # characters of a service's own words
 OVERFLOW = re.compile(
@@ -32,9 +32,9 @@ class Transient(ModelError):
 class Rejected(ModelError):
     """A refusal that a change of dialect may answer."""
 
-    def __init__(self, text: str, remedy: Remedy) -> None:
+    def __init__(self, text: str, *remedies: Remedy) -> None:
         super().__init__(text)
-        self.remedy = remedy
+        self.remedies = remedies
 
 
 def failure(
@@ -52,8 +52,8 @@ def failure(
         return ModelError(f"{said} Check the account's credit and billing.")
     if status == 413 or (status != 429 and OVERFLOW.search(whole)):
         return ContextOverflow(said)
-    if status in (0, 400, 404, 422, 500, 501) and (remedy := remedy_for(whole)):
-        return Rejected(said, remedy)
+    if status in (0, 400, 404, 422, 500, 501) and (remedies := remedies_for(whole)):
+        return Rejected(said, *remedies)
     if status in (408, 409, 429) or status >= 500 or not (status or FINAL.search(whole)):
         return Transient(said, wait_seconds=_asked_wait(headers or {}))
     if status in (404, 405):

@@ -8,10 +8,10 @@ from dataclasses import replace
 from sayso.events import AssistantMessage, Emit, Notice, Spent, Usage
 from sayso.models import prices, text_calls
 from sayso.models.base import ContextOverflow, Endpoint, Model, ModelError, Request
-from sayso.models.dialects import PROVIDERS, Dialect, dialect_of
+from sayso.models.dialects import PROVIDERS, Dialect, Remedy, dialect_of
 from sayso.models.drafts import Draft
 from sayso.models.failures import Rejected
-from sayso.models.history import History, Step
+from sayso.models.history import History, Step, image_of
 from sayso.models.probes import WINDOW_PROBES, served_window
 from sayso.models.transport import Transport
 from sayso.protocol import Json
@@ -19,6 +19,7 @@ from sayso.protocol import Json
 MAX_TOOLS = 128  # the most that OpenAI takes
 ENDINGS = {
     "length": "The reply was cut off at the model's output limit.",
+    "error": "The provider stopped the reply with an error.",
     "content_filter": "The provider's content filter stopped the reply.",
 }
 
@@ -82,14 +83,16 @@ class RemoteModel(Model):
     async def _ask_until_accepted(self, request: Request, emit: Emit) -> Draft:
         """Each remedy changes the dialect for good, so none is tried twice."""
         while True:
+            spoken = self.dialect
             try:
                 return await self.ask(request, emit)
             except Rejected as rejected:
-                if (dialect := replace(self.dialect, **rejected.remedy.change)) == self.dialect:
+                remedy = next((r for r in rejected.remedies if _may_help(r, spoken, request)), None)
+                if not remedy:
                     raise
-                self._speak(dialect)
-                if rejected.remedy.notice:
-                    emit(Notice(rejected.remedy.notice))
+                self._speak(replace(self.dialect, **remedy.change))
+                if remedy.notice:
+                    emit(Notice(remedy.notice))
 
     def _note_first_reply(self, draft: Draft) -> None:
         self._replied = self._window_due = True
@@ -109,3 +112,10 @@ class RemoteModel(Model):
         return AssistantMessage(
             text, calls, usage, self.name, self.origin, draft.private, duration_ms
         )
+
+
+def _may_help(remedy: Remedy, spoken: Dialect, request: Request) -> bool:
+    sent = (m for m in request.messages if not isinstance(m, AssistantMessage))
+    if "images" in remedy.change and not any(map(image_of, sent)):
+        return False
+    return replace(spoken, **remedy.change) != spoken

@@ -51,10 +51,6 @@ class Reply(Draft):
         self._items: list[Json] = []
         self._streamed_text = False
 
-    @property
-    def complete(self) -> bool:
-        return bool(self.ending)
-
     def add(self, chunk: Json) -> bool:
         kind = chunk.get("type", "")
         if kind in ("response.output_text.delta", "response.refusal.delta"):
@@ -67,7 +63,7 @@ class Reply(Draft):
         elif "output" in chunk:
             self._end(chunk)
         # Between items, the model may reason in silence for minutes.
-        return bool(self.ending or kind.endswith(".delta"))
+        return bool(kind.endswith(".delta"))
 
     def _end(self, response: Json) -> None:
         if response.get("error") or response.get("status") == "failed":
@@ -80,7 +76,7 @@ class Reply(Draft):
             elif item["type"] == "message" and not self._streamed_text:
                 for part in item["content"]:
                     self.write(part.get("text") or part.get("refusal") or "")
-        self.private = {"items": items}
+        self.private, self.done = {"items": items}, True
         usage = response.get("usage") or {}
         details = usage.get("input_tokens_details") or {}
         self.input_tokens = int(usage.get("input_tokens") or 0)

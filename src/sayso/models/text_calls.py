@@ -67,8 +67,7 @@ def _calls(text: str, tools: dict[str, ToolSpec]) -> Iterator[ToolCall]:
             named = NAMED.match(text, position)
             if not (named and (tagged or named[1] == "tool" or named[2].lower() in tools)):
                 raise NotACall from None
-            problem = json_problem(error) if isinstance(error, ValueError) else "It nests too deep."
-            yield ToolCall(new_call_id(), named[2], {}, problem)
+            yield ToolCall(new_call_id(), named[2], {}, json_problem(error))
             return
         for item in value if isinstance(value, list) else [value]:
             yield _json_call(item, tagged, tools)
@@ -90,8 +89,7 @@ def _json_call(item: object, tagged: bool, tools: dict[str, ToolSpec]) -> ToolCa
     has_arguments, known = "arguments" in item or "parameters" in item, name.lower() in tools
     if not (tagged or ("tool" in item) + has_arguments + known >= 2):
         raise NotACall
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    return call_from(new_call_id(), name, text or "{}")
+    return call_from(new_call_id(), name, arguments or {})
 
 
 def _xml_call(function: re.Match[str], tool: ToolSpec | None) -> tuple[ToolCall, int]:
@@ -102,12 +100,13 @@ def _xml_call(function: re.Match[str], tool: ToolSpec | None) -> tuple[ToolCall,
         schema = tool.parameters.get("properties", {}).get(parameter[1], {}) if tool else {}
         arguments[parameter[1]], position = _typed(parameter[2], schema), parameter.end()
     if end := FUNCTION_END.match(text, position):
-        return call_from(new_call_id(), function[1], json.dumps(arguments)), end.end()
+        return call_from(new_call_id(), function[1], arguments), end.end()
     return ToolCall(new_call_id(), function[1], {}, CUT_OFF), len(text)
 
 
-def _typed(text: str, schema: Json) -> object:
-    if any("string" in option.get("type", "") for option in schema.get("anyOf", [schema])):
+def _typed(text: str, schema: object) -> object:
+    """The form has no quotes, so only the schema tells "7" from 7."""
+    if not isinstance(schema, dict) or "string" in str(schema.get("type") or schema.get("anyOf")):
         return text
     try:
         return DECODER.decode(text)

@@ -20,16 +20,20 @@ if TYPE_CHECKING:
 
 FIRST_WAIT_SECONDS = 0.5  # doubles with each try
 MAX_WAIT_SECONDS = 120
+LINGER_SECONDS = 0.25  # for a finished answer to close, so that its connection can be used again
 
 
 class Reader(Protocol):
     """Puts one reply together."""
 
+    done: bool  # whether the service has marked the end of its answer
+
     def add(self, chunk: Json) -> bool:
         """Take the next object, and say whether the model is in the middle of writing."""
 
     @property
-    def complete(self) -> bool: ...
+    def complete(self) -> bool:
+        """Whether there is a reply to use, if the answer ends here."""
 
 
 R = TypeVar("R", bound=Reader)
@@ -37,10 +41,10 @@ R = TypeVar("R", bound=Reader)
 
 class _Whole:
     body: Json
-    complete = False
+    complete = done = False
 
     def add(self, chunk: Json) -> bool:
-        self.body, self.complete = chunk, True
+        self.body, self.complete, self.done = chunk, True, True
         return True
 
 
@@ -48,6 +52,7 @@ class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._connection: Connection | None = None
+        self._in_flight = 0
 
     async def post(self, path: str, body: Json, emit: Emit = ignore) -> Json:
         """The answer to a request that is not streamed. `path` is like "/chat/completions"."""
@@ -89,8 +94,9 @@ class Transport:
         return self._connection
 
     async def disconnect(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
+        """Sub-agents share a model, so one that ends must not hang up on the others."""
+        if (connection := self._connection) and not self._in_flight:
+            self._connection = None
             await connection.close()
 
     def _url(self, path: str) -> str:
@@ -100,6 +106,7 @@ class Transport:
     async def _try(self, url: str, content: bytes, reader: R) -> R:
         endpoint, now = self.endpoint, asyncio.get_running_loop().time
         connection, writing = await self.connect(), False
+        self._in_flight += 1
         try:
             async with (
                 asyncio.timeout(endpoint.first_token_seconds) as limit,
@@ -107,14 +114,17 @@ class Transport:
             ):
                 async for chunk in chunks:
                     was_writing, writing = writing, self._feed(reader, chunk)
-                    if writing or was_writing:
-                        seconds = (
-                            endpoint.stall_seconds if writing else endpoint.first_token_seconds
-                        )
-                        limit.reschedule(now() + seconds)
-        except TimeoutError:
-            if not reader.complete:
-                raise self._silence(writing) from None
+                    if reader.done:
+                        limit.reschedule(now() + LINGER_SECONDS)
+                    elif writing:
+                        limit.reschedule(now() + endpoint.stall_seconds)
+                    elif was_writing:
+                        limit.reschedule(now() + endpoint.first_token_seconds)
+        except (TimeoutError, Transient) as error:
+            if not reader.done:
+                raise error if isinstance(error, Transient) else self._silence(writing) from None
+        finally:
+            self._in_flight -= 1
         if not reader.complete:
             raise Transient(f"{endpoint.host} stopped before its reply was complete.")
         return reader
