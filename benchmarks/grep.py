@@ -1,6 +1,6 @@
 """Times the Grep tool against `rg` on a made-up tree. The target is 1.2 x rg, plus 10 ms.
 
-    python benchmarks/grep.py [--files 5000 50000] [--rounds 7]
+    python benchmarks/grep.py [--files 5000 50000] [--rounds 5]
 
 Grep is called through the gate, so policy and the audit log are counted and HTTP is not.
 """
@@ -83,7 +83,7 @@ async def measure(root: Path, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, nargs="+", default=[5000, 50_000])
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     if not shutil.which("rg"):
         sys.exit("This benchmark needs rg on PATH.")

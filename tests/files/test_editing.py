@@ -92,6 +92,14 @@ def test_a_failed_match_quotes_no_file_that_read_would_ask_about(server, workspa
     assert "plum7" not in server.post("Edit", arguments).text
 
 
+def test_a_change_does_not_show_a_file_that_a_rule_keeps_from_read(server, workspace):
+    (workspace / "pay").write_text("name\nplum7\n")
+    tries = {"Edit": {"old_string": "name", "new_string": "x"}, "Write": {"content": "x"}}
+    for tool, arguments in tries.items():
+        arguments = {"file_path": "pay", **arguments}
+        assert "plum7" not in server.post(tool, arguments, mode="auto", deny=["Read(pay)"]).text
+
+
 def test_text_that_occurs_twice_is_replaced_only_on_request(server, workspace):
     (workspace / "f").write_text("x\ny\nx\nooo\n")
     assert "lines 1, 3." in edit(server, "x", "z")["error"]

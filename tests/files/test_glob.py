@@ -31,8 +31,14 @@ def test_patterns_mean_what_they_do_in_a_shell(server, workspace):
         f"{workspace}/src/**/*.py": ["src/b.py", "src/in/d.py"],
         r"\[id\].md": ["[id].md"],
         "[z-a(": [],
+        "a/" * 2000: [],
     }
     assert {pattern: found(server, pattern) for pattern in expected} == expected
+
+
+def test_a_deep_pattern_is_followed_to_its_end(server, workspace):
+    plant(workspace, {"a/b/c/d/e/f/g.py": "", "a/b/c/d/e/x/g.py": ""})
+    assert found(server, "a/b/*/d/e/f/*.py") == ["a/b/c/d/e/f/g.py"]
 
 
 def test_a_name_that_is_not_at_the_top_is_looked_for_below(server, workspace):

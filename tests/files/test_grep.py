@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from sayso.toolbox.search import builtin, contents, scope
+from sayso.toolbox.search import builtin, contents, pages, scope
 from support.trees import plant
 
 
@@ -110,7 +110,7 @@ def test_many_matches_are_capped_and_can_be_paged(grep, workspace):
     assert len(first["matches"]) == 250
     assert "Capped" in first["note"] and "offset=250" in first["note"]
     assert lines(grep, "pin", offset=250, head_limit=2) == ["f:251:pin", "f:252:pin"]
-    assert len(lines(grep, "pin", head_limit=0)) == contents.MAX_ENTRIES
+    assert len(lines(grep, "pin", head_limit=0)) == pages.MAX_ENTRIES
 
 
 def test_a_pattern_is_never_an_option(grep, workspace):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from sayso.runtime.atomic import replace_bytes
 from sayso.runtime.call import Call, ToolError
 from sayso.runtime.workspace import Workspace
 from sayso.settings import load_settings
@@ -116,6 +117,16 @@ def test_a_save_just_before_the_write_is_kept(workspace, file, name):
     with pytest.raises(ToolError, match="Read it again"):
         proposal.apply()
     assert (workspace / name).read_text() == "user"
+
+
+def test_a_file_that_cannot_be_renamed_over_is_written_in_place(workspace, file, monkeypatch):
+    def refuse(source, target):
+        raise OSError(errno.EBUSY, "Device or resource busy")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", refuse)
+        replace_bytes(file, b"new")
+    assert (os.listdir(workspace), file.read_text()) == (["f"], "new")
 
 
 def test_a_full_disk_is_named_and_costs_nothing(server, workspace, file, monkeypatch):

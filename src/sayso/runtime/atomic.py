@@ -1,10 +1,14 @@
 """Replaces a file's bytes so that a crash or a full disk does not leave half a file."""
 
+import errno
 import os
 import secrets
 import stat
 from contextlib import suppress
 from pathlib import Path
+
+# A read-only folder, an owner that we cannot give a file to, or a file that is a mount of its own.
+_CANNOT_SWAP = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.ENOTSUP, errno.EROFS, errno.EBUSY)
 
 
 def replace_bytes(path: Path, data: bytes, mode: int | None = None) -> None:
@@ -15,15 +19,18 @@ def replace_bytes(path: Path, data: bytes, mode: int | None = None) -> None:
     try:
         old = os.stat(path)
     except FileNotFoundError:
-        return _swap(path, data, None, mode)
+        _swap(path, data, None, mode)
+        return
     if old.st_nlink == 1:
-        # Renaming is refused in a read-only folder, and another user's file cannot be made anew.
-        with suppress(PermissionError):
-            return _swap(path, data, old, stat.S_IMODE(old.st_mode) if mode is None else mode)
+        try:
+            _swap(path, data, old, stat.S_IMODE(old.st_mode) if mode is None else mode)
+            return
+        except OSError as error:
+            if error.errno not in _CANNOT_SWAP:
+                raise
     _overwrite(path, data)
     if mode is not None:
         os.chmod(path, mode)
-    return None
 
 
 def _swap(path: Path, data: bytes, old: os.stat_result | None, mode: int | None) -> None:

@@ -19,7 +19,8 @@ class _Rules:
 
     def __init__(self, text: str) -> None:
         self.lines: list[tuple[str, str]] = _LINE.findall(text)
-        names, paths = [], []
+        names: list[str] = []
+        paths: list[str] = []
         for number, (_, glob) in reversed(list(enumerate(self.lines))):
             end = "/" if glob.endswith("/") else "/?"
             regex = glob_regex(glob.removesuffix("/").removeprefix("/"))

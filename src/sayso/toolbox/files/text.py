@@ -42,7 +42,8 @@ def spliced(stored: str, spans: Iterable[tuple[int, int]], new: str) -> str:
     """Put `new` in place of each span, which counts characters of the plain form."""
     crlfs = [found.start() - n for n, found in enumerate(re.finditer("\r\n", stored))]
     line_ends = [found.start() for found in re.finditer("\n", stored)] if crlfs else []
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for span in spans:
         start, end = (offset + bisect_left(crlfs, offset) for offset in span)
         nearest = line_ends[min(bisect_left(line_ends, end), len(line_ends) - 1)] if crlfs else 0

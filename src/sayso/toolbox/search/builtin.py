@@ -21,17 +21,21 @@ MAX_REPEATS = 100_000
 class Builtin:
     def __init__(self, scope: Scope, query: Query) -> None:
         self.scope, self.query = scope, query
-        self.skipped: list[str] = []
+        self.skipped: list[str] = []  # files too large to search
         self._regex = _compiled(query)
         # One search of a whole file rules most files out, unless the pattern could tell.
         self._can_screen = not re.search(r"\[\^|\(\?[^:i]|\\[AZz]", query.pattern)
 
-    def files(self, *, counting: bool) -> Iterator[tuple[str, int]]:
+    def files(self) -> Iterator[str]:
         deadline = Deadline()
         for path in self._candidates(deadline):
-            hits = self._hits(self._text_of(path), deadline)
-            if next(hits, None):
-                yield path, 1 + sum(1 for _ in hits) if counting else 1
+            if any(self._hits(self._text_of(path), deadline)):
+                yield path
+
+    def counts(self, paths: list[str]) -> Iterator[tuple[str, int]]:
+        deadline = Deadline()
+        for path in paths:
+            yield path, sum(1 for _ in self._hits(self._text_of(path), deadline))
 
     def lines(self, paths: Iterable[str]) -> Generator[Line, None, None]:
         deadline = Deadline()

@@ -15,6 +15,7 @@ from sayso.toolbox.files.access import Name
 from sayso.toolbox.search.scope import LEFT_OUT, Deadline, Scope, matcher, out_of_time
 
 MAX_FILES = 250
+PRUNED_DEPTH = 4
 
 GLOB = Guide(
     (
@@ -67,8 +68,11 @@ def _matching(scope: Scope, globs: list[str]) -> Iterator[tuple[int, str]]:
 
 
 def _folders_of(globs: list[str]) -> Iterator[str]:
-    """Globs for the folders on the way to a match."""
-    for parts in (glob.split("/") for glob in globs):
+    """Globs for the folders on the way to a match. Deep down, every folder is taken to be."""
+    for glob in globs:
+        parts = glob.split("/")
+        if len(parts) > PRUNED_DEPTH:
+            parts = [*parts[:PRUNED_DEPTH], "**"]
         for depth, part in enumerate(parts, 1):
             if depth < len(parts) or part == "**":
                 yield "/".join(parts[:depth])

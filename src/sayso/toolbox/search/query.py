@@ -24,12 +24,13 @@ class Line(NamedTuple):
 
 
 class Engine(Protocol):
-    """Both methods raise TimeoutError at the time limit, after giving what they found."""
+    """Each method raises TimeoutError at the time limit, after giving what it found."""
 
-    skipped: list[str]  # files too large to search
+    def files(self) -> Iterator[str]:
+        """The files that match, in any order."""
 
-    def files(self, *, counting: bool) -> Iterator[tuple[str, int]]:
-        """The files that match, in any order. If `counting`, each with its number of lines."""
+    def counts(self, paths: list[str]) -> Iterator[tuple[str, int]]:
+        """Each of these files with its number of matching lines, in order."""
 
     def lines(self, paths: Iterable[str]) -> Generator[Line, None, None]:
         """The matching lines of these files, with their context, in order."""

@@ -16,7 +16,6 @@ from sayso.toolbox.search.scope import Deadline, Scope
 
 FILES_A_RUN = 256
 _LINE = re.compile(rb"([^\0]+)\0(\d+)(?::(\d+):|-)(.*?)\r?\n", re.DOTALL)
-_COUNT = re.compile(r"([^\0]+)\0(\d+)\r?\n")
 
 
 class Unsupported(Exception):
@@ -33,14 +32,13 @@ def find_ripgrep(root: Path) -> str | None:
 class Ripgrep:
     def __init__(self, program: str, scope: Scope, query: Query) -> None:
         self.scope, self.query = scope, query
-        self.skipped: list[str] = []
         self._command = [program, "--no-config", "--no-messages", "--null", "--with-filename"]
         self._command += ["--crlf", "--regexp", query.pattern]
         self._command += ["--ignore-case"] * query.ignore_case
         self._command += ["--multiline", "--multiline-dotall"] * query.multiline
 
-    def files(self, *, counting: bool) -> Iterator[tuple[str, int]]:
-        options = ["--count" if counting else "--files-with-matches", "--hidden", "--glob=!.git"]
+    def files(self) -> Iterator[str]:
+        options = ["--files-with-matches", "--hidden", "--glob=!.git"]
         # rg's own look upwards passes the workspace and the repository, so it is told the rules.
         options += ["--no-require-git", "--no-ignore-global", "--no-ignore-parent"]
         options += ["--no-ignore-messages", "--ignore-file=/dev/stdin"]
@@ -56,32 +54,38 @@ class Ripgrep:
                 timeout=Deadline().seconds_left(),
             )
         except subprocess.TimeoutExpired as late:
-            yield from _files_in(late.stdout or b"", counting)
+            yield from _names_in(late.stdout or b"")
             raise TimeoutError from None
         if run.returncode not in (0, 1) and run.stderr and not run.stdout:
             raise Unsupported
-        yield from _files_in(run.stdout, counting)
+        yield from _names_in(run.stdout)
+
+    def counts(self, paths: list[str]) -> Iterator[tuple[str, int]]:
+        for record in self._records(["--count"], iter(paths)):
+            path, _, count = record.partition(b"\0")
+            yield os.fsdecode(path), int(count)
 
     def lines(self, paths: Iterable[str]) -> Generator[Line, None, None]:
-        query, deadline, paths = self.query, Deadline(), iter(paths)
-        options = ["--threads=1", "--text", "--line-number", "--column", "--no-context-separator"]
+        query = self.query
+        options = ["--line-number", "--column", "--no-context-separator"]
         options += [f"--before-context={query.before}", f"--after-context={query.after}"]
         options += ["--only-matching"] * query.only_matching
+        with closing(self._records(options, iter(paths))) as records:
+            for found in filter(None, map(_LINE.fullmatch, records)):
+                path, number, column, data = found.groups()
+                start = len(decoded(data[: int(column) - 1])) if column else None
+                start = 0 if query.only_matching else start
+                yield Line(os.fsdecode(path), int(number), decoded(data), start)
+
+    def _records(self, options: list[str], paths: Iterator[str]) -> Generator[bytes, None, None]:
+        # With one thread, the files come out in the order that they go in.
+        command, deadline = [*self._command, *options, "--threads=1", "--text", "--"], Deadline()
         while batch := list(islice(paths, FILES_A_RUN)):
-            with closing(_output([*self._command, *options, "--", *batch], deadline)) as output:
-                for record in output:
-                    if found := _LINE.fullmatch(record):
-                        path, number, column, data = found.groups()
-                        start = len(decoded(data[: int(column) - 1])) if column else None
-                        start = 0 if query.only_matching else start
-                        yield Line(os.fsdecode(path), int(number), decoded(data), start)
+            yield from _output(command + batch, deadline)
 
 
-def _files_in(output: bytes, counting: bool) -> list[tuple[str, int]]:
-    text = os.fsdecode(output)
-    if counting:
-        return [(path, int(count)) for path, count in _COUNT.findall(text)]
-    return [(path, 1) for path in text.split("\0")[:-1]]
+def _names_in(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
 
 
 def _output(command: list[str], deadline: Deadline) -> Generator[bytes, None, None]:
@@ -96,7 +100,8 @@ def _output(command: list[str], deadline: Deadline) -> Generator[bytes, None, No
             record = b""
             for line in process.stdout or ():
                 record += line
-                if b"\0" in record:  # a file's name can hold a line end
+                # A name can hold a line end, and a killed rg can leave half a record.
+                if b"\0" in record and record.endswith(b"\n"):
                     yield record
                     record = b""
             deadline.seconds_left()

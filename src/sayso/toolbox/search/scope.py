@@ -14,7 +14,7 @@ from sayso.toolbox.files.access import explaining
 from sayso.toolbox.files.text import valid
 
 TIME_LIMIT_SECONDS = 20.0
-MAX_ALTERNATIVES = 256
+MAX_GLOB_CHARACTERS = 16_000  # once its braces are written out
 LEFT_OUT = "Secret and ignored files are left out; to look in an ignored folder, give it as path."
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
 
@@ -80,6 +80,6 @@ def _expanded(pattern: str) -> list[str]:
             pending += (before + choice.strip() + after for choice in braces[1].split(","))
         else:
             done.append(glob)
-        if len(done) + len(pending) > MAX_ALTERNATIVES:
-            raise ToolError(f"The pattern has over {MAX_ALTERNATIVES} alternatives. Use fewer.")
+        if sum(map(len, done + pending)) + len(done) > MAX_GLOB_CHARACTERS:
+            raise ToolError("The pattern has too many {a,b} alternatives. Use fewer.")
     return done
