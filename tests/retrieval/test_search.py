@@ -61,12 +61,24 @@ def test_the_best_match_comes_first_for_each_kind_of_query(workspace, server):
         assert hit["text"].split("\n")[0] == PROJECT[path].split("\n")[line - 1]
 
 
+def test_a_message_finds_its_template_before_the_places_that_quote_it(workspace, server):
+    write(workspace, {"args.go": 'func f() { fail(fmt.Errorf("unknown verb %q for %q", a, b)) }'})
+    write(workspace, {"faq.md": 'Error: unknown verb "foo" for "app"', "foo/app.md": "foo app"})
+    write(workspace, {"come.md": "where does it come from? come from", "q.md": "verb unknown"})
+    assert paths(server, 'Error: unknown verb "foo" for "app"')[:2] == ["args.go", "faq.md"]
+    assert paths(server, 'where does "unknown verb" come from')[0] == "args.go"
+
+
 def test_a_query_is_never_search_syntax(workspace, server):
     write(workspace, PROJECT)
     for query in ['"basket', "basket AND", "NEAR(basket", "text:basket*", "-basket ^", "basket\0'"]:
         assert paths(server, query)[0] == "shop/cart.py", query
     for query in ["*", '""', "_", "²", "🙂"]:
         assert paths(server, query) == []
+    lone_surrogate = b'{"query": "basket \\ud800 cart"}'
+    headers = {"Content-Type": "application/json"}
+    answer = server.http.post("/tools/search_code", content=lone_surrogate, headers=headers)
+    assert answer.status_code in (200, 400)
     assert "empty" in server.call("search_code", {"query": "  "})["error"]
     assert server.post("search_code", {"query": "a" * 20_000}).status_code == 400
 

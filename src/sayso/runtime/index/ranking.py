@@ -4,11 +4,12 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from itertools import islice, pairwise
+from itertools import islice
 
 from sayso.runtime.index.excerpts import Hit, excerpt
 from sayso.runtime.index.store import Entry, Store
-from sayso.runtime.words import FILLER, keywords, with_synonyms, words_in
+from sayso.runtime.index.wording import Wording
+from sayso.runtime.words import FILLER, keywords, with_synonyms
 
 Readable = Callable[[str], bool]
 
@@ -18,25 +19,18 @@ MAX_KEYWORDS = 40
 HITS_A_FILE = 2  # before every other file has had its turn
 NAME = re.compile(r"[^\W\d][\w$]*(?:(?:\.|::)[^\W\d][\w$]*)*")
 CODE_LIKE = re.compile(r"_|\w[.:]+\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
-ERROR_KIND = re.compile(r"^\s*(?:[\w.]*(?:error|exception)|panic|fatal): ", re.IGNORECASE)
-RAISING = (" raise ", " throw ", " panic ", " errorf ", " errors new ", " err ")
 
 # What a match gains, as a share of the best score that words alone earned.
 THE_SYMBOL = 8.0  # the query is this symbol
-THE_WORDING = 4.0  # the query stands here word for word
-RAISES = 1.0  # and this code throws it, rather than quotes it
 A_SYMBOL = 1.0  # the query names this symbol; shared among its namesakes
-WORD_ORDER = 1.5  # times the share of the query's word pairs that stand here
 NEIGHBOURS = 0.2  # times the scores of the file's next best chunks
 TEST_SHARE = 0.6  # what tests keep of their score, unless tests are asked for
 
 
 def search(store: Store, query: str, readable: Readable, limit: int) -> list[Hit]:
-    query = ERROR_KIND.sub("", query.rstrip())  # the runtime adds it, so the source lacks it
-    wanted = keywords(query)[:MAX_KEYWORDS]
-    if not wanted:
+    wording = Wording(query)
+    if not (wanted := keywords(wording.text)[:MAX_KEYWORDS]):
         return []
-    words = words_in(query.lower().encode(errors="replace").decode())  # SQLite takes only UTF-8
     test_share = TEST_SHARE if {"test", "tests"}.isdisjoint(wanted) else 1.0
 
     def closest(phrases: list[str]) -> dict[Entry, float]:
@@ -44,12 +38,14 @@ def search(store: Store, query: str, readable: Readable, limit: int) -> list[Hit
         return dict(islice((match for match in matches if readable(match[0].path)), CANDIDATES))
 
     scores = _with_neighbours(closest(with_synonyms(wanted)))
-    if len(words) > 1:
-        scores = dict.fromkeys(closest([" ".join(words)]), 0.0) | scores
-    named = _named(store, query, readable)
+    for phrase in wording.phrases:
+        scores = dict.fromkeys(closest([phrase]), 0.0) | scores
+    if fixed := keywords(wording.template)[:MAX_KEYWORDS]:
+        scores = dict.fromkeys(closest(fixed), 0.0) | scores
+    named = _named(store, wording.text, readable)
     texts = {entry: store.text_of(entry) for entry in (*scores, *named)}
     for entry, text in texts.items():
-        gain = named.get(entry, 0.0) + _wording(words, text)
+        gain = named.get(entry, 0.0) + wording.gain(text)
         scores[entry] = scores.get(entry, 0.0) + gain * (test_share if entry.is_test else 1)
     return [
         excerpt(entry, texts[entry], wanted, at_name=entry in named)
@@ -112,17 +108,6 @@ def _spelling(entry: Entry, name: str) -> float:
     if entry.symbol == name.replace("::", "."):
         return 1.0
     return 0.9 if entry.symbol.rpartition(".")[2] == re.split("[.:]", name)[-1] else 0.75
-
-
-def _wording(words: list[str], text: str) -> float:
-    """An error message matches its source pair by pair, though its values are filled in."""
-    if len(words) < 2:
-        return 0.0
-    held = f" {' '.join(words_in(text.lower()))} "
-    if f" {' '.join(words)} " in held:
-        return THE_WORDING + RAISES * any(verb in held for verb in RAISING)
-    pairs = sum(f" {first} {second} " in held for first, second in pairwise(words))
-    return WORD_ORDER * (pairs / (len(words) - 1)) ** 2
 
 
 def _varied(ranked: list[Entry]) -> list[Entry]:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 FORMAT = 1
 BUSY_SECONDS = 30  # another sayso may be writing to it
+NOT_A_WORD = re.compile(r"\W+")
 TESTS = re.compile(rb"(?:^|[/_.-])(?:tests?|specs?|testdata)[/_.-]|Tests?\.")
 SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -157,7 +158,7 @@ def _entry(row: Sequence[Any]) -> Entry:
 
 
 def _any_of(phrases: list[str]) -> str:
-    return " OR ".join('"{}"'.format(phrase.replace('"', " ")) for phrase in phrases)
+    return " OR ".join(f'"{NOT_A_WORD.sub(" ", phrase)}"' for phrase in phrases)
 
 
 def _with_parts(name: str) -> str:
