@@ -1,6 +1,12 @@
 import pytest
 
+from sayso.toolbox import shell as shell_tools
 from support.shell import shell_in
+
+
+@pytest.fixture(autouse=True)
+def brief_start_up(monkeypatch):
+    monkeypatch.setattr(shell_tools, "START_UP_SECONDS", 0.05)
 
 
 @pytest.fixture(params=["none", pytest.param("workspace", marks=pytest.mark.needs("bwrap"))])

@@ -32,7 +32,8 @@ async def test_each_read_of_a_background_command_gives_what_is_new(shell, worksp
     assert (await shell.jobs(id=started["id"]))["stdout"] == ""
 
 
-async def test_a_background_command_that_fails_at_once_says_so_at_once(bare):
+async def test_a_background_command_that_fails_at_once_says_so_at_once(bare, monkeypatch):
+    monkeypatch.setattr("sayso.toolbox.shell.START_UP_SECONDS", 20)
     result = await bare.run("no-such-program", run_in_background=True)
     assert result["exit_code"] == 127 and "not found" in result["stderr"]
 

@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+import time
 
 import httpx
 import pytest
@@ -48,10 +49,23 @@ async def test_a_cancel_ends_the_whole_tree(shell, workspace):
     await eventually(lambda: running.done() and not sleepers(workspace))
 
 
+@pytest.mark.parametrize("turns", range(1, 5))
+async def test_a_cancel_while_a_command_starts_leaves_nothing_running(bare, workspace, turns):
+    starting = asyncio.ensure_future(bare.run("sleep 99"))
+    for _ in range(turns):
+        await asyncio.sleep(0)
+        time.sleep(0.01)  # the command gets ahead of the event loop
+    starting.cancel()
+
+    await eventually(lambda: starting.done() and not sleepers(workspace))
+    assert starting.cancelled()
+
+
 async def test_a_stopped_command_may_tidy_up_and_others_run_on(shell, workspace):
     command = "trap 'echo tidied; exit' TERM; sleep 99 & wait"
     starts = [shell.run(command, run_in_background=True) for _ in range(2)]
     first, second = await asyncio.gather(*starts)
+    await eventually(lambda: len(sleepers(workspace)) == 2)
 
     assert (await shell.jobs(id=first["id"], stop=True))["stdout"] == "tidied\n"
     assert (await shell.jobs(id=second["id"]))["running"]
@@ -86,6 +100,6 @@ async def test_a_client_that_leaves_ends_its_command_and_the_server_goes_on(serv
 
 async def test_closing_the_server_stops_its_background_commands(workspace):
     async with shell_in(workspace, "none") as shell:
-        starting = asyncio.ensure_future(shell.run("sleep 99", run_in_background=True))
+        await shell.run("sleep 99", run_in_background=True)
         await eventually(lambda: sleepers(workspace))
-    assert (await starting)["exit_code"] == 143 and not sleepers(workspace)
+    assert not sleepers(workspace)

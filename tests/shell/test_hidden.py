@@ -103,7 +103,15 @@ async def test_state_and_configuration_are_out_of_reach_inside_the_workspace(
     assert not (workspace / "config/sayso/config.toml").exists()
 
 
-@pytest.mark.parametrize("limit", ["MAX_SECONDS", "MAX_FINDINGS"])
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+async def test_another_users_private_folder_does_not_break_roots_sandbox(sandboxed, workspace):
+    plant(workspace, "database/base/server.key")
+    os.chown(workspace / "database", 999, 999)
+    (workspace / "database").chmod(0o700)
+    assert await sandboxed.ok("find database") == "database\n"
+
+
+@pytest.mark.parametrize("limit", ["MAX_SECONDS", "MAX_FINDINGS", "MAX_PATH_BYTES"])
 async def test_past_a_limit_a_command_is_refused_rather_than_shown_secrets(
     sandboxed, workspace, monkeypatch, limit
 ):

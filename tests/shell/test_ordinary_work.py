@@ -89,7 +89,7 @@ def test_the_sandbox_works_for_an_ordinary_user():
             (project / secret).write_text("T=plum7")
         for path in (home, *home.rglob("*")):
             shutil.chown(path, nobody, nobody)
-        (project / "shut").chmod(0)
+        (project / "shut").chmod(0o600)
         tests = str(Path(__file__).parents[1])
         variables = {"HOME": name, "PATH": os.defpath, "PYTHONPATH": tests}
         program = [sys.executable, "-c", AS_NOBODY, str(nobody), *commands]

@@ -19,7 +19,7 @@ def test_what_is_read_is_what_was_written_at_that_offset(chunks, start, length):
         assert data == whole[begins : begins + len(data)]
         if start >= len(whole) - 64:
             assert data == whole[start : start + length]
-        kept.close()
+        kept.release()
 
 
 def test_the_head_and_tail_outlast_a_disk_that_takes_no_more(tmp_path):

@@ -15,7 +15,8 @@ from sayso.runtime.processes.live import LiveOutput
 from sayso.runtime.tool import Guide
 
 DEFAULT_MS, MAX_MS = 120_000, 600_000
-START_UP_STEPS, STEP_SECONDS = 20, 0.05  # a background command's time to fail or open a port
+START_UP_SECONDS = 1.0  # a background command's time to fail, or to open a port
+LOOK_SECONDS = 0.05
 LEAVES_A_CHILD = re.compile(r"(?<![&|<>])&(\s|\)|$)(?!.*\b(wait|kill)\b)", re.DOTALL)
 
 BASH = Guide(
@@ -94,8 +95,6 @@ async def jobs(
         await job.stop()
     elif wait > 0:
         await job.wait(min(wait, MAX_MS / 1000))
-    if job not in known.values():
-        raise ToolError("That job has ended, and newer ones have taken the place of its output.")
     if offset is None:
         return _news(job)
     spool = job.output[stream]
@@ -117,8 +116,8 @@ async def _start(processes: Processes, command: str, call: Call, background: boo
 
 async def _watch_start_up(job: Job) -> None:
     try:
-        for _ in range(START_UP_STEPS):
-            if job.urls or await job.wait(STEP_SECONDS):
+        for _ in range(round(START_UP_SECONDS / LOOK_SECONDS)):
+            if job.urls or await job.wait(LOOK_SECONDS):
                 return
     except asyncio.CancelledError:
         await job.stop()  # the caller never learns its id

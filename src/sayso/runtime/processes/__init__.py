@@ -16,7 +16,7 @@ from sayso.storage import private_folder
 
 MAX_RUNNING = 32  # in the background
 MAX_ENDED = 8  # whose output can still be read
-# Stays as the command's parent, so that its tree is found even if it drops its variables.
+# Stays as the command's parent: the sandbox's init, and the mark on a tree that drops its own.
 PARENT = ["/bin/sh", "-c", '"$@"; exit', "sh"]
 # Waits for its input to close, which the server's death does too, then ends what bears the mark.
 SWEEPER = ["/bin/sh", "-c", 'read _; exec "$@"', "sh"]
@@ -36,7 +36,8 @@ class Processes:
         root = self._workspace.root
         job = Job(command, private_folder(self._workspace.state), self._mark)
         try:
-            wrapper, variables = PARENT, command_environment(root)
+            wrapper: list[str] = []
+            variables = command_environment(root)
             if fence != "none":
                 enclosure = await self._sandbox.enclose(fence, variables, job.while_running)
                 wrapper, variables, job.explain = enclosure
@@ -44,7 +45,7 @@ class Processes:
                 self._start_sweeper()
             # Without the wait, `server &` would count as ended at once.
             script = f"trap wait EXIT; {command}" if background else command
-            await job.start([*wrapper, "bash", "-c", "--", script], variables, root)
+            await job.start([*wrapper, *PARENT, "bash", "-c", "--", script], variables, root)
         except BaseException:
             job.while_running.close()
             job.discard_output()

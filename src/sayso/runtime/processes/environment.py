@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from functools import cache
 from pathlib import Path
 
 from sayso.settings import SECRET_VARIABLES
@@ -27,13 +28,14 @@ UNATTENDED = {
 
 
 def command_environment(workspace: Path) -> dict[str, str]:
-    variables = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in SECRET_VARIABLES and not CREDENTIAL.search(name)
-    }
+    variables = {name: value for name, value in os.environ.items() if not _is_secret(name)}
     _leave_own_virtualenv(variables, workspace)
     return variables | UNATTENDED | {"PWD": str(workspace)}
+
+
+@cache
+def _is_secret(name: str) -> bool:
+    return name in SECRET_VARIABLES or bool(CREDENTIAL.search(name))
 
 
 def _leave_own_virtualenv(variables: dict[str, str], workspace: Path) -> None:

@@ -32,10 +32,9 @@ class Job(asyncio.SubprocessProtocol):
         self.while_running = ExitStack()
         self._mark = (mark, token_hex(8))
         self._ended, self._drained = asyncio.Event(), asyncio.Event()
-        self._kept = True
 
     async def start(self, program: list[str], variables: dict[str, str], folder: Path) -> None:
-        await asyncio.get_running_loop().subprocess_exec(
+        spawn = asyncio.get_running_loop().subprocess_exec(
             lambda: self,
             *program,
             stdin=DEVNULL,
@@ -43,6 +42,13 @@ class Job(asyncio.SubprocessProtocol):
             env=variables | dict([self._mark]),
             start_new_session=True,  # with no terminal, nothing can ask for a password
         )
+        starting = asyncio.ensure_future(spawn)
+        try:
+            await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            await starting  # asyncio itself would kill one process, then wait for its children
+            await self.stop()
+            raise
 
     def accompany(self, work: Coroutine[None, None, None]) -> None:
         """Do `work` for as long as the command runs."""
@@ -74,13 +80,11 @@ class Job(asyncio.SubprocessProtocol):
         await self.wait(GRACE_SECONDS)
 
     def discard_output(self) -> None:
-        self._kept = False
         for spool in self.output.values():
-            spool.close()
+            spool.release()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if self._kept:
-            self.output["stdout" if fd == 1 else "stderr"].write(data)
+        self.output["stdout" if fd == 1 else "stderr"].write(data)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)

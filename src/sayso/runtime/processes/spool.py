@@ -30,8 +30,7 @@ class Spool:
                 self._ring.seek(place)
                 written = self._ring.write(data[: self._ring_size - place])
             except OSError:  # the disk is full, and the tail matters most
-                self.close()
-                self._ring, self._ring_start, self._ring_size = BytesIO(), self.size, MEMORY_BYTES
+                self.release()
                 continue
             self.size, data = self.size + written, data[written:]
 
@@ -64,9 +63,11 @@ class Spool:
         gap = f"[... {self.size - len(tail) - cut_from} bytes cut, from offset {cut_from} ...]\n"
         return (head + gap.encode() + tail).decode(errors="replace"), True
 
-    def close(self) -> None:
+    def release(self) -> None:
+        """Give up all but the head, and keep what comes later in a small ring in memory."""
         with suppress(OSError):
             self._ring.close()
+        self._ring, self._ring_start, self._ring_size = BytesIO(), self.size, MEMORY_BYTES
 
 
 def _whole_lines(data: bytes) -> bytes:

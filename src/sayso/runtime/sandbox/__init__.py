@@ -53,8 +53,8 @@ class Sandbox:
 
     async def enclose(self, fence: Fence, variables: dict[str, str], until: ExitStack) -> Enclosure:
         """How to start one command. Close `until` when it has ended."""
-        walls = await asyncio.to_thread(self._working_walls)
-        findings = await asyncio.to_thread(self._workspace.part(Survey).look)
+        survey = self._workspace.part(Survey)
+        walls, findings = await asyncio.to_thread(lambda: (self._working_walls(), survey.look()))
         if fence != "read-only":
             until.enter_context(placeholder(self._workspace.root / ".sayso"))
         layout = Layout(self._workspace.settings, fence, findings)

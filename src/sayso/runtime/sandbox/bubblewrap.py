@@ -8,8 +8,11 @@ from sayso.protocol import SaysoError
 from sayso.runtime.sandbox.layout import Layout
 from sayso.runtime.sandbox.network import Network
 
-# There is no --new-session, since every command already starts with no terminal.
-ISOLATION = ("--unshare-all", "--share-net", "--cap-drop", "ALL", "--die-with-parent")
+# The network that is shared is the private one. There is no --new-session, since every command
+# already starts with no terminal.
+ISOLATION = ("--unshare-all", "--share-net", "--cap-drop", "ALL")
+# bubblewrap's own init would outlive it, and stay a zombie in a container that reaps none.
+LIFETIME = ("--as-pid-1", "--die-with-parent")
 
 
 class Bubblewrap:
@@ -49,8 +52,8 @@ class Bubblewrap:
             if path == path.parent:
                 mounts += ["--dev", "/dev", "--proc", "/proc"]
         enter = [self._nsenter, "-t", self.network.pid, "-U", "-n", "--preserve-credentials"]
-        words = [*enter, self._bwrap, *ISOLATION, *mounts, *seals, "--chdir", layout.root, "--"]
-        return [str(word) for word in words]
+        options = [*ISOLATION, *LIFETIME, *mounts, *seals, "--chdir", layout.root]
+        return [str(word) for word in (*enter, self._bwrap, *options, "--")]
 
 
 def _find(program: str, package: str) -> str:

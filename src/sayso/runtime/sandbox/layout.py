@@ -1,8 +1,10 @@
 """What a sandboxed command may do with each part of the file system."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +19,7 @@ from sayso.storage import private_folder
 Access = Literal["read", "write", "hidden", "private", "throwaway"]
 
 TEMP = Path("/tmp").resolve()
+IN_TEMP = re.compile(rf"{TEMP}/(?!\.\.?(/|$))[^/]+")
 CACHES = ("~/.cache", "~/.npm", "~/.cargo", "~/.gradle", "~/.m2", "~/go/pkg")
 CACHE_VARIABLES = ("XDG_CACHE_HOME", "UV_CACHE_DIR", "GOCACHE")
 
@@ -29,14 +32,16 @@ class Layout:
         self._entries: dict[Path, Access] = {Path("/"): "read", TEMP: "private"}
         self._hide_sockets()
         self._show_what_is_in_temp(findings.repositories)
-        for cache in _caches():
-            if not cache.is_relative_to(self.root) and self.access(cache) != "throwaway":
-                self._entries[cache] = "throwaway"
+        for folder in _caches():
+            if not folder.is_relative_to(self.root) and self.access(folder) != "throwaway":
+                self._entries[folder] = "throwaway"
         self._entries[self.root] = "read" if fence == "read-only" else "write"
 
-        for path in (self.root / ".sayso", settings.folder / ".sayso", *_running_code()):
+        for path in (self.root / ".sayso", settings.folder / ".sayso"):
+            self._protect(path.resolve(), pinned=True)
+        for path in _running_code():
             if path != self.root:
-                self._protect(path.resolve(), pinned=True)
+                self._protect(path, pinned=True)
         for repository in findings.repositories:
             self._protect_repository(repository)
         for folder in (settings.state, settings.config):
@@ -63,11 +68,10 @@ class Layout:
 
     def _show_what_is_in_temp(self, repositories: list[Repository]) -> None:
         """The private temp folder must not cover the workspace's surroundings, or its tools."""
-        needed = [self.root, Path.home(), *map(Path, os.get_exec_path())]
-        needed += [folder for repository in repositories for folder in repository.folders]
-        for path in needed:
-            if TEMP in path.parents and (top := TEMP / path.relative_to(TEMP).parts[0]).is_dir():
-                self._entries[top] = "read"
+        histories = (folder for repository in repositories for folder in repository.folders)
+        for path in map(str, (self.root, Path.home(), *os.get_exec_path(), *histories)):
+            if (top := IN_TEMP.match(path)) and os.path.isdir(top[0]):
+                self._entries[Path(top[0])] = "read"
 
     def _protect_repository(self, repository: Repository) -> None:
         for folder in repository.folders:
@@ -82,13 +86,13 @@ class Layout:
                 self._protect(path.resolve(), pinned=True)
 
     def _protect(self, path: Path, pinned: bool = False) -> None:
-        if self.access(path) == "write" and os.path.exists(path):
+        if os.path.exists(path) and self.access(path) == "write":
             self._entries[path] = "read"
             if pinned:
                 self._pin_folders_above(path)
 
     def _hide(self, path: Path, pinned: bool = False) -> None:
-        if self.access(path) not in ("hidden", "private") and os.path.exists(path):
+        if os.path.exists(path) and self.access(path) not in ("hidden", "private"):
             self._entries[path] = "hidden"
             if pinned:
                 self._pin_folders_above(path)
@@ -103,10 +107,15 @@ class Layout:
 def _caches() -> list[Path]:
     named = (*CACHES, *(os.environ.get(name, "") for name in CACHE_VARIABLES))
     folders = (os.path.expanduser(name) for name in named)
-    return sorted(Path(f).resolve() for f in folders if os.path.isabs(f) and os.path.isdir(f))
+    return sorted(_real(f) for f in folders if os.path.isabs(f) and os.path.isdir(f))
 
 
 def _running_code() -> list[Path]:
     package = Path(sayso.__file__).parent
     linked = [package / f"{name}.py" for name in ("main", "agent", "server", "tools")]
-    return [Path(sys.prefix), Path(sys.base_prefix), package, *linked]
+    return [_real(path) for path in (sys.prefix, sys.base_prefix, package, *linked)]
+
+
+@cache
+def _real(path: str | Path) -> Path:
+    return Path(path).resolve()

@@ -5,7 +5,7 @@ import os
 import socket
 from contextlib import closing, suppress
 from functools import partial
-from pathlib import Path
+from glob import glob
 
 import psutil
 
@@ -42,7 +42,7 @@ def _descriptors_under(leader: int) -> set[str]:
     held = set()
     with suppress(psutil.Error):
         for process in psutil.Process(leader).children(recursive=True):
-            for descriptor in Path(f"/proc/{process.pid}/fd").glob("*"):
+            for descriptor in glob(f"/proc/{process.pid}/fd/*"):
                 with suppress(OSError):
                     held.add(os.readlink(descriptor))
     return held

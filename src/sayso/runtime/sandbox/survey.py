@@ -1,6 +1,7 @@
 """Finds the secret files and the repositories in a workspace, before each command."""
 
 import os
+import stat
 import threading
 import time
 from collections import deque
@@ -15,6 +16,7 @@ from sayso.runtime.workspace import Workspace
 
 MAX_SECONDS = 5.0
 MAX_FINDINGS = 1000  # each is a mount
+MAX_PATH_BYTES = 3500  # past 4096, a file can be neither looked at nor masked
 SETTLED_NANOSECONDS = 2 * 10**9  # a folder can change again within one tick of its disk's clock
 
 
@@ -45,7 +47,7 @@ class Survey:
 
     def look(self) -> Findings:
         deadline = time.monotonic() + MAX_SECONDS
-        findings = Findings(dict.fromkeys(self._secrets.home_paths, True))
+        findings = Findings(dict.fromkeys(filter(os.path.exists, self._secrets.home_paths), True))
         with self._looking:
             self._look_below(self._look_above(findings), findings, deadline)
         return findings
@@ -99,18 +101,25 @@ class Survey:
         return self._repositories[folder]
 
     def _list(self, folder: str) -> Listing | None:
+        """None where there is no way in."""
         try:
-            status = os.stat(folder)
+            status = os.stat(f"{folder}/.")  # which fails where it cannot be entered
+            if _shuts_out_root(status):
+                return None
             stamp = (status.st_ino, status.st_ctime_ns)  # no command can set a ctime back
             known = self._listings.get(folder)
             if not known or known.stamp != stamp:
                 settled = time.time_ns() - status.st_ctime_ns > SETTLED_NANOSECONDS
                 known = self._listings[folder] = self._read(folder, stamp if settled else None)
             return known
+        except (FileNotFoundError, NotADirectoryError):
+            return Listing(None, [], [], has_git=False)
         except OSError:
             return None
 
     def _read(self, folder: str, stamp: tuple[int, int] | None) -> Listing:
+        if len(os.fsencode(folder)) > MAX_PATH_BYTES:
+            raise ToolError(f"Not run: the folders in {folder:.200} nest too deep to guard.")
         folders, secrets, has_git = [], [], False
         with os.scandir(folder) as entries:
             for entry in entries:
@@ -122,6 +131,11 @@ class Survey:
                 elif is_folder:
                     folders.append(entry.path)
         return Listing(stamp, folders, secrets, has_git)
+
+
+def _shuts_out_root(status: os.stat_result) -> bool:
+    """In the sandbox, root cannot enter another user's private folder, even to mask a file."""
+    return status.st_uid != 0 and not status.st_mode & stat.S_IXOTH and os.geteuid() == 0
 
 
 def _check_limits(findings: Findings, deadline: float) -> None:
