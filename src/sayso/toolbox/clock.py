@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from sayso.protocol import Example, Json
 from sayso.runtime.call import ToolError
@@ -16,7 +16,9 @@ NANOSECONDS_A_DAY = 86_400 * 10**9
 DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MAX_FORMAT_LENGTH = 1000
 
-Nanotime = Annotated[int, Field(description="From get_nanotime.")]
+# By itself, pydantic would take true for 1.
+_NO_BOOLEANS = BeforeValidator(lambda value: None if isinstance(value, bool) else value)
+Nanotime = Annotated[int, _NO_BOOLEANS, Field(description="From get_nanotime.")]
 
 NANOTIME = Guide(
     (Example("Give me the current timestamp."), Example("Read the clock.")),
@@ -34,7 +36,8 @@ def get_nanotime() -> Json:
 WEEKDAY = Guide(
     (
         Example("Which weekday was 1234567890123456789?", {"nanotime": 1234567890123456789}),
-        Example("Did 946684800000000000 fall on a weekend?", {"nanotime": 946684800000000000}),
+        Example("Remind me which day we have today."),
+        Example("Name the current weekday."),
     ),
     returns=("day_of_week",),
 )
@@ -51,10 +54,8 @@ FORMAT_DATE = Guide(
             "Write 1234567890123456789 as a calendar date.",
             {"nanotime": 1234567890123456789, "fmt": "%Y-%m-%d"},
         ),
-        Example(
-            "What hour and minute was 946684800000000000?",
-            {"nanotime": 946684800000000000, "fmt": "%H:%M"},
-        ),
+        Example("Which hour and minute is it now?", {"fmt": "%H:%M"}),
+        Example("Spell out today's date, with month and year.", {"fmt": "%d %B %Y"}),
     ),
     returns=("formatted",),
 )

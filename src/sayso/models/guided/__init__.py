@@ -1,18 +1,68 @@
 """The guided method: a small model is asked one narrow question at a time, under a schema."""
 
-from sayso.events import AssistantMessage, Emit
-from sayso.models.base import Endpoint, Model, ModelError, Request
+import time
+from collections.abc import Sequence
+
+from sayso.events import AssistantMessage, Emit, Message, ToolCall, ToolResult, UserMessage
+from sayso.models.base import Endpoint, Model, Request
+from sayso.models.drafts import new_call_id
+from sayso.models.guided import answers
+from sayso.models.guided.asking import Asker, Lesson, Line
+from sayso.models.guided.follow_ups import standalone
+from sayso.models.guided.menu import Menu
+from sayso.models.guided.plan import Pending, Plan, Stuck
+
+MAX_REQUEST = 2000  # characters
+MAX_TEXT_TOKENS = 600
 
 
 class GuidedModel(Model):
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, line: Line | None = None) -> None:
         self.name = endpoint.model
+        self.line = line or Line(endpoint)
 
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
-        raise ModelError("The guided method is not built yet.")
+        started, asker = time.monotonic(), Asker(self.line, emit)
+        text, calls = "", list[ToolCall]()
+        try:
+            text = await _answer(asker, request)
+        except Pending as pending:
+            calls = [ToolCall(new_call_id(), pending.tool.name, call) for call in pending.calls]
+        except Stuck as stuck:
+            text = answers.say(asker, str(stuck))
+        duration_ms = round((time.monotonic() - started) * 1000)
+        return AssistantMessage(text, tuple(calls), asker.usage, self.name, duration_ms=duration_ms)
 
-    async def context_window(self) -> int | None:
-        return None
+    async def context_window(self) -> None:
+        """No prompt holds the whole conversation, so no conversation is too long."""
+
+    async def warm_up(self) -> None:
+        await self.line.transport.connect()
 
     async def disconnect(self) -> None:
-        pass
+        await self.line.transport.disconnect()
+
+
+async def _answer(asker: Asker, request: Request) -> str:
+    messages = request.messages
+    typed = {
+        i: m.text for i, m in enumerate(messages) if isinstance(m, UserMessage) and not m.label
+    }
+    if not request.tools or not typed:
+        texts = [message.text for message in messages if not isinstance(message, ToolResult)]
+        return await asker.write(Lesson(request.system), "\n\n".join(texts), MAX_TEXT_TOKENS)
+    start = max(typed)
+    if len(typed[start]) > MAX_REQUEST:
+        raise Stuck(
+            f"A small model takes requests of up to {MAX_REQUEST:,} characters. Ask for less."
+        )
+    wish = await standalone(asker, [text.strip() for text in typed.values()])
+    plan = Plan(Menu(request.tools, asker), _calls_made(messages[start:]))
+    if outcomes := await plan.run(wish):
+        return await answers.report(asker, wish, outcomes)
+    return await answers.chat(asker, typed[start], messages[:start])
+
+
+def _calls_made(messages: Sequence[Message]) -> list[tuple[ToolCall, ToolResult]]:
+    calls = {c.id: c for m in messages if isinstance(m, AssistantMessage) for c in m.calls}
+    return [(calls[m.call_id], m) for m in messages if isinstance(m, ToolResult)]

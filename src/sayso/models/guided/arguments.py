@@ -1,0 +1,136 @@
+"""A call's arguments. The model reads them out of the request, and what it invents is dropped."""
+
+import re
+
+from sayso.models.guided.asking import Asker, Lesson
+from sayso.models.guided.menu import MAX_EXAMPLES, properties, required
+from sayso.models.guided.schemas import described, is_numeric, plain
+from sayso.models.guided.words import digits, first_sentence, quotations, spans, stems, vocabulary
+from sayso.protocol import Json, ToolSpec
+
+INSTRUCTION = "Give the function's arguments for the request, as JSON."
+LESSON = Lesson(
+    f"{INSTRUCTION} Take the values from the request.",
+    [
+        (
+            "Function: rent_van. Rent a van.\n"
+            "- city (string): Where to pick it up.\n"
+            "- days (integer): For how long.\n"
+            "- discount (number, optional): As a fraction.\n"
+            "- colour (string, optional): Its colour.\n"
+            "Request: I need a van in Lyon for two days, at 15% off.",
+            {"city": "Lyon", "days": 2, "discount": 0.15},
+        )
+    ],
+)
+MAX_TOKENS = 400
+MAX_WORDS_TO_SPAN = 40
+LONG_NUMBER = re.compile(r"(?<![\d.])\d{10,}(?!\.?\d)")  # more than a small model copies right
+
+
+async def read_arguments(asker: Asker, tool: ToolSpec, request: str) -> Json:
+    """The arguments that the request gives. One that is required may be missing."""
+    fields = _fields(tool, request)
+    needed = [name for name in required(tool) if name in fields]
+    if not fields:
+        return {}
+    card = f"Function: {tool.name}. {first_sentence(tool.description)}"
+    if tool.examples:
+        examples = [
+            (
+                example.request,
+                {n: example.arguments[n] for n in _shown(tool) if n in example.arguments},
+            )
+            for example in tool.examples[:MAX_EXAMPLES]
+        ]
+        lesson, question = Lesson(f"{INSTRUCTION}\n{card}", examples), request
+    else:
+        lines = [
+            described(name, fields[name], properties(tool)[name], name in needed) for name in fields
+        ]
+        lesson, question = LESSON, "\n".join([card, *lines, f"Request: {request}"])
+    given = await asker.ask(lesson, question, fields, needed, MAX_TOKENS)
+    founded = {name for name, value in given.items() if _is_founded(tool, name, value, request)}
+    # "USD" for "dollars" is no invention, if the request plainly gives the rest.
+    texts = {name for name in needed if not is_numeric(fields[name])}
+    if not tool.examples and 2 * len(founded.intersection(needed)) > len(needed):
+        founded |= texts
+    return {name: value for name, value in given.items() if name in founded}
+
+
+def is_copied(tool: ToolSpec, name: str) -> bool:
+    """Whether every example takes this argument from its request, word for word."""
+    pairs = [(e.arguments[name], e.request) for e in tool.examples if name in e.arguments]
+    return bool(pairs) and all(
+        isinstance(value, str) and value in request for value, request in pairs
+    )
+
+
+def _shown(tool: ToolSpec) -> list[str]:
+    """The required parameters first. Where there are examples, only the others that they use."""
+    optional = [
+        name
+        for name in properties(tool)
+        if not tool.examples or any(name in example.arguments for example in tool.examples)
+    ]
+    return list(dict.fromkeys([*required(tool), *optional]))
+
+
+def _fields(tool: ToolSpec, request: str) -> Json:
+    """A schema for each argument that the request could give, as narrow as is safe."""
+    fields = {}
+    phrases = spans(request) if len(request.split()) <= MAX_WORDS_TO_SPAN else []
+    for name in _shown(tool):
+        schema = plain(properties(tool)[name], tool.parameters)
+        if (
+            is_numeric(schema)
+            and name in required(tool)
+            and not _may_give_number(tool, name, request)
+        ):
+            continue
+        if schema.get("type") == "integer" and (long := LONG_NUMBER.findall(request)):
+            schema = {"enum": [int(number) for number in re.findall(r"\d{1,40}", request) or long]}
+        elif "enum" not in schema and is_copied(tool, name) and phrases:
+            schema = {"type": "string", "enum": phrases}
+        fields[name] = schema
+    return fields
+
+
+def _may_give_number(tool: ToolSpec, name: str, request: str) -> bool:
+    values = [str(e.arguments[name]) for e in tool.examples if name in e.arguments]
+    if values and all(map(LONG_NUMBER.fullmatch, values)):
+        return bool(LONG_NUMBER.search(request))
+    return bool(digits(request))
+
+
+def _is_founded(tool: ToolSpec, name: str, value: object, request: str) -> bool:
+    if not tool.examples or type(value) in (int, float):
+        return _echoes(value, request)
+    if is_copied(tool, name) and value not in quotations(request):
+        # In "What is the weather?", "weather" names the tool and not a city.
+        own = stems(f"{tool.name} {name}") if name in required(tool) else vocabulary(tool)
+        words = stems(str(value))
+        return not (words and words <= own and re.fullmatch(r"[A-Za-z ]+", str(value)))
+    return True  # the examples show values that are composed, such as a pattern
+
+
+def _echoes(value: object, request: str) -> bool:
+    """Whether some of a value can be traced to the request."""
+    match value:
+        case bool():
+            return True
+        case int() | float():
+            return (
+                f"{value:.12e}".partition("e")[0].replace(".", "").strip("-0") in digits(request)
+                or str(value) in request
+            )
+        case list():
+            return any(_echoes(part, request) for part in value)
+        case dict():
+            return _echoes(list(value.values()), request)
+        case str() if value.strip():
+            verbatim = re.search(rf"(?<!\w){re.escape(value)}(?!\w)", request, re.IGNORECASE)
+            return bool(
+                verbatim or stems(value) & stems(request) or digits(value) & digits(request)
+            )
+    return False

@@ -1,0 +1,164 @@
+"""From a request to its calls. Values pass from call to call in code: the model retypes none.
+
+Each step of a turn runs the plan from its start. A call that has been made gives its result, and
+the first that has not stops the run, and becomes the reply.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sayso.events import ToolCall, ToolResult
+from sayso.models.guided.arguments import is_copied, read_arguments
+from sayso.models.guided.menu import Menu, closest, overlap, properties, required
+from sayso.models.guided.schemas import plain
+from sayso.models.guided.words import quotations, stems, unexplained, vocabulary, without
+from sayso.protocol import Json, ToolSpec
+
+MAX_CHAIN = 4  # calls that feed one another
+
+
+@dataclass(frozen=True)
+class Outcome:
+    tool: ToolSpec
+    arguments: Json
+    result: ToolResult
+
+
+class Pending(Exception):
+    """The plan cannot go on until these calls are made."""
+
+    def __init__(self, tool: ToolSpec, calls: list[Json]) -> None:
+        self.tool, self.calls = tool, calls
+
+
+class Stuck(Exception):
+    """The plan cannot go on at all. The message is for the user."""
+
+
+class Plan:
+    def __init__(self, menu: Menu, made: Sequence[tuple[ToolCall, ToolResult]]) -> None:
+        self.menu, self.made = menu, made
+
+    async def run(self, request: str) -> list[Outcome]:
+        """The outcomes that answer the request; none where it needs no tool."""
+        menu = self.menu
+        if not (tool := await menu.choose(request)):
+            return []
+        if tool not in menu.lookups:
+            return await self._serve(tool, request)
+        # Lookups are much alike, and there the words are a better guide than the model.
+        if tool not in (best := closest(menu.lookups, request)):
+            tool = await menu.choose(request, best) or tool
+        outcomes = await self._serve(tool, request)
+        return await self._pass_on(outcomes[0], request) or outcomes
+
+    async def _serve(self, tool: ToolSpec, request: str, room: int = MAX_CHAIN) -> list[Outcome]:
+        arguments = await read_arguments(self.menu.asker, tool, request)
+        looked_up = False
+        for name in required(tool) if room else ():
+            rest = _less_other_arguments(request, arguments, name)
+            source = None if name in arguments else self.menu.source_of(name)
+            if not source and not looked_up and tool not in self.menu.lookups:
+                source = await self._lookup_meant(tool, name, arguments.get(name), rest)
+                looked_up = source is not None
+            if source:
+                [outcome, *_] = await self._serve(source, rest, room - 1)
+                arguments[name] = _value_for(tool, name, outcome)
+        if missing := [name for name in required(tool) if name not in arguments]:
+            raise Stuck(
+                f"The nearest tool is {tool.name}, but I found no {' or '.join(missing)} "
+                "for it in your request."
+            )
+        return self._outcomes(tool, _fanned_out(tool, arguments, request))
+
+    async def _lookup_meant(
+        self, tool: ToolSpec, name: str, value: object, request: str
+    ) -> ToolSpec | None:
+        """The lookup that an argument only describes, as "the current month" does."""
+        lookups = self.menu.lookups
+        known = frozenset[str]().union(*map(vocabulary, lookups))
+        hints = (stems(request) & known) - vocabulary(tool)
+        if not hints or plain(properties(tool)[name], tool.parameters) != {"type": "string"}:
+            return None
+        if (words := stems(text := str(value or ""))) & stems(request) and (
+            text.strip() in quotations(request)
+            or not re.fullmatch(r"[A-Za-z'’ ,?\n]+", text)
+            or 2 * len(words & known) < len(words)
+        ):
+            return None
+        # A single word may be meant as it stands, so the model says whether it is.
+        options = closest(lookups, " ".join(hints)) + ([tool] if len(hints) < 2 else [])
+        chosen = await self.menu.choose(request, options)
+        return None if chosen is tool else chosen
+
+    async def _pass_on(self, outcome: Outcome, request: str) -> list[Outcome]:
+        """Hand a lookup's value to one more tool, if the request has words left that ask for it."""
+        known = stems(str(outcome.arguments)).union(*map(vocabulary, self.menu.lookups))
+        value, rest = lone_value(outcome), unexplained(request, known)
+        if outcome.result.status != "ok" or value is None or not rest:
+            return []
+        tool = await self.menu.choose(further := f"{value} {rest}")
+        if not tool or tool in self.menu.lookups or not (tool.examples or overlap(tool, request)):
+            return []
+        arguments = await read_arguments(self.menu.asker, tool, further)
+        given = [str(arguments.get(name, "")).strip() for name in required(tool)]
+        if str(value) not in given or "" in given or len(set(given)) < max(2, len(given)):
+            return []
+        return self._outcomes(tool, _fanned_out(tool, arguments, further))
+
+    def _outcomes(self, tool: ToolSpec, calls: list[Json]) -> list[Outcome]:
+        made = [
+            Outcome(tool, call.arguments, result)
+            for call, result in self.made
+            if call.name == tool.name and call.arguments in calls
+        ]
+        if due := [call for call in calls if all(call != outcome.arguments for outcome in made)]:
+            raise Pending(tool, due)
+        return made
+
+
+def lone_value(outcome: Outcome) -> object:
+    """The one thing that a result tells, or None if it tells several."""
+    result = outcome.result.result
+    fields = [name for name in outcome.tool.returns if name in result] or list(result)
+    news = [name for name in fields if name not in outcome.arguments]
+    return result[news[0]] if len(news) == 1 else None
+
+
+def failure(outcome: Outcome) -> str:
+    return f"I could not do that. {outcome.tool.name} says: {outcome.result.result['error']}"
+
+
+def _value_for(tool: ToolSpec, name: str, outcome: Outcome) -> object:
+    if outcome.result.status != "ok":
+        raise Stuck(failure(outcome))
+    value = outcome.result.result.get(name, lone_value(outcome))
+    if value is None:
+        raise Stuck(f"{outcome.tool.name} gave no {name} to pass to {tool.name}.")
+    is_text = plain(properties(tool)[name], tool.parameters) == {"type": "string"}
+    return str(value) if is_text else value
+
+
+def _less_other_arguments(request: str, arguments: Json, name: str) -> str:
+    for other, value in arguments.items():
+        if other != name and isinstance(value, str) and len(value.split()) == 1:
+            request = without(request, value)
+    return request
+
+
+def _fanned_out(tool: ToolSpec, arguments: Json, request: str) -> list[Json]:
+    """One call for each item, where the request lists several for an argument that takes one."""
+    item, comma = r"[\w./-]*\w", r"\s*,\s*"
+    then = r"(?:in\s+|into\s+|to\s+)?"
+    for listed in re.finditer(rf"{item}(?:{comma}{item})*,?\s+and\s+{then}{item}", request):
+        items = re.split(rf",?\s+and\s+{then}|{comma}", listed[0])
+        holders = [
+            name
+            for name, value in arguments.items()
+            if is_copied(tool, name)
+            and (value in items or (value in listed[0] and " and " in value))
+        ]
+        if len(holders) == 1 and len({item[0].isupper() for item in items}) == 1:
+            return [arguments | {holders[0]: item} for item in dict.fromkeys(items)]
+    return [arguments]

@@ -1,0 +1,93 @@
+"""What a request's own words show, with no model asked. The word lists are English."""
+
+import re
+
+from sayso.protocol import ToolSpec
+
+FILLERS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about all am an and answer any are as at be been but by called can could did do does
+        for from get give had has have how i if in into is it its just know let like me my need not
+        of on one or our please reply right s say so some t tell than that the their them then there
+        these they this those to us use want was we were what whats when where which who why will
+        with would you your""",
+    )
+)
+NUMBER_WORDS = {
+    word: str(number)
+    for number, words in enumerate(
+        (
+            "zero no none rest",
+            "one first single once ten hundred thousand million billion",
+            "two second twice double pair both twenty",
+            "three third thirty",
+            "four fourth forty",
+            "five fifth fifty half",
+            "six sixth sixty",
+            "seven seventh seventy",
+            "eight eighth eighty",
+            "nine ninth ninety",
+        )
+    )
+    for word in words.split()
+} | {"eleven": "11", "twelve": "12", "dozen": "12", "fifteen": "15"}
+STEM_LETTERS = 6
+LONGEST_SPAN = 10  # in words
+QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'(.+?)'|`([^`]+)`|“([^”]+)”|‘(.+?)’)(?!\w)""")
+
+
+def stems(text: str) -> frozenset[str]:
+    """The words that carry meaning, cut so that "calculates" meets "calculation"."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return frozenset(word.removesuffix("s")[:STEM_LETTERS] for word in words if word not in FILLERS)
+
+
+def first_sentence(text: str) -> str:
+    return re.split(r"(?<=[.!?])\s+(?=[A-Z])|\n", text.strip(), maxsplit=1)[0][:200]
+
+
+def vocabulary(tool: ToolSpec) -> frozenset[str]:
+    """The words that point to a tool: not those that its examples pass as values."""
+    return stems(f"{tool.name} {first_sentence(tool.description)}").union(
+        *(stems(e.request) - stems(str(list(e.arguments.values()))) for e in tool.examples)
+    )
+
+
+def digits(text: str) -> set[str]:
+    """Each number's significant digits, which 5%, 0.05 and "five million" all share."""
+    written = re.findall(r"\d+(?:\.\d+)?", f"{text} {re.sub(r'(?<=[0-9]),(?=[0-9])', '', text)}")
+    spelled = [NUMBER_WORDS[w] for w in re.findall(r"[a-z]+", text.lower()) if w in NUMBER_WORDS]
+    return {number.replace(".", "").strip("0") for number in written + spelled}
+
+
+def quotations(text: str) -> list[str]:
+    return ["".join(groups) for groups in QUOTED.findall(text)]
+
+
+def spans(text: str) -> list[str]:
+    """Every short run of words, without the punctuation around it."""
+    words = text.split()
+    runs = (
+        " ".join(words[start:end])
+        for start in range(len(words))
+        for end in range(start + 1, min(start + LONGEST_SPAN, len(words)) + 1)
+    )
+    bare = (run.lstrip("\"'`“‘@").rstrip("\"'`”’.,:;?!") for run in runs)
+    return [span for span in dict.fromkeys([*quotations(text), *bare]) if span]
+
+
+def without(text: str, phrase: str) -> str:
+    """The text less one phrase, and less the small word that led to it."""
+    return re.sub(rf",?\s*(\b(in|into|to)\s+)?(?<!\w){re.escape(phrase)}(?!\w)", "", text, count=1)
+
+
+def unexplained(text: str, known: frozenset[str]) -> str:
+    """The words that `known` does not cover, each with the small word that leads to it."""
+    words = text.split()
+    kept = [bool(stems(word) - known) for word in words]
+    return " ".join(
+        word
+        for word, keep, leads in zip(words, kept, [*kept[1:], False], strict=True)
+        if keep or (leads and not stems(word))
+    )
