@@ -73,6 +73,7 @@ def test_addresses_and_pasted_code_are_left_alone(brief, server):
         "Write to ann@shop or ann.b@cart.py",
         "Why?\n@cached\ndef price(): ...",
         "@cached\r\n@shop.route('/a', x=1)\r\nasync def price(): ...",
+        "@cached(\n    seconds=3,\n)\ndef price(): ...",
         "@shop\nclass Price:",
         "@cached def price(): ...",
         "  @Override\n  public void run() {",
@@ -123,6 +124,11 @@ def test_large_files_share_the_budget_and_small_ones_stay_whole(brief, workspace
     assert 3500 < sum(map(len, texts)) < 4300
     assert texts[0].endswith("length\nCut to fit. The tools can read the rest.")
     assert texts[2].endswith("three") and "Cut to fit" in notices[1]
+
+
+def test_a_crowd_of_mentions_is_cut_short(brief):
+    texts, notices = brief(" ".join(f"@Cart{number}" for number in range(5000)))
+    assert (texts, notices[-1]) == ([], "Only the first 30 mentions were looked up.")
 
 
 def test_the_model_gets_files_and_images_before_the_prompt(workspace, make_agent):

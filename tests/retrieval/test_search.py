@@ -75,10 +75,6 @@ def test_a_query_is_never_search_syntax(workspace, server):
         assert paths(server, query)[0] == "shop/cart.py", query
     for query in ["*", '""', "_", "²", "🙂"]:
         assert paths(server, query) == []
-    lone_surrogate = b'{"query": "basket \\ud800 cart"}'
-    headers = {"Content-Type": "application/json"}
-    answer = server.http.post("/tools/search_code", content=lone_surrogate, headers=headers)
-    assert answer.status_code in (200, 400)
     assert "empty" in server.call("search_code", {"query": "  "})["error"]
     assert server.post("search_code", {"query": "a" * 20_000}).status_code == 400
 

@@ -14,14 +14,15 @@ from sayso.runtime.words import FILLER, keywords, with_synonyms
 Readable = Callable[[str], bool]
 
 CANDIDATES = 60
-MIN_SCORED, SCORED_SHARE = 1000, 0.07  # of all chunks
+SCORED_SHARE = 0.07  # of all chunks, the most that a query scores,
+MIN_SCORED = 1000  # though never fewer than these
 MAX_KEYWORDS = 40
 HITS_A_FILE = 2  # before every other file has had its turn
 NAME = re.compile(r"[^\W\d][\w$]*(?:(?:\.|::)[^\W\d][\w$]*)*")
 CODE_LIKE = re.compile(r"_|\w[.:]+\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 
 # What a match gains, as a share of the best score that words alone earned.
-THE_SYMBOL = 8.0  # the query is this symbol
+THE_SYMBOL = 20.0  # the query is this symbol
 A_SYMBOL = 1.0  # the query names this symbol; shared among its namesakes
 NEIGHBOURS = 0.2  # times the scores of the file's next best chunks
 TEST_SHARE = 0.6  # what tests keep of their score, unless tests are asked for
@@ -107,7 +108,7 @@ def _named(store: Store, query: str, readable: Readable) -> dict[Entry, float]:
 def _spelling(entry: Entry, name: str) -> float:
     if entry.symbol == name.replace("::", "."):
         return 1.0
-    return 0.9 if entry.symbol.rpartition(".")[2] == re.split("[.:]", name)[-1] else 0.75
+    return 0.9 if entry.symbol.rpartition(".")[2] == re.split("[.:]", name)[-1] else 0.5
 
 
 def _varied(ranked: list[Entry]) -> list[Entry]:

@@ -8,6 +8,8 @@ from sayso.runtime.secrets import Secrets
 from sayso.runtime.workspace import Workspace
 
 MAX_NOTE_CHARACTERS = 2000
+REQUEST_CHARACTERS = 200
+ANSWER_CHARACTERS = 300
 MAX_SUMMARIES = 100
 LATEST_TURNS = 3  # a summary keeps these, and the first
 
@@ -34,9 +36,10 @@ class Memory:
     def add_turn(self, conversation: str, request: str, answer: str, changed: list[str]) -> None:
         """Add a line to the conversation's summary, which becomes the newest."""
         name = f", conversation {self._line(conversation, 80)}"
-        turn = f"Asked: {self._line(request, 200)} | Answered: {self._line(answer, 300)}"
+        turn = f"Asked: {self._line(request, REQUEST_CHARACTERS)}"
+        turn += f" | Answered: {self._line(answer, ANSWER_CHARACTERS)}"
         if changed:
-            turn += f" | Changed: {self._line(', '.join(changed), 200)}"
+            turn += f" | Changed: {self._line(', '.join(changed), ANSWER_CHARACTERS)}"
         with self.summaries.changing() as blocks:
             own = next((b for b in blocks if b.partition("\n")[0].rstrip().endswith(name)), "")
             if own:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sayso.protocol import Caller
-from sayso.runtime.memory import Memory
+from sayso.runtime.memory import REQUEST_CHARACTERS, Memory
 from sayso.runtime.memory.page import as_block, entries_of
 from sayso.runtime.words import SEPARATORS, keywords, stem
 
@@ -34,7 +34,7 @@ def recall(
     if not (notes or summaries):
         return ""
     # Asking the same again calls for a fresh answer, and an old one would be copied.
-    repeat = f"Asked: {' '.join(prompt.split())} |"
+    repeat = f"Asked: {' '.join(prompt.split())} |"[:REQUEST_CHARACTERS]
     summaries = [
         summary
         for summary in summaries

@@ -14,9 +14,11 @@ MENTION = re.compile(
 )
 LINES = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:-L?(\d{1,9})|:\d+)?")
 TRAILING = re.compile(r"(?:['’]s|[.,;:!?()\]}>\"'”…*])$")
+# After the name and any more decorators: open arguments, or a declaration, a method or a field.
 DECORATED = re.compile(
-    r"""[\w.]+ (?:\(.*\))? (?:\s+(?:\#|//).*)? (?:\s+@.*)* (?:
-        \s+ (?:(?:async\s+)?def\s+\w+\s*[(\[] | class\s+\w+\s*[:({\[] | class\s+\w+\s+extends)
+    r"""[\w.]++ (?:\(.*\))? (?:\s+(?:\#|//).*+)? (?:\s+@.*+)*+ (?:
+        \(\s*$
+        | \s+ (?:(?:async\s+)?def\s+\w+\s*[(\[] | class\s+\w+\s*[:({\[] | class\s+\w+\s+extends)
         | \s+ (?:public|private|protected|export) \s [\w <>\[\],]* [(;{=]
         | [ \t\r]*\n\s* (?:[\w<>\[\]]+[ ])* \w+ (?:\(.*[{:;}]\s*$ | [!?]?:[ ]\w.*;)
     )""",
