@@ -88,6 +88,11 @@ def test_a_profile_starts_from_its_provider(find, home):
     assert (found.api, found.key, found.reasoning_effort) == ("responses", "one", "high")
 
 
+def test_a_changed_built_in_profile_holds_when_its_key_alone_chooses_it(find, home):
+    (home / "config.toml").write_text(f'[profiles.gemini]\nbase_url = "{LOCAL}"\n')
+    assert find(GEMINI_API_KEY="k").base_url == LOCAL
+
+
 def test_a_profile_with_its_own_address_ignores_the_folder_s(find, home, workspace):
     (workspace / ".env").write_text("OPENAI_BASE_URL=http://127.0.0.1:8/v1\n")
     profile = f'[profiles.gate]\nprovider = "openai"\nbase_url = "{LOCAL}"\n'

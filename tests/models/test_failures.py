@@ -84,6 +84,7 @@ async def test_what_will_not_pass_gets_one_line_and_no_retry(
         (lambda _: sse(delta(content="Half"), done=False), "before its reply was complete", 5),
         (lambda _: HTMLResponse("<html>Log in</html>"), "Check the base URL", 2),
         (lambda _: sse({"choices": [7]}), "wrong shape", 2),
+        (lambda _: sse({"usage": {"prompt_tokens": float("inf")}}), "wrong shape", 2),
         (lambda _: slow(delta(content="Half"), 60), "SAYSO_STALL_SECONDS", 2),
         (lambda _: slow(fragment("Glob", "{"), 60), "SAYSO_STALL_SECONDS", 2),
     ],

@@ -1,6 +1,7 @@
 """Reads a Chat Completions reply, streamed or whole, or one from Ollama's own /api/chat."""
 
 import json
+import math
 from collections import defaultdict
 
 from sayso.events import Emit, ToolCall
@@ -99,7 +100,7 @@ class ChatReply(Draft):
         cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
         self.cached_tokens = int(cached or 0)
         self.cache_write_tokens = int(details.get("cache_write_tokens") or 0)
-        if type(cost := usage.get("cost")) in (int, float):
+        if isinstance(cost := usage.get("cost"), int | float) and 0 <= cost < math.inf:
             self.cost_usd = cost
 
 

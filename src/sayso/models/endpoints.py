@@ -55,12 +55,14 @@ def _named(settings: Settings, name: str) -> Json | None:
 def _first_set(settings: Settings) -> Json | None:
     for name in MOVABLE:
         url = f"{name}_url"
-        if _has_key(settings, name) or getattr(settings, url) or settings.is_withheld(url):
+        if getattr(settings, url) or settings.is_withheld(url):
             return _as_set(settings, name)
+        if _has_key(settings, name):
+            return _named(settings, name)
     settings.require_trusted("phi3_url")
     if settings.phi3_url:
         return _phi3(settings)
-    return next((_built_in(name) for name in PROVIDERS if _has_key(settings, name)), None)
+    return next((_named(settings, name) for name in PROVIDERS if _has_key(settings, name)), None)
 
 
 def _built_in(name: str) -> Json:

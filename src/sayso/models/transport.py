@@ -132,7 +132,7 @@ class Transport:
     def _feed(self, reader: Reader, chunk: Json) -> bool:
         try:
             return reader.add(chunk)
-        except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             said = f"{self.endpoint.host} sent a reply of the wrong shape: "
             raise Transient(said + quoted(self.endpoint, json.dumps(chunk)), tries=2) from None
 
