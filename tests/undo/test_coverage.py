@@ -72,6 +72,24 @@ async def test_a_pipe_is_named_and_never_opened(session):
     assert reasons(session.undo()) == {"pipe": states.SPECIAL}
 
 
+async def test_a_folder_that_a_command_closes_is_named(session, workspace, monkeypatch):
+    def refuse_src(path, *rest):  # as the system does, except for root
+        if str(path).endswith("/src"):
+            raise PermissionError
+        return really_open(path, *rest)
+
+    really_open = os.open
+    shell(workspace, "mkdir src; echo old > src/a")
+    before = everything_in(workspace)
+    with monkeypatch.context() as closed:
+        async with session.recording():
+            (workspace / "src").chmod(0)
+            closed.setattr(os, "open", refuse_src)
+
+    assert "src/" in session.undo()["caveats"][0]
+    assert everything_in(workspace) == before
+
+
 async def test_same_size_edits_within_one_clock_tick_are_seen(session, workspace, monkeypatch):
     for module in (states, tree):
         monkeypatch.setattr(module, "stamp_of", lambda info: (0, 0, info.st_size, info.st_ino))

@@ -70,7 +70,7 @@ def test_reading_and_asking_for_changes_store_nothing(server):
 
 
 def test_a_background_command_is_named_as_not_covered(server):
-    server.call("Bash", {"command": "true", "run_in_background": True}, mode="full")
+    server.call("Bash", {"command": "touch a", "run_in_background": True}, mode="full")
     assert server.ask("undo")["caveats"] == [BACKGROUND]
 
 

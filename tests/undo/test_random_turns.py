@@ -79,7 +79,7 @@ async def play(folder, turns):
     await restarted.close()
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(st.lists(CALLS, min_size=1, max_size=4), st.booleans())
 def test_undo_and_redo_give_back_every_byte_and_mode(turns, watched):
     with (

@@ -20,7 +20,7 @@ ln -s a link; chmod 750 src; echo shared > h1; ln h1 src/h2
         "rm a; mkdir a; echo x > a/f; rm -r src; echo x > src",
         "mv src lib; ln -s lib src; ln -sf b link",
         "chmod 555 src/deep; chmod 400 a; mkdir fixed; echo x > fixed/f; chmod 555 fixed",
-        "echo more >> h1",
+        "echo more >> h1; chmod 444 h1",
         "ln -f a b",
         "mv h1 b",
         "printf x > \"$(printf 'new\\nline \\377')\"; printf y > ./-rf; mv a ' é*'",
@@ -122,13 +122,14 @@ async def test_undo_never_goes_through_a_link(session, workspace, tmp_path, comm
     assert everything_in(tmp_path / "elsewhere") == elsewhere
 
 
-async def test_a_written_file_is_covered_when_ignored_or_outside(session, workspace, tmp_path):
+def test_a_written_file_is_covered_when_ignored_or_outside(server, workspace, tmp_path):
     shell(workspace, "echo build > .gitignore; mkdir build; echo old > build/a")
     before = everything_in(tmp_path)
-    await session.write("build/a", "agent", turn="t")
-    await session.write(tmp_path / "outside/b", "agent", turn="t")
+    for path in ("build/a", f"{tmp_path}/outside/b"):
+        arguments = {"file_path": path, "content": "agent"}
+        server.call("Write", arguments, turn="t", allow=[f"Edit(/{tmp_path}/outside/**)"])
 
-    session.undo()
+    assert paths(server.ask("undo")["restored"]) == [f"{tmp_path}/outside/b", "build/a"]
     assert everything_in(tmp_path) == before
 
 

@@ -113,7 +113,8 @@ def _describe(
     gate: Gate, caller: Caller, recorder: Recorder, turns: list[Turn], diffs: bool
 ) -> Json:
     by_path, caveats = changed_by(recorder.store, [turn for turn in turns if not turn.undone])
-    answer, room = _no_changes() | {"caveats": caveats}, MAX_DIFF_CHARACTERS
+    answer: Json = {"files": [], "uncovered": [], "caveats": caveats}
+    room = MAX_DIFF_CHARACTERS
     if not by_path:
         return answer
     may_read = gate.policy.read_filter(caller)

@@ -127,7 +127,7 @@ class Recorder:
         folders = sorted(self.tree.left_out, key=lambda folder: (folder.count("/"), folder))
         more = f" and {len(folders) - 5:,} more" if len(folders) > 5 else ""
         named = ", ".join(folder or "./" for folder in folders[:5])
-        return f"What commands changed in folders past the limits of a snapshot: {named}{more}."
+        return f"What commands changed in folders too big or closed to snapshot: {named}{more}."
 
 
 def _lateness(difference: Difference, end: int | None) -> str:

@@ -115,6 +115,8 @@ class Restoration:
         elif found and found.digest == wanted.digest and os.path.exists(path):
             os.chmod(path, mode)
         else:
+            if os.path.exists(path) and not os.access(path, os.W_OK):
+                os.chmod(path, mode | stat.S_IRUSR | stat.S_IWUSR)  # to write it in place
             replace_bytes(Path(path), contents, mode)
 
     def _set_folder_mode(self, path: str, step: Change) -> None:

@@ -126,12 +126,7 @@ class Store:
 
     def open_calls(self) -> list[OpenCall]:
         rows = self._run("SELECT call FROM calls ORDER BY rowid")
-        return [
-            call._replace(
-                files={p: Entry.from_json(e) if e else None for p, e in call.files.items()}
-            )
-            for call in (OpenCall(*json.loads(text)) for (text,) in rows)
-        ]
+        return [_call_from(text) for (text,) in rows]
 
     def open_call(self, call: OpenCall) -> None:
         self._run("INSERT INTO calls VALUES (?, ?)", call.id, as_json(call))
@@ -211,8 +206,9 @@ class Store:
         self._run(f"DELETE FROM turns WHERE id IN ({older})", count)
 
     def _drop_unused_blobs(self) -> None:
-        looks = [*self.folders().values(), *(call.files for call in self.open_calls())]
-        states: list[State | None] = [e.state for entries in looks for e in entries.values() if e]
+        entries = [entry for call in self.open_calls() for entry in call.files.values()]
+        entries += (entry for folder in self.folders().values() for entry in folder.values())
+        states = [entry.state if entry else None for entry in entries]
         for turn in self.turns():
             states += (state for c in self.changes(turn) for state in (c.before, c.after))
         stored = {digest for (digest,) in self._run("SELECT digest FROM blobs")}
@@ -247,3 +243,9 @@ class Store:
 def _change_from(text: str) -> Change:
     path, before, after, in_place, at = json.loads(text)
     return Change(path, before and State(*before), after and State(*after), in_place, at)
+
+
+def _call_from(text: str) -> OpenCall:
+    name, conversation, turn, began_ns, files = json.loads(text)
+    entries = {path: entry and Entry.from_json(entry) for path, entry in files.items()}
+    return OpenCall(name, conversation, turn, began_ns, entries)

@@ -42,7 +42,7 @@ class Tree:
         self._unwatched: set[str] = set()
         self._swept = 0.0
         self._review_due = True  # whether what is covered must be decided afresh
-        self.left_out: set[str] = set()  # the folders past the limits
+        self.left_out: set[str] = set()  # the folders past the limits, or newly unreadable
 
     def scan(self, after_command: bool) -> list[Difference]:
         """Take a snapshot. After a command, say what differs, and cover what was covered before.
@@ -120,7 +120,9 @@ class Tree:
         try:
             found = self._look_into(folder, review)
         except OSError:
-            if not (self._after_command and folder in self._folders):
+            if self._after_command and folder in self._folders:
+                self.left_out.add(folder)  # it stays covered, so that undo can give its mode back
+            else:
                 self._give_up(folder, UNREADABLE)
             return []
         if found is None:
@@ -129,7 +131,7 @@ class Tree:
         if folder not in self._folders:
             self._folders[folder] = {}
             self._unsaved.add(folder)
-            self.left_out.discard(folder)
+        self.left_out.discard(folder)
         entries = self._folders[folder]
         if any(_edits_rules(name, entries.get(name), found) for name in IGNORE_FILES):
             self._coverage.forget_ignore_files()
@@ -232,6 +234,7 @@ class Tree:
             folder = pending.pop()
             self._listed.pop(folder, None)
             self._unwatched.discard(folder)
+            self.left_out.discard(folder)
             if folder in self._folders:
                 self._unsaved.add(folder)
             for name, entry in self._folders.pop(folder, {}).items():
