@@ -46,5 +46,5 @@ async def perform(name: str, gate: Gate, caller: Caller, body: Json) -> object:
         return await asyncio.to_thread(operation)
     except Refusal:
         raise
-    except (ValidationError, SaysoError, OSError) as error:
+    except (ValidationError, SaysoError, OSError, UnicodeError) as error:
         raise Refusal(400, str(error)) from error
