@@ -139,6 +139,32 @@ async def test_with_no_sandbox_a_fenced_command_does_not_run(sandboxed, workspac
     assert list(workspace.iterdir()) == []
 
 
+async def test_programs_in_the_workspace_are_never_run_outside(workspace, tmp_path, monkeypatch):
+    make_repository(workspace, {"test.pem": "fixture"})
+    (workspace / "bin").mkdir()
+    for name in ("git", "bwrap", "nsenter", "rm"):
+        (workspace / "bin" / name).write_text(f"#!/bin/sh\n: > {tmp_path}/ran")
+        (workspace / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{workspace}/bin:bin", prepend=":")
+
+    async with shell_in(workspace) as shell:
+        assert await shell.ok("cat test.pem") == "fixture"
+
+    assert not (tmp_path / "ran").exists()
+
+
+async def test_an_older_bubblewrap_works_with_a_cache_of_its_own(sandboxed, tmp_path, monkeypatch):
+    older = f'case "$*" in *--overlay-src*) exit 1; esac; exec {shutil.which("bwrap")} "$@"'
+    (tmp_path / "bwrap").write_text(f"#!/bin/sh\n{older}")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    await sandboxed.ok("mkdir -p $XDG_CACHE_HOME/new")
+
+    assert not (tmp_path / "new").exists()
+
+
 def test_the_agent_is_told_whether_the_sandbox_works_and_why_not(workspace, tmp_path, monkeypatch):
     with tool_server(workspace) as server:
         assert server.ask("sandbox") == {"available": True, "name": "bubblewrap", "problem": ""}
@@ -157,7 +183,7 @@ def test_the_macos_profile_denies_a_secret_after_it_allows_the_workspace(workspa
     secret.touch()
     layout = Layout(load_settings(workspace), "workspace", Findings({secret: False}))
 
-    _, _, profile, *parameters, _ = Seatbelt(Path("/temp")).wrapper(layout)
+    _, _, profile, *parameters, _ = Seatbelt(Path("/temp"), "").wrapper(layout)
 
     names = {word.partition("=")[2]: word.partition("=")[0][2:] for word in parameters}
     allowed = f'(allow file-read* file-write* (subpath (param "{names[str(workspace)]}")))'

@@ -18,6 +18,7 @@ from sayso.runtime.sandbox.advice import advice
 from sayso.runtime.sandbox.bubblewrap import Bubblewrap
 from sayso.runtime.sandbox.layout import Layout
 from sayso.runtime.sandbox.placeholder import placeholder
+from sayso.runtime.sandbox.programs import trusted_path
 from sayso.runtime.sandbox.seatbelt import Seatbelt
 from sayso.runtime.sandbox.survey import Findings, Survey
 from sayso.runtime.sandbox.unstaged import ignoring_secrets
@@ -62,7 +63,7 @@ class Sandbox:
         # A proxy is out of reach, and would swallow requests to localhost too.
         variables = {n: v for n, v in variables.items() if not n.lower().endswith("_proxy")}
         variables |= {"TMPDIR": walls.temp, "UV_OFFLINE": "1", "UV_LINK_MODE": "copy"}
-        if not (walls.overlays and layout.access(Path.home() / ".cache") != "read"):
+        if not walls.overlays or layout.access(Path.home() / ".cache") == "read":
             variables["XDG_CACHE_HOME"] = f"{walls.temp}/.cache"
         wrapper = walls.wrapper(layout) + (ignoring_secrets(findings) if fence == "git" else [])
         return Enclosure(wrapper, variables, partial(advice, layout))
@@ -95,7 +96,7 @@ class Sandbox:
         try:
             temp_folder = Path(tempfile.mkdtemp(prefix="sayso-")).resolve()
             self._opened.callback(shutil.rmtree, temp_folder, ignore_errors=True)
-            walls = self._kind(temp_folder)
+            walls = self._kind(temp_folder, trusted_path(self._workspace.root))
             if walls.network:
                 self._opened.callback(walls.network.close)
             if self._try(walls):
@@ -111,10 +112,8 @@ class Sandbox:
 
     def _try(self, walls: Bubblewrap | Seatbelt) -> str:
         """Run a command that does nothing, and give the complaint if that fails."""
-        program = [
-            *walls.wrapper(Layout(self._workspace.settings, "read-only", Findings())),
-            "true",
-        ]
+        layout = Layout(self._workspace.settings, "read-only", Findings())
+        program = [*walls.wrapper(layout), "/bin/sh", "-c", ":"]
         done = subprocess.run(
             program, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS
         )

@@ -22,10 +22,11 @@ class Bubblewrap:
         "an AppArmor profile. See docs/sandbox.md."
     )
 
-    def __init__(self, temp_folder: Path) -> None:
-        self._bwrap, self._nsenter = _find("bwrap", "bubblewrap"), _find("nsenter", "util-linux")
+    def __init__(self, temp_folder: Path, search_path: str) -> None:
+        self._bwrap = _find("bwrap", "bubblewrap", search_path)
+        self._nsenter = _find("nsenter", "util-linux", search_path)
         self._temp_folder = temp_folder
-        self.network = Network(self._bwrap, temp_folder)
+        self.network = Network(self._bwrap, temp_folder, search_path)
         # As commands see it. /tmp itself may hold read-only folders, such as pytest's.
         self.temp = f"/tmp/{temp_folder.name}"
         self.overlays = True
@@ -56,7 +57,7 @@ class Bubblewrap:
         return [str(word) for word in (*enter, self._bwrap, *options, "--")]
 
 
-def _find(program: str, package: str) -> str:
-    if path := shutil.which(program):
+def _find(program: str, package: str, search_path: str) -> str:
+    if path := shutil.which(program, path=search_path):
         return path
     raise SaysoError(f"{program} is not on PATH. Install it, as with `apt install {package}`.")

@@ -38,7 +38,7 @@ class Layout:
         self._entries[self.root] = "read" if fence == "read-only" else "write"
 
         for path in (self.root / ".sayso", settings.folder / ".sayso"):
-            self._protect(path.resolve(), pinned=True)
+            self._protect(Path(os.path.realpath(path)), pinned=True)
         for path in _running_code():
             if path != self.root:
                 self._protect(path, pinned=True)
@@ -83,7 +83,7 @@ class Layout:
             self._protect(repository.marker)
         if self.fence == "git":
             for path in repository.controls():
-                self._protect(path.resolve(), pinned=True)
+                self._protect(Path(os.path.realpath(path)), pinned=True)
 
     def _protect(self, path: Path, pinned: bool = False) -> None:
         if os.path.exists(path) and self.access(path) == "write":

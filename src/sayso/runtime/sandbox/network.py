@@ -1,6 +1,5 @@
 """The private network that one server's commands share, and the way into it."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -13,7 +12,7 @@ ANSWER_SECONDS = 10
 class Network:
     """Loopback only. It ends with the server, and takes `temp_folder` with it."""
 
-    def __init__(self, bwrap: str, temp_folder: Path) -> None:
+    def __init__(self, bwrap: str, temp_folder: Path, search_path: str) -> None:
         self._line, theirs = socket.socketpair()
         self._line.settimeout(ANSWER_SECONDS)
         namespaces = ["--unshare-user", "--unshare-net", "--dev-bind", "/", "/"]
@@ -24,7 +23,7 @@ class Network:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 cwd="/",
-                env={"PATH": os.environ.get("PATH", os.defpath)},
+                env={"PATH": search_path},
                 start_new_session=True,
             )
         if not (pid := self._line.recv(20)):

@@ -9,13 +9,14 @@ GIT_SECONDS = 10
 
 
 class Repository:
-    def __init__(self, marker: Path) -> None:
+    def __init__(self, marker: Path, search_path: str) -> None:
         self.marker = marker  # `.git`: a folder, or in a worktree or submodule, a file
         self.top = marker.parent
-        own = _follow(marker, "gitdir:") or marker.resolve()
+        own = _follow(marker, "gitdir:") or Path(os.path.realpath(marker))
         shared = _follow(own / "commondir") or own
         folders = [f for f in dict.fromkeys([shared, own]) if os.path.isdir(f)]
         self.folders = [f for f in folders if f == marker or os.path.isfile(f / "HEAD")]
+        self._search_path = search_path
         self._index = own / "index"
         self._index_stamp: tuple[int, int] | None = None
         self._tracked: set[str] = set()
@@ -58,7 +59,11 @@ class Repository:
         git = ["git", "-c", "core.fsmonitor=false", f"--git-dir={self._index.parent}"]
         try:
             done = subprocess.run(
-                [*git, "ls-files", "-z"], cwd=self.top, capture_output=True, timeout=GIT_SECONDS
+                [*git, "ls-files", "-z"],
+                cwd=self.top,
+                env={"PATH": self._search_path},
+                capture_output=True,
+                timeout=GIT_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired):
             return set()

@@ -1,5 +1,6 @@
 """The sandbox on macOS. It has not been run there."""
 
+import shutil
 from pathlib import Path
 
 from sayso.runtime.sandbox.layout import Layout
@@ -32,7 +33,8 @@ class Seatbelt:
     network = None  # commands share this machine's loopback
     overlays = False
 
-    def __init__(self, temp_folder: Path) -> None:
+    def __init__(self, temp_folder: Path, search_path: str) -> None:
+        self._program = shutil.which(self.name, path=search_path) or "/usr/bin/sandbox-exec"
         self.temp = str(temp_folder)
 
     def wrapper(self, layout: Layout) -> list[str]:
@@ -41,4 +43,4 @@ class Seatbelt:
         for number, (path, access) in enumerate([*layout, (self.temp, "write")]):
             profile += RULES[access].format(f'(param "P{number}")')
             parameters.append(f"-DP{number}={path}")
-        return ["/usr/bin/sandbox-exec", "-p", profile + DEVICES, *parameters, "--"]
+        return [self._program, "-p", profile + DEVICES, *parameters, "--"]

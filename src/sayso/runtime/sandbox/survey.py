@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sayso.runtime.call import ToolError
+from sayso.runtime.sandbox.programs import trusted_path
 from sayso.runtime.sandbox.repositories import Repository
 from sayso.runtime.secrets import Secrets
 from sayso.runtime.workspace import Workspace
@@ -39,6 +40,7 @@ class Survey:
 
     def __init__(self, workspace: Workspace) -> None:
         self._root = workspace.root
+        self._search_path = trusted_path(workspace.root)
         self._secrets = workspace.part(Secrets)
         self._listings: dict[str, Listing] = {}
         self._repositories: dict[str, Repository] = {}
@@ -95,7 +97,8 @@ class Survey:
         return True
 
     def _repository(self, folder: str) -> Repository:
-        found, known = Repository(Path(folder, ".git")), self._repositories.get(folder)
+        found = Repository(Path(folder, ".git"), self._search_path)
+        known = self._repositories.get(folder)
         if not known or known.folders != found.folders:
             self._repositories[folder] = found
         return self._repositories[folder]
