@@ -66,6 +66,8 @@ def test_a_message_finds_its_template_before_the_places_that_quote_it(workspace,
     write(workspace, {"faq.md": 'Error: unknown verb "foo" for "app"', "foo/app.md": "foo app"})
     write(workspace, {"come.md": "where does it come from? come from", "q.md": "verb unknown"})
     assert paths(server, 'Error: unknown verb "foo" for "app"')[:2] == ["args.go", "faq.md"]
+    trace = 'Traceback:\n  File "foo/app.md", line 3\nKeyError: unknown verb 7 for /tmp/app\n'
+    assert paths(server, trace)[0] == "args.go"
     assert paths(server, 'where does "unknown verb" come from')[0] == "args.go"
 
 

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from sayso.runtime.words import words_in
 
-ERROR_KIND = re.compile(r"^\s*(?:[\w.]*(?:error|exception)|panic|fatal): ", re.IGNORECASE)
+MAX_PHRASE_WORDS = 40
+MESSAGE = re.compile(r"(?im)^ *(?:[\w.]*(?:error|exception)|panic|fatal): +(\S.*)")
 VALUE = re.compile(r"""(?<!\w)(["'`])[^\s"'`]*\1(?!\w)|(?<!\S)\S*[\d/]\S*""")
 PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[-+#.\d]*[a-z]|\{[^{}\s]*\}")
 QUOTATION = re.compile(r"""(?<!\w)(["'`])(\w[^\s"`]* [^"`]{1,300}?)\1(?!\w)""")
@@ -19,14 +20,14 @@ WORD_ORDER = 1.5  # times the square of the share of its word pairs that stand h
 
 class Wording:
     def __init__(self, query: str) -> None:
-        # What the runtime adds to a message, the source lacks.
-        self.text = ERROR_KIND.sub("", query.rstrip())
+        # Of a traceback, the source holds only the message.
+        self.text = [query, *MESSAGE.findall(query)][-1]
         template = VALUE.sub(" ", self.text)
         self.template = template if template != self.text and len(_words(template)) > 2 else ""
         quotation = QUOTATION.search(self.text)
         texts = (self.text, quotation[2] if quotation else "")
-        self.phrases = [text for text in texts if len(words_in(text)) > 1]
-        self._forms = [_words(text) for text in (*self.phrases, self.template)]
+        self.phrases = [text for text in texts if 1 < len(words_in(text)) <= MAX_PHRASE_WORDS]
+        self._forms = [_words(text)[:MAX_PHRASE_WORDS] for text in (*self.phrases, self.template)]
 
     def gain(self, text: str) -> float:
         if not self.phrases:
