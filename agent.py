@@ -9,18 +9,19 @@ from typing import Self
 from sayso.conversation import arithmetic
 from sayso.conversation.briefing import brief
 from sayso.conversation.calls import Approve, CallRunner
+from sayso.conversation.checks import Checks
 from sayso.conversation.client import ToolClient
 from sayso.conversation.compaction import Compactor
-from sayso.conversation.guards import Blocked
 from sayso.conversation.launcher import ToolServer
 from sayso.conversation.log import Log, find_log
 from sayso.conversation.memory import leave_summary
+from sayso.conversation.receipt import receipt
 from sayso.conversation.state import Conversation
-from sayso.conversation.turn import Turn
+from sayso.conversation.turn import Interrupted, Turn
 from sayso.events import AssistantMessage, Emit, Event, ToolCall, TurnEnded, UserMessage, ignore
 from sayso.models.base import Model
 from sayso.models.choose import choose_model
-from sayso.protocol import Mode, SaysoError, UsageError
+from sayso.protocol import Mode, SaysoError
 from sayso.settings import Settings, load_settings
 
 SYSTEM_PROMPT = """\
@@ -78,12 +79,14 @@ class Agent:
         await self.model.warm_up()
         model = Compactor(self.model, turn.conversation, turn.emit)
         await brief(turn, self.client, SYSTEM_PROMPT, text, await self.model.context_window())
+        checks = Checks(turn, calls)
         while True:
             turn.take_step()
             reply = turn.record_reply(await model.reply(turn.emit_from_model))
-            if not reply.calls:
+            if reply.calls:
+                turn.review(reply.calls, await calls.run(reply.calls))
+            elif await checks.pass_all():
                 return reply.text
-            turn.review(reply.calls, await calls.run(reply.calls))
 
     async def _calculate(self, turn: Turn, calls: CallRunner, text: str) -> str:
         call = ToolCall(f"call_{turn.id}", arithmetic.TOOL, {"expr": text.strip()})
@@ -96,21 +99,20 @@ class Agent:
 
     async def _take(self, turn: Turn, text: str) -> TurnEnded:
         """However the loop ends, the turn's last event says how."""
+        outcome: str | SaysoError
         try:
-            return turn.finish(await self._loop(turn, text))
+            try:
+                outcome = await self._loop(turn, text)
+            except SaysoError as error:
+                outcome = error
+            return turn.end(outcome, await receipt(turn, self.client))
         except asyncio.CancelledError:
-            turn.end("interrupted", "The user interrupted the turn.")
+            turn.end(Interrupted("The user interrupted the turn."))
             raise
-        except Blocked as error:
-            return turn.end("blocked", str(error))
-        except UsageError as error:
-            return turn.end("misconfigured", str(error))
-        except SaysoError as error:
-            return turn.end("failed", str(error))
 
-    async def run(self, text: str, listen: Emit = ignore) -> TurnEnded:
+    async def run(self, text: str, listen: Emit = ignore, check: str = "") -> TurnEnded:
         """Take one turn, telling `listen` of each event. Cancelling it keeps the conversation."""
-        turn = Turn(self.conversation, lambda: self.settings, listen)
+        turn = Turn(self.conversation, lambda: self.settings, listen, check=check)
         self.client.emit = turn.emit
         try:
             ended = await self._take(turn, text)

@@ -133,6 +133,7 @@ class TurnEnded:
     reason: str = ""  # for every status but "done"
     steps: int = 0
     usage: Usage = Usage()
+    receipt: str = ""  # the files that changed, and whether a check ran since
     type: Literal["turn_ended"] = "turn_ended"
 
 

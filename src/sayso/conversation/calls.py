@@ -43,7 +43,7 @@ class CallRunner:
         for writes, group in groupby(zip(calls, writers, strict=True), key=lambda pair: pair[1]):
             batch = [call for call, _ in group]
             if writes or len(batch) == 1:
-                results += [await self._run_one(call) for call in batch]
+                results += [await self.run_one(call) for call in batch]
             else:
                 results += await self._run_together(batch)
         return results
@@ -68,19 +68,20 @@ class CallRunner:
     async def _run_together(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
         try:
             async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(self._run_one(call)) for call in calls]
+                tasks = [group.create_task(self.run_one(call)) for call in calls]
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         return [task.result() for task in tasks]
 
-    async def _run_one(self, call: ToolCall) -> ToolResult:
+    async def run_one(self, call: ToolCall, approved: bool = False) -> ToolResult:
+        """`approved` is for a command that the user wrote."""
         async with self._slots:
             self.turn.emit(CallStarted(call))
             started = time.monotonic()
             if call.problem:
                 outcome: Outcome = {"error": call.problem}, "not_run"
             elif isinstance(first := await self._post(call), Approval):
-                answer = await self._ask(call, first)
+                answer = Answer("yes") if approved else await self._ask(call, first)
                 started = time.monotonic()
                 outcome = await self._follow(call, first, answer)
             else:

@@ -36,10 +36,5 @@ async def leave_summary(turn: Turn, client: ToolClient, request: str, ended: Tur
                 turn.caller,
                 request=request[:SENT_CHARACTERS],
                 answer=(ended.answer or ended.reason)[:SENT_CHARACTERS],
-                changed=_files_changed(turn.results),
+                changed=turn.changed,
             )
-
-
-def _files_changed(results: list[ToolResult]) -> list[str]:
-    edits = (r.result for r in results if r.name in ("Write", "Edit") and r.status == "ok")
-    return sorted({str(edit["file_path"]) for edit in edits if "file_path" in edit})

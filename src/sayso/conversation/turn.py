@@ -10,6 +10,7 @@ from sayso.conversation.guards import Blocked, LoopGuard
 from sayso.conversation.state import Conversation
 from sayso.events import (
     AssistantMessage,
+    CallStarted,
     Emit,
     Event,
     Fleeting,
@@ -23,8 +24,20 @@ from sayso.events import (
     Usage,
     UserMessage,
 )
-from sayso.protocol import Caller
+from sayso.protocol import Caller, SaysoError, UsageError
 from sayso.settings import Settings
+
+
+class Interrupted(SaysoError):
+    """The user stopped the turn."""
+
+
+STATUSES: dict[type[SaysoError], TurnStatus] = {
+    Interrupted: "interrupted",
+    Blocked: "blocked",
+    UsageError: "misconfigured",
+    SaysoError: "failed",
+}
 
 
 class Turn:
@@ -36,13 +49,17 @@ class Turn:
         settings: Callable[[], Settings],
         listen: Emit,
         parent: "Turn | None" = None,
+        check: str = "",
     ) -> None:
         self.conversation, self.parent = conversation, parent
         self.top: Turn = parent or self
         self.one_question = asyncio.Lock()
         self._settings = settings
         self.id = secrets.token_hex(6)
+        self.check = check  # a command that must pass, besides the user's own
         self.steps = 0
+        self.called = False
+        self.changed: list[str] = []  # known once the turn has ended
         self.usage = Usage()
         self.results: list[ToolResult] = []
         self.unapproved = ""  # why an approval that nobody could give leaves the turn blocked
@@ -66,6 +83,7 @@ class Turn:
             self.conversation.record(event)
         if isinstance(event, AssistantMessage | Spent):
             self.usage += event.usage
+        self.called = self.called or isinstance(event, CallStarted)
         self._listen(event)
 
     def emit_from_model(self, event: Event) -> None:
@@ -102,15 +120,17 @@ class Turn:
         if nudge := self._guard.review(calls, results):
             self.emit(UserMessage(nudge, "nudge"))
 
-    def finish(self, answer: str) -> TurnEnded:
-        return self.end("blocked" if self.unapproved else "done", self.unapproved, answer)
-
-    def end(self, status: TurnStatus, reason: str, answer: str = "") -> TurnEnded:
+    def end(self, outcome: str | SaysoError, receipt: str = "") -> TurnEnded:
+        """End with an answer, or with the error that stopped the turn."""
+        answer = outcome if isinstance(outcome, str) else ""
+        error = outcome if isinstance(outcome, SaysoError) else None
+        status: TurnStatus = "blocked" if self.unapproved else "done"
+        if error:
+            status = next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind))
+        reason = f"{error or ''} {self.unapproved if status == 'blocked' else ''}".strip()
         for result in self.conversation.missing_results(reason):
             self.emit(result)
-        if status == "blocked" and self.unapproved not in reason:
-            reason = f"{reason} {self.unapproved}"
-        ended = TurnEnded(status, answer, reason, self.steps, self.usage)
+        ended = TurnEnded(status, answer, reason, self.steps, self.usage, receipt)
         # A turn that could not begin leaves no conversation behind.
         (self.emit if self.conversation.requests else self._listen)(ended)
         return ended

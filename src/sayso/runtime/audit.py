@@ -74,11 +74,11 @@ class AuditLog:
         except OSError as error:  # the call has run, so its caller must still hear how it went
             logging.getLogger("uvicorn.error").error("Cannot write %s: %s", self.path, error)
 
-    def entries(self) -> Iterator[Json]:
+    def entries(self, containing: str = "") -> Iterator[Json]:
         """The oldest first. A line that a crash left torn is skipped."""
         for path in filter(os.path.exists, (self._older, self.path)):
             with path.open("rb") as file:
-                for line in file:
+                for line in (line for line in file if containing.encode() in line):
                     with suppress(ValueError):
                         check_format(path, record := json.loads(line), FORMAT)
                         yield record

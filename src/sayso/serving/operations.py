@@ -23,6 +23,7 @@ OPERATIONS = {
     "redo": "sayso.serving.history:redo",
     "diff": "sayso.serving.history:diff",
     "changes": "sayso.serving.history:changes",
+    "evidence": "sayso.serving.evidence:evidence",
     "sandbox": "sayso.serving.sandbox:status",
     "index": "sayso.serving.index:step",
     "complete": "sayso.serving.mentions.completion:complete",

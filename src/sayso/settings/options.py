@@ -99,6 +99,7 @@ class Settings:
     # Limits
     max_steps: int = option(200, values.count, "AGENT_MAX_STEPS", "max_steps", always)
     max_cost: float | None = option(None, values.amount, key="max_cost")
+    check: str = option("", values.text, "SAYSO_CHECK", "check")
 
     # The tool server
     server_url: str = option("", values.url, "AGENT_SERVER_URL", "server_url")

@@ -21,6 +21,7 @@ SETTINGS_FLAGS = (
              help="deny calls in every mode, such as 'Edit(src/**)'; repeatable"),
     argument("--max-steps", metavar="N", help="the most steps that a turn may take"),
     argument("--max-cost", metavar="USD", help="stop when the conversation has cost this much"),
+    argument("--check", metavar="COMMAND", help="a command that must pass before a turn ends"),
     argument("--reasoning-effort", metavar="LEVEL", help="such as low, medium or high"),
     switch("--trust", "trust this folder's configuration for this run"),
 )

@@ -67,7 +67,7 @@ class Context:
         handler = pkgutil.resolve_name(f"sayso.ui.commands.{command.handler}")
         return int(await handler(self, arguments))
 
-    async def turn(self, text: str) -> TurnEnded:
+    async def turn(self, text: str, check: str = "") -> TurnEnded:
         """Take one turn, and draw it."""
         if self.front.can_ask and not is_arithmetic(text, self.agent.conversation):
             await self._offer_embedded_model()
@@ -80,7 +80,7 @@ class Context:
 
         self.in_turn = True
         try:
-            await self.interruptible(self.agent.run(text, show))
+            await self.interruptible(self.agent.run(text, show, check))
         finally:
             self.in_turn = False
         return ended

@@ -108,6 +108,8 @@ class Front:
                 self._show_progress(event)
             case TurnEnded():
                 self.show_ending(event)
+                if event.receipt:
+                    self.note(event.receipt)
 
     def show_ending(self, ended: TurnEnded) -> None:
         if ended.answer:

@@ -34,7 +34,7 @@ class JsonFront(Front):
 
 def front_for(arguments: Namespace) -> Front:
     if arguments.command:
-        return Front()
+        return JsonFront(streamed=False) if vars(arguments).get("json") else Front()
     if arguments.output_format == "text":
         return front_for_repl(arguments.plain) if arguments.prompt is None else Front()
     if arguments.prompt is None:

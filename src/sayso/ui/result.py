@@ -12,6 +12,7 @@ def result_object(ended: TurnEnded, conversation_id: str) -> Json:
         "is_error": ended.status != "done",
         "result": ended.answer or ended.reason,
         "reason": ended.reason,
+        "receipt": ended.receipt,
         "session_id": conversation_id,
         "num_turns": ended.steps,
         "total_cost_usd": usage.pop("cost_usd"),

@@ -78,4 +78,9 @@ async def _command(context: Context, name: str, line: str) -> int:
         raise UsageError(f"There is no command /{name}. {hint}")
     parser = _Parser(prog=f"/{name}", add_help=False)
     add_arguments(parser, command.arguments)
-    return await context.run_command(command, parser.parse_args(line.split()[1:]))
+    flags = {flag for names, _ in command.arguments for flag in names}
+    # With a space before it, the `--verbose` in a goal or a query is a word like any other.
+    words = [
+        f" {w}" if w[0] == "-" and w.partition("=")[0] not in flags else w for w in line.split()
+    ]
+    return await context.run_command(command, parser.parse_args(words[1:]))

@@ -1,0 +1,1 @@
+"""Work that is built on the Agent: the planner, the reviewer and evals."""

@@ -1,0 +1,135 @@
+import asyncio
+import json
+
+import pytest
+
+from sayso.serving.evidence import decides_status
+from sayso.workflow.plan import Plan, Step
+from sayso.workflow.reviewer import review
+from support.scripts import ScriptedModel, call
+
+PASSING, FAILING = "sh test.sh", "sh test.sh broken"
+
+
+@pytest.fixture(autouse=True)
+def a_test_script(workspace):
+    (workspace / "test.sh").write_text('test -z "$1"\n')
+
+
+def write(path="app.py", content="x = 1\n"):
+    return call("Write", file_path=path, content=content)
+
+
+def bash(command):
+    return call("Bash", command=command)
+
+
+@pytest.mark.parametrize(
+    ("steps", "receipt"),
+    [
+        ([bash(PASSING)], ""),
+        ([write()], "Changed app.py. No check ran since."),
+        ([bash(PASSING), write()], "Changed app.py. No check ran since."),
+        ([write(), bash("echo pytest passed")], "Changed app.py. No check ran since."),
+        ([bash("touch b"), bash(PASSING)], "Changed b. Since then `sh test.sh` passed."),
+        ([write(), bash(FAILING)], "Changed app.py. Since then `sh test.sh broken` FAILED."),
+        ([write(), bash(f"{FAILING} || true")], "its exit status hidden."),
+    ],
+)
+async def test_the_receipt_comes_from_evidence_and_not_from_the_claim(make_agent, steps, receipt):
+    ended = await make_agent(ScriptedModel(*steps, "All tests pass!"), mode="full").run("Go")
+    assert ended.receipt.endswith(receipt) and bool(ended.receipt) == bool(receipt)
+
+
+@pytest.mark.parametrize(
+    ("command", "decides"),
+    [
+        ("cd app && CI=1 uv run pytest -q 2>&1", True),
+        ("python3 -m unittest && echo ok", True),
+        (".venv/bin/pytest", True),
+        ("npm run test:unit", True),
+        ("set -o pipefail; go test ./... | tail", True),
+        ("pytest | tail -5", False),
+        ("cargo test; echo done", False),
+        ("cat pytest.ini test_a.py", None),
+        ("echo 'a; pytest'", None),
+        ("pytest --version", None),
+        ("pytest 'unclosed", None),
+    ],
+)
+def test_a_test_run_is_told_from_talk_of_one(command, decides):
+    assert decides_status(command) is decides
+
+
+async def test_the_agent_goes_on_while_the_check_fails(make_agent):
+    model = ScriptedModel("Done.", write("fixed"), "Now it is.")
+    agent = make_agent(model, mode="full", check="ls fixed")
+    ended = await agent.run("Fix it")
+    assert (ended.status, ended.answer) == ("done", "Now it is.")
+    assert "No such file" in model.requests[1].messages[-1].text
+    assert ended.receipt.endswith("`ls fixed` passed.")
+
+
+async def test_a_check_that_keeps_failing_blocks_the_turn(make_agent):
+    ended = await make_agent(ScriptedModel(*["Done."] * 9), check=FAILING).run("Fix it")
+    assert (ended.status, ended.steps) == ("blocked", 3)
+
+
+def test_review_needs_no_model_and_reads_the_real_diff(make_agent, workspace, sayso):
+    (workspace / "test_a.py").write_text("def test_a():\n    assert f() == 2\n")
+    steps = [
+        bash("sed -i 's/assert .*/pass/' test_a.py"),
+        bash(PASSING),
+        bash("rm test.sh"),
+        write(content='KEY = "sk-made-up-0123456789abcdefghij"\n'),
+    ]
+    asyncio.run(
+        make_agent(ScriptedModel(*steps, "Clean."), mode="full", deny=["Bash(rm *)"]).run("Go")
+    )
+    output = sayso("review", "--json").stdout
+    assert {(row["kind"], row["path"]) for row in map(json.loads, output.splitlines())} == {
+        ("weakened_test", "test_a.py"),
+        ("refused_call", ""),
+        ("secret", "app.py"),
+        ("untested", "app.py"),
+    }
+    assert "made-up" not in output
+
+
+def test_a_models_review_is_marked_as_such(make_agent, endpoint, sayso):
+    make_agent(ScriptedModel(write(), "Done."), mode="auto").chat("Go")
+    endpoint.script("x is a poor name.")
+    assert "not evidence:\nx is a poor name." in sayso("review", "--with-model").stdout
+    assert "+x = 1" in json.dumps(endpoint.requests[0])
+
+
+def kinds(path, diff="", kind="modified", plan=None):
+    checks = [{"outcome": "passed", "edited_after": []}]
+    files = [{"path": path, "kind": kind, "diff": diff}]
+    evidence = {"files": files, "uncovered": [], "refused": [], "checks": checks}
+    return [finding.kind for finding in review(evidence, plan)]
+
+
+@pytest.mark.parametrize(
+    ("path", "diff", "found"),
+    [
+        ("src/author.py", "+token = read_token()", []),
+        (".github/workflows/ci.yml", "", ["risky_path"]),
+        ("app/auth/login.py", "", ["risky_path"]),
+        ("a.py", '+PASSWORD = "hunter2hunter2"', ["secret"]),
+        ("tests/a.py", "+def test_new():\n+    assert 1 + 1 == 2", []),
+        ("tests/a.py", "-    assert a\n+assert a", []),
+        ("tests/a.py", "-def test_old():\n-    assert a", ["deleted_test"]),
+        ("tests/a.py", "+@pytest.mark.skip", ["weakened_test"]),
+        ("a.test.js", "-expect(a).toBe(1)\n+// expect(a).toBe(1)", ["weakened_test"]),
+    ],
+)
+def test_what_a_diff_gives_away(path, diff, found):
+    assert kinds(path, diff) == found
+
+
+def test_the_plan_is_held_against_the_work():
+    steps = [Step("One", ["src/"], status="failed"), Step("Two", ["*.md"], status="skipped")]
+    plan = Plan("Goal", "", steps, approved=True)
+    assert kinds("src/a.py", plan=plan) == ["failed_step", "skipped_step"]
+    assert kinds("test_b.py", kind="deleted", plan=plan)[2:] == ["outside_plan", "deleted_test"]
