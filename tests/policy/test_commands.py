@@ -34,6 +34,7 @@ WRITING = [
     'ls "`touch z`"',
     "ls <(touch z)",
     "ls > z",
+    "tee z <<< a",
     "ls &>> z",
     "ls() { touch z; }; ls",
     "PATH=. ls",
@@ -190,6 +191,13 @@ def test_a_rule_that_names_a_network_command_covers_it_and_nothing_beside_it(jud
     assert (verdict.effect, verdict.fence) == ("allow", "none")
     for rider in ("; python x.py", "; cat ~/notes", " > ~/page", " $(grep -r KEY .)"):
         assert judge.bash(f"curl https://example.com{rider}", "auto", allow=allow).effect == "ask"
+
+
+def test_a_saved_rule_does_not_follow_its_file_out_of_the_workspace(judge, workspace):
+    saved = judge.bash("make > log").always
+    (workspace / "log").symlink_to("../elsewhere")
+    verdict = judge.bash("make > log", allow=saved)
+    assert (verdict.effect, verdict.always) == ("ask", ("Unsandboxed(make > log)",))
 
 
 def test_only_an_unsandboxed_rule_covers_asking_to_leave(judge):

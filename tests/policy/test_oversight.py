@@ -96,6 +96,15 @@ def test_always_lasts_across_restarts_and_is_kept_outside_the_workspace(server, 
         assert restarted.post("Write", NOTE | {"file_path": "other"}).status_code == 428
 
 
+@pytest.mark.needs("bwrap")
+def test_a_yes_does_not_hold_once_the_command_would_leave_the_sandbox(server, workspace):
+    command = {"command": "echo a > log"}
+    ticket = server.post("Bash", command).json()["ticket"]
+    (workspace / "log").symlink_to("../elsewhere")
+    assert server.post("Bash", command, headers={"Sayso-Ticket": ticket}).status_code == 428
+    assert not (workspace.parent / "elsewhere").exists()
+
+
 def test_a_deny_rule_that_names_no_tool_is_pointed_out(server):
     rules = tuple(Rule("deny", text, "a flag") for text in ("Bahs", "task", "mcp__db", "Web*"))
     notices = server.ask("briefing", Caller(rules=rules), prompt="Hi", first=True)["notices"]

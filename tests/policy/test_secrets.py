@@ -119,5 +119,5 @@ def test_writing_back_what_was_read_cannot_replace_a_secret_with_its_marker(serv
 
 
 def test_the_servers_token_is_redacted(server, workspace):
-    (workspace / "notes").write_text(f"AGENT_SERVER_TOKEN={TOKEN}")
+    (workspace / "notes").write_text(f"Bearer {TOKEN}")
     assert TOKEN not in server.call("Read", {"file_path": "notes"})["content"]

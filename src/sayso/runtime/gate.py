@@ -81,7 +81,7 @@ class Gate:
             self.workspace.resolve(arguments[tool.path]) if tool.path and verdict.writes else None
         )
         async with self._file_locks.setdefault(file, asyncio.Lock()) if file else nullcontext():
-            approved = await self._redeem(attempt, arguments, file)
+            approved = await self._redeem(attempt, arguments, verdict, file)
             proposal = await _invoke(tool, arguments, call) if tool.proposes else None
             if verdict.effect == "ask":
                 if not approved:
@@ -98,8 +98,10 @@ class Gate:
                     return await to_the_end(proposal.apply)
                 return as_result(await _invoke(tool, arguments, call))
 
-    async def _redeem(self, attempt: Attempt, arguments: Json, file: Path | None) -> bool:
-        ticket = self._tickets.redeem(attempt.ticket, attempt.name, arguments)
+    async def _redeem(
+        self, attempt: Attempt, arguments: Json, verdict: Verdict, file: Path | None
+    ) -> bool:
+        ticket = self._tickets.redeem(attempt.ticket, _subject(attempt.name, verdict), arguments)
         if ticket and file and ticket.file_state != await _state_of(file):
             shown = self.workspace.shown(file)
             raise Refusal(409, f"{shown} changed since the preview. Read it again, then retry.")
@@ -118,7 +120,8 @@ class Gate:
             preview = proposal.preview
         else:
             preview = arguments.get(tool.command or tool.url) or f"{name} {as_json(arguments)}"
-        ticket = self._tickets.issue(name, arguments, await _state_of(file) if file else "")
+        file_state = await _state_of(file) if file else ""
+        ticket = self._tickets.issue(_subject(name, verdict), arguments, file_state)
         approval = Approval(
             verdict.reason, tool.risk, verdict.rule, preview, ticket, verdict.always
         )
@@ -129,6 +132,11 @@ async def _invoke(tool: Tool, arguments: Json, call: Call) -> object:
     if inspect.iscoroutinefunction(tool.function):
         return await tool.start(arguments, call)
     return await asyncio.to_thread(tool.start, arguments, call)
+
+
+def _subject(name: str, verdict: Verdict) -> str:
+    # A yes to a command in the sandbox is no yes to the same command outside it.
+    return f"{name} within {verdict.fence}"
 
 
 async def _state_of(file: Path) -> str:

@@ -159,7 +159,7 @@ def _worth_hiding(name: str, value: str) -> Iterator[Known]:
 def _is_distinctive(value: str) -> bool:
     """Whether ordinary text is unlikely to hold it, as it may hold `postgres` or `test-key`."""
     is_wordy = re.fullmatch(r"[A-Z]?[a-z_ -]+|[A-Z_]+|\d+", value)
-    return len(value) >= (16 if is_wordy else 6)
+    return len(value) >= (12 if is_wordy else 6)
 
 
 def _start_of_unfinished(secret: str, text: str) -> int:

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from sayso.protocol import Caller, Json, UsageError, as_json
 from sayso.runtime.gate import Gate
 
-OTHER_NAMES = ("Task", "TodoWrite", "Unsandboxed")  # that the server has no tool for
+OTHER_NAMES = ("Task", "TodoWrite", "find_tools", "Unsandboxed")  # that the server has no tool for
 
 
 def audit(

@@ -78,11 +78,11 @@ class Policy:
     ) -> tuple[Judge, Iterable[tuple[str, ...]]]:
         """What judges this kind of call, and the sets of rules that "always" might save."""
         if tool.command:
-            from sayso.runtime.policy.commands import CommandLine
+            from sayso.runtime.policy.commands import CommandJudge  # start-up does without it
 
             leaves = bool(arguments.get("outside_sandbox"))
-            line = CommandLine(self.workspace, name, arguments[tool.command], leaves)
-            return line.judge, line.rules_to_offer()
+            command = CommandJudge(self.workspace, name, arguments[tool.command], leaves)
+            return command.judge, command.rules_to_offer()
         if tool.path and tool.risk in ("read", "write"):
             path, writes = str(arguments[tool.path] or "."), tool.risk == "write"
             return partial(judge_file, self.workspace, name, path, writes), ()

@@ -3,212 +3,139 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
-from sayso.protocol import Mode, Refusal
+from sayso.protocol import Mode
 from sayso.runtime.call import Fence, Verdict
 from sayso.runtime.policy import matching
 from sayso.runtime.policy.catastrophes import catastrophe
-from sayso.runtime.policy.files import PLAN, guarded_as, rule_limit, secret_limit
-from sayso.runtime.policy.programs import FILTERS, LOCAL_ADDRESS, Reach, only_fetches, reach_of
+from sayso.runtime.policy.files import PLAN, rule_limit, secret_limit
+from sayso.runtime.policy.line import Line, reach
+from sayso.runtime.policy.programs import FILTERS, Reach, reach_of
 from sayso.runtime.policy.rules import ParsedRule, Rules, exact_command
-from sayso.runtime.policy.script import Command, Target, read_script
-from sayso.runtime.policy.targets import paths_of, targets_of
+from sayso.runtime.policy.script import Command
+from sayso.runtime.policy.targets import paths_of
 from sayso.runtime.policy.words import Glob
 from sayso.runtime.sandbox import Sandbox
 from sayso.runtime.workspace import Workspace
 
-MAX_BYTES = 128 * 1024  # of one argument, on Linux
 MAX_SAVED_LINE = 1000
-FENCES: tuple[Fence, ...] = ("read-only", "workspace", "git", "none")  # by reach
-OUTSIDE = "so it will run outside the sandbox"
+FENCES: tuple[Fence, ...] = ("read-only", "workspace", "git")  # by reach
 
 
-class CommandLine:
-    """What is known of one line before it runs, whatever the mode and rules."""
-
-    def __init__(self, workspace: Workspace, name: str, line: str, asks_to_leave: bool) -> None:
-        _check(line)
-        self.workspace, self.name, self.line = workspace, name, line.strip(" \t\n")
-        self.asks_to_leave = asks_to_leave
-        self.script = read_script(line, str(workspace.root))
-        self.commands = [command for command in self.script.commands if not command.only_wraps]
-        targets = [*self.script.redirects, *(t for c in self.commands for t in targets_of(c))]
-        self.files = [(target, *paths) for target in targets for paths in paths_of(target)]
-        self.reach, self.why = max(self._reaches(), key=lambda pair: pair[0])
-        self.leaves = asks_to_leave or self.reach is Reach.OUTSIDE
+class CommandJudge:
+    def __init__(self, workspace: Workspace, name: str, text: str, asks_to_leave: bool) -> None:
+        self.workspace, self.name, self.asks_to_leave = workspace, name, asks_to_leave
+        self.line = Line(workspace, text)
+        self.leaves = asks_to_leave or self.line.reach is Reach.OUTSIDE
+        # No Bash rule covers a stray write: its target may have become a link since it was saved.
+        self.needs_unsandboxed_rule = asks_to_leave or bool(self.line.strays)
 
     def judge(self, mode: Mode, rules: Rules) -> Verdict:
         verdict = self._decide(mode, rules)
-        unfenced = mode == "full" or self.leaves or self._sandbox_problem
-        fence = "none" if unfenced else FENCES[self.reach]
-        verdict = replace(verdict, fence=fence, writes=self.reach > Reach.READ)
-        if (
-            verdict.effect == "ask"
-            and self.leaves
-            and mode != "full"
-            and OUTSIDE not in verdict.reason
-        ):
-            return replace(verdict, reason=f"{verdict.reason} It will run outside the sandbox.")
-        return verdict
+        if verdict.effect == "ask" and self.leaves:
+            verdict = replace(verdict, reason=f"{verdict.reason} It will run outside the sandbox.")
+        fence = FENCES[self.line.reach] if mode != "full" and self._is_fenced else "none"
+        return replace(verdict, fence=fence, writes=self.line.reach > Reach.READ)
 
     def rules_to_offer(self) -> Iterator[tuple[str, ...]]:
         """Sets of allow rules that may cover this line, the most useful first."""
         if not self.leaves:
-            unfenced = bool(self._sandbox_problem)
-            needy = [c for c in self.commands if unfenced or _reach_of(c) > Reach.READ]
+            needy = filter(self._needs_a_rule, self.line.commands)
             patterns = [matching.narrow_pattern(c) for c in needy if not matching.is_carried(c)]
             if patterns and all(patterns):
                 yield tuple(f"Bash({pattern})" for pattern in dict.fromkeys(patterns))
-        if len(self.line) <= MAX_SAVED_LINE:
-            yield (
-                f"{'Unsandboxed' if self.asks_to_leave else 'Bash'}({exact_command(self.line)})",
-            )
+        if len(self.line.text) <= MAX_SAVED_LINE:
+            kind = "Unsandboxed" if self.needs_unsandboxed_rule else "Bash"
+            yield (f"{kind}({exact_command(self.line.text)})",)
 
     @property
-    def _sandbox_problem(self) -> str:
-        return self.workspace.part(Sandbox).problem
-
-    def _reaches(self) -> Iterator[tuple[Reach, str]]:
-        """How far each part reaches, and that in words."""
-        yield Reach.READ, "This command only reads."
-        if self.script.doubt or any(target.writes for target in self.script.redirects):
-            yield Reach.WORKSPACE, "This command can change the workspace."
-        for command in self.commands:
-            start = [*command.words[:1], *filter(str.isalpha, command.words[1:2])]
-            reach, shown = _reach_of(command), f"`{' '.join(start):.60}`"
-            if reach is Reach.OUTSIDE:
-                yield reach, f"{shown} needs the network or other folders, {OUTSIDE}."
-            elif reach is Reach.GIT:
-                yield reach, f"{shown} changes git's history or index, which undo does not cover."
-            else:
-                yield reach, "This command can change the workspace."
-        for target, named, real in self.files:
-            if what := self._beyond_the_fence(target, named, real):
-                yield (
-                    Reach.OUTSIDE,
-                    f"It writes to {self.workspace.shown(real)}, {what}, {OUTSIDE}.",
-                )
-
-    def _beyond_the_fence(self, target: Target, named: Path, real: Path) -> str:
-        if target.word.startswith(("/dev/tcp/", "/dev/udp/")):
-            return "" if LOCAL_ADDRESS.match(target.word[9:]) else "over the network"
-        if not target.writes:
-            return ""
-        if real.is_relative_to(self.workspace.root):
-            # Nobody means to approve the loss of .git itself, so the sandbox is left to stop that.
-            is_history = real.name == ".git"
-            return "" if is_history else guarded_as(self.workspace, named, real)
-        # The sandbox has a /tmp and a /dev of its own. `../z` means neither, wherever it leads.
-        from_inside = Path(target.path or "").is_relative_to(self.workspace.root)
-        is_private = named.parts[1:2] in (("tmp",), ("dev",)) and not from_inside
-        return "" if is_private else "outside the workspace"
+    def _is_fenced(self) -> bool:
+        return not (self.leaves or self.workspace.part(Sandbox).problem)
 
     def _decide(self, mode: Mode, rules: Rules) -> Verdict:
-        if harm := catastrophe(self.line, self.script, self.workspace.root):
+        line = self.line
+        if harm := catastrophe(line.text, line.script, self.workspace.root):
             reason = f"This command would {harm}, which no mode allows."
             return Verdict("deny", "built-in: catastrophic commands", reason)
-        limits = list(self._limits(mode, rules))
+        own = rules.about(self.name, "bash", *(["unsandboxed"] if self.leaves else []))
+        limits = [*self._command_limits(own), *self._file_limits(mode, rules)]
         if denial := next((limit for limit in limits if limit.effect == "deny"), None):
             return denial
-        if mode == "plan" and not self._changes_nothing():
+        if mode == "plan" and not line.changes_nothing:
             return PLAN
         if limits:
             return limits[0]
 
-        allowing = rules.about(self.name, "bash", "unsandboxed").having("allow")
-        allowing = [r for r in allowing if r.tool == "unsandboxed" or not self.asks_to_leave]
-        if rule := next((r for r in allowing if r.pattern == exact_command(self.line)), None):
+        kinds = () if self.needs_unsandboxed_rule else (self.name, "bash")
+        allowing = rules.about("unsandboxed", *kinds).having("allow")
+        if rule := next((r for r in allowing if r.pattern == exact_command(line.text)), None):
             return rule.verdict("This command")
-        doubt = self._doubt(rules)
-        has_limits = rules.about(self.name, "bash").having("deny", "ask")
-        if doubt and (has_limits or not (mode == "full" or any(not r.pattern for r in allowing))):
+        anything_goes = mode == "full" or any(not rule.pattern for rule in allowing)
+        if doubt := self._doubt(own.having("deny", "ask"), anything_goes):
             return Verdict("ask", "built-in: unclear commands", f"It cannot be checked: {doubt}.")
-        if mode == "full":
-            return Verdict("allow", "mode full")
-        if (used := self._covering_rules(mode, rules)) is not None:
+        used = [] if mode == "full" else self._covering_rules(mode, allowing, rules.about("edit"))
+        if used is not None:
             return Verdict("allow", "; ".join(dict.fromkeys(map(str, used))) or f"mode {mode}")
-        if self._sandbox_problem:
-            reason = f"There is no sandbox, so this would run unconfined. {self._sandbox_problem}"
+        if problem := self.workspace.part(Sandbox).problem:
+            reason = f"There is no sandbox, so this would run unconfined. {problem}"
             return Verdict("ask", "built-in: no sandbox", reason)
-        asked = f"The model asks for the network, or to write anywhere, {OUTSIDE}."
-        return Verdict("ask", f"mode {mode}", asked if self.asks_to_leave else self.why)
+        asked = "The model asks that this command may use the network and write anywhere."
+        return Verdict("ask", f"mode {mode}", asked if self.asks_to_leave else line.why)
 
-    def _limits(self, mode: Mode, rules: Rules) -> Iterator[Verdict]:
-        """Every deny or ask that a part of the line meets."""
-        own = rules.about(self.name, "bash", *(["unsandboxed"] if self.leaves else []))
-        for command in self.script.commands:
+    def _command_limits(self, own: Rules) -> Iterator[Verdict]:
+        for command in self.line.script.commands:
             if rule := own.limit(*matching.every_spelling(command)):
                 yield rule.verdict(f"`{' '.join(command.words):.100}`")
-        if rule := own.limit(self.line):
+        if rule := own.limit(self.line.text):
             yield rule.verdict("This command")
-        is_masked = mode != "full" and not self.leaves and not self._sandbox_problem
-        for target, named, real in self.files:
-            exists = os.path.isfile(real)
+
+    def _file_limits(self, mode: Mode, rules: Rules) -> Iterator[Verdict]:
+        for target, named, real in self.line.files:
             # The sandbox hides a secret from `grep x *`, and the rest is worth running.
-            if exists and not (is_masked and isinstance(target.word, Glob)):
-                yield from filter(None, [secret_limit(self.workspace, named, real)])
-            if target.writes or os.path.exists(real):
-                yield from filter(None, [rule_limit(rules, named, real, target.writes)])
+            is_masked = isinstance(target.word, Glob) and mode != "full" and self._is_fenced
+            is_there = os.path.isfile(real) and not is_masked
+            if is_there and (limit := secret_limit(self.workspace, named, real)):
+                yield limit
+            is_touched = target.writes or os.path.exists(real)
+            if is_touched and (limit := rule_limit(rules, named, real, target.writes)):
+                yield limit
 
-    def _changes_nothing(self) -> bool:
-        if self.script.doubt or any(target.writes for target in self.script.redirects):
-            return False
-        return all(_reach_of(c) is Reach.READ or only_fetches(c.words) for c in self.commands)
-
-    def _doubt(self, rules: Rules) -> str:
-        for rule in rules.about(self.name, "bash").having("deny", "ask"):
-            if any(matching.may_match(rule, command) for command in self.script.commands):
+    def _doubt(self, limits: list[ParsedRule], anything_goes: bool) -> str:
+        for rule in limits:
+            if any(matching.may_match(rule, command) for command in self.line.script.commands):
                 return f"once bash has expanded it, it may be what {rule.rule.text} covers"
-        return self.script.doubt
+        return "" if anything_goes and not limits else self.line.script.doubt
 
-    def _covering_rules(self, mode: Mode, rules: Rules) -> list[ParsedRule] | None:
+    def _covering_rules(
+        self, mode: Mode, allowing: list[ParsedRule], editing: Rules
+    ) -> list[ParsedRule] | None:
         """The allow rules that the line needs, or None if some part of it has no leave to run."""
-        is_fenced = not (self.leaves or self._sandbox_problem)
-        if is_fenced and self.reach <= (Reach.WORKSPACE if mode == "auto" else Reach.READ):
+        may_edit = self._is_fenced and mode == "auto"
+        if self._is_fenced and self.line.reach <= (Reach.WORKSPACE if may_edit else Reach.READ):
             return []
-        allowing = rules.about(self.name, "bash", "unsandboxed").having("allow")
-        sufficient = [rule for rule in allowing if rule.tool == "unsandboxed" or not self.leaves]
-        if whole_tool := next((rule for rule in sufficient if not rule.pattern), None):
-            return [whole_tool]
+        for rule in allowing:
+            if not rule.pattern and (rule.tool == "unsandboxed" or not self.leaves):
+                return [rule]
 
         used: list[ParsedRule | None] = []
-        for command in self.commands:
-            fitting = [r for r in allowing if r in sufficient or self._names_its_reach(r, command)]
-            rule = matching.rule_for(command, fitting)
-            if rule or not (_reach_of(command) is Reach.READ and (is_fenced or _filters(command))):
-                used.append(rule)
-        for target in self.script.redirects:
-            if target.writes and not (is_fenced and mode == "auto"):
-                real = [str(real) for _, real in paths_of(target)]
-                used.append(rules.about("edit").find("allow", *real) if real else None)
-        strays = any(self._beyond_the_fence(*file) for file in self.files)
-        needs_more = strays and any(rule and rule.tool != "unsandboxed" for rule in used)
-        return None if None in used or not used or needs_more else list(filter(None, used))
+        for command in self.line.commands:
+            found = matching.rule_for(command, [r for r in allowing if self._fits(r, command)])
+            if found or self._needs_a_rule(command):
+                used.append(found)
+        for target in () if may_edit else self.line.outputs:
+            paths = [str(real) for _, real in paths_of(target)]
+            used.append(editing.find("allow", *paths) if paths and not self.line.strays else None)
+        return list(filter(None, used)) if used and all(used) else None
 
-    def _names_its_reach(self, rule: ParsedRule, command: Command) -> bool:
+    def _fits(self, rule: ParsedRule, command: Command) -> bool:
         """`Bash(git push *)` is leave to use the network. `Bash(git *)` is not."""
-        if self.asks_to_leave:
-            return False
-        if _reach_of(command) is Reach.GIT:
+        if rule.tool == "unsandboxed" or not self.leaves or reach(command) is Reach.GIT:
             return True
         return reach_of(matching.leading_words(rule)) is Reach.OUTSIDE
 
-
-def _reach_of(command: Command) -> Reach:
-    return max(reach_of(command.words), Reach.WORKSPACE if command.assignments else Reach.READ)
-
-
-def _filters(command: Command) -> bool:
-    """Whether a reader is safe with no sandbox: the files that it reads have all been judged."""
-    return command.words[0] in FILTERS and all(type(word) is str for word in command.words)
-
-
-def _check(line: str) -> None:
-    try:
-        if len(os.fsencode(line)) >= MAX_BYTES:
-            raise Refusal(400, "The command is over 128 KiB. Write it to a file, and run that.")
-    except UnicodeError:
-        raise Refusal(400, "The command is not valid Unicode. Use printf for odd bytes.") from None
-    if "\0" in line:
-        raise Refusal(400, "A command cannot hold a NUL character. Use printf '\\0' to make one.")
+    def _needs_a_rule(self, command: Command) -> bool:
+        """With no sandbox, a reader goes free only if each file that it reads has been judged."""
+        if reach(command) is not Reach.READ:
+            return True
+        is_filter = command.words[0] in FILTERS and all(type(w) is str for w in command.words)
+        return not (self._is_fenced or is_filter)

@@ -131,4 +131,5 @@ def _through_links(pattern: str, root: Path) -> str:
 
 
 def _escaped(path: Path) -> str:
-    return re.sub(r"([\\*?\[\]])", r"\\\1", str(path))
+    text = re.sub(r"([\\*?\[\]])", r"\\\1", str(path))
+    return re.sub(r"\s$", r"[\g<0>]", text)  # a pattern's closing spaces are dropped

@@ -124,7 +124,8 @@ class _Reader:
 
     def _keep_late_words(self, statement: "Node") -> None:
         """The parser takes the words after a redirect for more file names."""
-        late, redirects = [], statement.children_by_field_name("redirect")
+        late: list[str] = []
+        redirects = statement.children_by_field_name("redirect")
         for redirect in redirects:
             redirects += redirect.children_by_field_name("redirect")
             names = words_from(redirect.children_by_field_name("destination"))
