@@ -1,4 +1,4 @@
-"""A plan: its steps, the Markdown in which a model or the user writes them, and where it is kept."""
+"""A plan: its steps, the Markdown that a model or the user writes them in, and its file."""
 
 import re
 import secrets

@@ -15,8 +15,8 @@ RISKY_PATHS = {
     "sets dependencies": r"(^|/)(pyproject\.toml|setup\.py|requirements[^/]*\.txt|package\.json"
     r"|Cargo\.toml|go\.mod|pom\.xml|Gemfile)$|[.-]lock(\.json|\.yaml)?$",
     "changes a database": r"(^|/)migrat(e|ions?)/",
-    "concerns access or secrets": r"(^|[/_.-])(auth(?!or(?!i))|security|credential|secret)|(^|/)\.env",
-    "configures git or an agent": r"(^|/)(\.git/|\.husky/|\.sayso/|\.mcp\.json$|(AGENTS|CLAUDE)\.md$)",
+    "concerns security": r"(^|[/_.-])(auth(?!or(?!i))|security|credential|secret)|(^|/)\.env",
+    "configures tools": r"(^|/)(\.git/|\.husky/|\.sayso/|\.mcp\.json$|(AGENTS|CLAUDE)\.md$)",
     "is outside the workspace": r"^/",
 }
 TEST_FILE = re.compile(
@@ -30,7 +30,7 @@ DISABLER = re.compile(
 )
 SECRET = re.compile(
     r"\b(sk|rk)[-_][\w-]{20}|\bAKIA[A-Z0-9]{16}|\bgh[pousr]_\w{20}|\bgithub_pat_\w{20}|\bAIza[\w-]{30}"
-    r"|\bxox[abprs]-[\w-]{10}|-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@]+:[^/\s:@${]{4,}@|\[secret"
+    r"|\bxox[abprs]-[\w-]{10}|-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@]+:[^/\s:@${]{4,}@|\[redacted:"
     r"|(?i:(password|passwd|secret|token|api_?key)\w{0,20}[\"']? *[:=] *[\"'][^\"'\s${<]{8,}[\"'])"
 )
 PROSE = (".md", ".rst", ".txt", "/")
