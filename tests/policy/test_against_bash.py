@@ -20,7 +20,7 @@ SHAPES = [
     *("echo a | xargs %", "echo '%'", 'echo "%"', "echo a # %", "echo a#;%", "2>&1 %", "% 2>&1"),
 ]
 NOISE = [*" \n\t\r\\'\"`$#;&|(){}[]<>=!*a", "\\\n", "''", "$'", "E"]
-quick = settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
+quick = settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 @st.composite

@@ -79,6 +79,7 @@ UNCLEAR = [
     "x='a[$(rm z)]'; echo $((x))",
     "time { rm z; }",
     "[ a > z ]",
+    'echo "$\\\n(rm z)"',
     "eval " * 100 + "ls",
     "env -S 'rm z'",
     "ls " + "$(ls " * 2000 + ")" * 2000,

@@ -49,8 +49,10 @@ def misreading(node: "Node", source: bytes) -> str:
         ):
             return "" if node.parent and node.parent.type == "expansion" else ODD
         return HIDDEN if SUBSTITUTION.search(bare) else ""
-    if kind == "expansion" and re.search(r"`|[$<>]\(|@P", text_of(node)):
+    if kind == "expansion" and re.search(r"`|[$<>]\(|@P|\\\n", text_of(node)):
         return HIDDEN
+    if kind == "string" and "$\\\n" in text_of(node):
+        return HIDDEN  # bash joins the lines first, which can make a `$(`
     if kind == "raw_string" and re.search(r"\w\[(`|\$\()", text_of(node)):
         return HIDDEN  # bash runs this wherever it takes the text for a variable's name
     if kind in ("arithmetic_expansion", "subscript") and "'" in text_of(node):
