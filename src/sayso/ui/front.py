@@ -79,7 +79,8 @@ class Front:
         if not self.can_ask:
             return Answer("nobody")
         approval = asked.approval
-        about = f"{approval.preview.rstrip()}\n{approval.detail} ({approval.rule})"
+        prompt = "$ " if asked.call.name == "Bash" else ""
+        about = f"{prompt}{approval.preview.rstrip()}\n{approval.detail} ({approval.rule})"
         always = f"[a]lways {', '.join(approval.always)}, " if approval.always else ""
         question = f"Allow {asked.call.name}? [y]es, {always}[n]o, or say what to do instead: "
         typed = (await self.ask(question, about) or "").strip()

@@ -1,6 +1,7 @@
 """Puts events into words, and makes any text safe to print."""
 
 import re
+from collections import Counter
 
 from sayso.events import ToolCall, ToolResult, Usage
 from sayso.protocol import Json
@@ -20,11 +21,13 @@ def one_line(text: str, width: int = 100) -> str:
     return line if len(line) <= width else line[: width - 3] + "..."
 
 
-def describe_call(call: ToolCall) -> str:
+def describe_call(call: ToolCall, width: int = 100) -> str:
+    if call.name == "TodoWrite":  # the list itself is shown
+        return call.name
     for main in ("command", "file_path", "pattern", "url", "description"):
         if main in call.arguments:
-            return f"{call.name}({one_line(str(call.arguments[main]))})"
-    return f"{call.name}({one_line(_pairs(call.arguments))})"
+            return f"{call.name}({one_line(str(call.arguments[main]), width)})"
+    return f"{call.name}({one_line(_pairs(call.arguments), width)})"
 
 
 def describe_result(result: ToolResult) -> str:
@@ -32,6 +35,9 @@ def describe_result(result: ToolResult) -> str:
     if result.status != "ok":
         error = one_line(str(fields.get("error")), 200)
         return f"{STATUS_WORDS.get(result.status, result.status)}: {error}"
+    if isinstance(diff := fields.get("diff"), str):
+        marks = Counter(line[:1] for line in diff.split("\n")[2:])
+        return f"+{marks['+']} -{marks['-']}"
     if "exit_code" in fields:
         return f"exit {fields['exit_code']}"
     if isinstance(fields.get("content"), str):
@@ -39,7 +45,7 @@ def describe_result(result: ToolResult) -> str:
     for name, value in fields.items():
         if isinstance(value, list):
             return f"{name}: {len(value)}"
-    return one_line(_pairs({k: v for k, v in fields.items() if not k.endswith(("_text", "diff"))}))
+    return one_line(_pairs({k: v for k, v in fields.items() if not k.endswith("_text")}))
 
 
 def describe_usage(usage: Usage) -> str:

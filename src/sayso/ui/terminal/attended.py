@@ -34,6 +34,7 @@ class Attended(Front, ABC):
     @asynccontextmanager
     async def conversing(self, context: Context) -> AsyncIterator[None]:
         self.context = context
+        self.note(f"sayso in {context.settings.workspace}")
         try:
             async with self.reading_keys(context):
                 await asyncio.to_thread(importlib.import_module, "sayso.agent")  # typing goes on

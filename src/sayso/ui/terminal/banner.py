@@ -12,9 +12,7 @@ async def banner(context: Context) -> str:
         "Sandbox": await _sandbox(context),
     }
     lines = [f"{name + ':':<9}{text}" for name, text in rows.items()]
-    return "\n".join(
-        [f"sayso in {context.settings.workspace}", *lines, "/help lists the commands."]
-    )
+    return "\n".join([*lines, "/help lists the commands."])
 
 
 def _model(context: Context) -> str:

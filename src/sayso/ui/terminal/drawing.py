@@ -1,5 +1,6 @@
 """The coloured lines that stay in the scrollback. The terminal wraps them, so they copy whole."""
 
+import shutil
 from collections.abc import Iterator
 
 from sayso.events import ToolCall, ToolResult
@@ -27,8 +28,9 @@ def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterat
     worked = result.status == "ok" and not fields.get("exit_code")
     mark = paint("●", "green") if worked else paint("✗", "red")
     seconds = f" · {result.duration_ms / 1000:.1f}s" if result.duration_ms >= 100 else ""
-    outcome = paint(describe_result(result) + seconds, "dim")
-    yield f"{mark} {paint(describe_call(call), 'bold')} {outcome}"
+    outcome = describe_result(result) + seconds
+    room = shutil.get_terminal_size().columns - len(call.name) - len(outcome) - 6
+    yield f"{mark} {paint(describe_call(call, max(40, room)), 'bold')} {paint(outcome, 'dim')}"
     if fields.get("diff") and not previewed:
         lines = str(fields["diff"]).rstrip("\n").split("\n")[2:]  # the line above names the file
         yield paint_diff("\n".join(lines[:DIFF_LINES]))
