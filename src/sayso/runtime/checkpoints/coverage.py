@@ -16,6 +16,7 @@ MAX_FILES = 100_000
 MAX_BYTES = 1 << 30
 SMALL_FILE_BYTES = 256 << 10  # half of MAX_BYTES is kept for these, so data cannot crowd out code
 MAX_SECONDS = 8.0
+MAX_RESUMED_SECONDS = 2.0  # so that a huge folder does not hold up every command for long
 GLANCE_ENTRIES = 50
 
 
@@ -27,8 +28,8 @@ class Coverage:
         self._deadline = 0.0
         self.files = self.bytes = 0
 
-    def start_clock(self) -> None:
-        self._deadline = time.monotonic() + MAX_SECONDS
+    def start_clock(self, resumed: bool) -> None:
+        self._deadline = time.monotonic() + (MAX_RESUMED_SECONDS if resumed else MAX_SECONDS)
 
     @property
     def out_of_time(self) -> bool:

@@ -41,6 +41,7 @@ class Tree:
         self._listed: dict[str, Stamp] = {}  # a folder's names hold for as long as its stamp does
         self._unwatched: set[str] = set()
         self._swept = 0.0
+        self._ran_out_of_time = False
         self._review_due = True  # whether what is covered must be decided afresh
         self.left_out: set[str] = set()  # the folders past the limits, or newly unreadable
 
@@ -57,7 +58,7 @@ class Tree:
         self._differences: dict[str, Difference] = {}
         self._unsaved: set[str] = set()
         self._found_hard_link = False
-        self._coverage.start_clock()
+        self._coverage.start_clock(resumed=self._ran_out_of_time and not after_command)
 
         overdue = not after_command and time.monotonic() - self._swept > SWEEP_AFTER_SECONDS
         if changed is None or overdue or self._coverage.files < WATCH_FROM_FILES:
@@ -69,6 +70,7 @@ class Tree:
         if self._review_due and not after_command and not self._coverage.out_of_time:
             self._sweep(review=True)
         self._review_due |= self._coverage.out_of_time
+        self._ran_out_of_time |= self._coverage.out_of_time
 
         self._store.save_folders(self._folders, self._unsaved)
         self._revision = self._store.revision()
