@@ -8,7 +8,6 @@ from sayso.protocol import Json
 
 # Control characters, lone surrogates, and the marks that reorder text on the screen.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-STATUS_WORDS = {"not_run": "not run", "unknown": "outcome unknown"}
 
 
 def printable(text: str) -> str:
@@ -32,9 +31,11 @@ def describe_call(call: ToolCall, width: int = 100) -> str:
 
 def describe_result(result: ToolResult) -> str:
     fields = result.result
+    if result.status == "unknown":
+        return "cut off, so its outcome is unknown"
     if result.status != "ok":
         error = one_line(str(fields.get("error")), 200)
-        return f"{STATUS_WORDS.get(result.status, result.status)}: {error}"
+        return f"{result.status.replace('_', ' ')}: {error}"
     if isinstance(diff := fields.get("diff"), str):
         marks = Counter(line[:1] for line in diff.split("\n")[2:])
         return f"+{marks['+']} -{marks['-']}"

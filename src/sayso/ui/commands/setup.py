@@ -57,8 +57,8 @@ async def mode(context: Context, arguments: Namespace) -> int:
 
 
 async def show_help(context: Context, arguments: Namespace) -> int:
-    lines = [f"/{command.name:<10}{command.help}" for command in COMMANDS if command.slash]
-    lines += ["!COMMAND   run a command yourself", "@NAME      attach a file, folder or symbol"]
-    lines += ["exit       leave (quit and Ctrl-D too)", "", context.front.keys_help]
+    lines = [f"/{command.name:<13}{command.help}" for command in COMMANDS if command.slash]
+    lines += ["!COMMAND      run a command yourself", "@NAME         attach a file, folder or symbol"]
+    lines += ["exit          leave (quit and Ctrl-D too)", "", context.front.keys_help]
     context.front.say("\n".join(lines).rstrip())
     return 0
