@@ -74,6 +74,7 @@ def test_a_bad_body_is_400_with_its_cause(server):
         b"{}": "nanotime: Field required",
         b'{"nanotime": "soon"}': "valid integer",
         b'{"nanotime": 1.5}': "valid integer",
+        b'{"nanotime": false}': "valid integer",
         b'{"nanotime": 1, "zone": "UTC"}': "This tool takes nanotime, fmt",
         b'{"nanotime": 1, "\\ud800": 1}': "Bad arguments",
         b'{"nanotime": NaN}': "not a finite number",

@@ -6,12 +6,20 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import psutil
 import pytest
 from starlette.responses import RedirectResponse, Response, StreamingResponse
 
 from sayso.runtime.network import download
+from sayso.toolbox.internet import fetching
 
 LOOPBACK = ["WebFetch(domain:127.0.0.1)"]  # lets the mocks stand in for public sites
+
+
+@pytest.fixture
+def site(site):
+    site.pages["/"] = Response("Welcome")  # plain text starts no converter
+    return site
 
 
 @pytest.fixture
@@ -36,13 +44,23 @@ def test_text_comes_through_however_it_is_encoded(fetch):
     for body, headers in [
         ("café".encode(), {"Content-Type": "application/json"}),
         (b"\xef\xbb\xbfcaf\xc3\xa9", {"Content-Type": "text/plain"}),
-        (b"caf\xe9", {"Content-Type": "Text/HTML; charset=ISO-8859-1"}),
+        (b"caf\xe9", {"Content-Type": "Text/Plain; charset=ISO-8859-1"}),
         (b'<meta charset="latin1">caf\xe9', {"Content-Type": "text/html"}),
         ("café".encode(), {"Content-Type": "text/plain; charset=nonsense"}),
         (gzip.compress("café".encode()), {"Content-Encoding": "gzip"}),
         (("<div>" * 2000 + "café").encode(), {"Content-Type": "text/html"}),
     ]:
         assert fetch(Response(body, headers=headers))["content"] == "café", headers
+
+
+def test_broken_markup_is_still_read(fetch):
+    assert fetch("<ul><li>one<li>two</ul><![bad[ x ]]>")["content"] == "- one\n- two"
+
+
+def test_a_page_that_takes_too_long_to_convert_is_given_up(fetch, monkeypatch):
+    monkeypatch.setattr(fetching, "CONVERSION_SECONDS", 0.2)
+    assert "too intricate" in fetch("<ol>" + "<li>a" * 100_000)["error"]
+    assert not [p for p in psutil.Process().children() if fetching.CONVERTER[-1] in p.cmdline()]
 
 
 def test_a_long_page_comes_in_parts(fetch):
@@ -59,6 +77,11 @@ def test_an_endless_or_highly_packed_page_is_cut_and_says_so(fetch):
     for page in (endless, packed):
         result = fetch(page, offset=download.MAX_BYTES - 3)
         assert (result["content"], "first 2 MiB" in result["note"]) == ("aaa", True)
+
+
+def test_a_cut_in_the_middle_of_a_letter_spoils_no_other(fetch):
+    page = Response("a" + "é" * download.MAX_BYTES, media_type="text/plain")
+    assert fetch(page)["content"].startswith("aéé")
 
 
 def test_a_page_that_drips_is_given_up(fetch, monkeypatch):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urljoin
 
 import httpx
+from bs4.dammit import EncodingDetector
 
 from sayso.runtime.call import ToolError
 from sayso.runtime.network.addresses import bracketed, host_and_port
@@ -28,9 +29,8 @@ HEADERS = {
 @dataclass(frozen=True)
 class Page:
     url: str  # where the redirects ended
-    media_type: str
-    charset: str | None
-    body: bytes
+    text: str
+    is_html: bool
     is_cut: bool
 
 
@@ -99,5 +99,16 @@ async def _read(url: str, response: httpx.Response) -> Page:
         body += gzip.decompress(chunk, MAX_BYTES + 1) if is_packed else chunk
         if len(body) > MAX_BYTES or gzip.eof:
             break
-    is_cut = len(body) > MAX_BYTES
-    return Page(url, media_type, response.charset_encoding, bytes(body[:MAX_BYTES]), is_cut)
+    is_html = "html" in media_type
+    text = _decoded(bytes(body[:MAX_BYTES]), response.charset_encoding, is_html)
+    return Page(url, text, is_html, is_cut=len(body) > MAX_BYTES)
+
+
+def _decoded(body: bytes, charset: str | None, is_html: bool) -> str:
+    """As the page says that it is encoded, or else as UTF-8."""
+    body, marked = EncodingDetector.strip_byte_order_mark(body)
+    charset = marked or charset or EncodingDetector.find_declared_encoding(body, is_html)
+    try:
+        return body.decode(charset or "utf-8", errors="replace")
+    except LookupError:
+        return body.decode(errors="replace")

@@ -1,17 +1,22 @@
 """WebFetch: a page as Markdown."""
 
 import asyncio
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import Field
 
 from sayso.protocol import Example, Json
-from sayso.runtime.call import Call
+from sayso.runtime.call import Call, ToolError
 from sayso.runtime.network.addresses import with_scheme
 from sayso.runtime.network.reach import Reach
 from sayso.runtime.tool import Guide
 
 MAX_CONTENT_LENGTH = 20_000
+CONVERSION_SECONDS = 20.0
+CONVERTER = (sys.executable, "-P", "-m", "sayso.toolbox.internet.markdown")
 
 FETCH = Guide(
     (
@@ -33,10 +38,9 @@ async def web_fetch(
 ) -> Json:
     """Fetch a web page as Markdown. Go on from next_offset if it is cut."""
     from sayso.runtime.network.download import MAX_BYTES, download
-    from sayso.toolbox.internet.markdown import as_text
 
     page = await download(with_scheme(url), Reach("WebFetch", call))
-    text = await asyncio.to_thread(as_text, page)
+    text = await _as_markdown(page.text, page.url) if page.is_html else page.text
     end = offset + MAX_CONTENT_LENGTH
     result: Json = {"url": page.url, "content": text[offset:end]}
     if end < len(text):
@@ -44,3 +48,20 @@ async def web_fetch(
     elif page.is_cut:
         result["note"] = f"Only the first {MAX_BYTES >> 20} MiB of the page were read."
     return result
+
+
+async def _as_markdown(html: str, url: str) -> str:
+    process = await asyncio.create_subprocess_exec(
+        *CONVERTER, url, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+    )
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CONVERSION_SECONDS):
+                markdown, _ = await process.communicate(html.encode(errors="replace"))
+            if process.returncode == 0:
+                return markdown.decode()
+        raise ToolError("The page is too intricate to turn into Markdown. Try open_page.")
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()

@@ -1,30 +1,25 @@
-"""Turns a downloaded page into text for a model."""
+"""A program that turns the HTML on its stdin into Markdown. Its argument is the page's address.
+
+Some markup takes minutes to convert, and a process, unlike a thread, can be stopped.
+"""
 
 import re
+import sys
 from contextlib import suppress
 from urllib.parse import urljoin
 
-from bs4 import BeautifulSoup, UnicodeDammit
+from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
-
-from sayso.runtime.network.download import Page
 
 UNSEEN = ("script", "style", "template", "svg", "noscript", "iframe")
 
 
-def as_text(page: Page) -> str:
-    is_html = "html" in page.media_type
-    declared = [page.charset] if page.charset else []
-    text = UnicodeDammit(page.body, declared, is_html=is_html).unicode_markup or ""
-    return _markdown(text, page.url) if is_html else text
-
-
-def _markdown(html: str, url: str) -> str:
-    soup = BeautifulSoup(html, "html.parser")
+def as_markdown(html: bytes, url: str) -> str:
+    soup = BeautifulSoup(html, "lxml", from_encoding="utf-8")
     for element in soup.find_all(UNSEEN):
         element.extract()
     for attribute in ("href", "src"):
-        for element in soup.find_all(attrs={attribute: True}):
+        for element in soup.find_all(None, {attribute: True}):
             target = str(element.attrs.pop(attribute))
             if not re.match(r"\s*(data|javascript):", target):
                 with suppress(ValueError):
@@ -32,5 +27,9 @@ def _markdown(html: str, url: str) -> str:
     converter = MarkdownConverter(heading_style="atx", bullets="-", escape_underscores=False)
     try:
         return converter.convert_soup(soup).strip()
-    except RecursionError:  # hundreds of tags that are never closed
+    except (RecursionError, ValueError):  # nesting that is too deep, or a number that is none
         return soup.get_text("\n", strip=True)
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(as_markdown(sys.stdin.buffer.read(), sys.argv[1]).encode())
