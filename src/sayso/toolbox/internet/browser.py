@@ -98,7 +98,8 @@ async def screenshot(call: Call) -> Json:
     """A picture of the open page."""
     async with _session(call) as session:
         report = await _report(session)
-        data = base64.b64encode(await session.page.screenshot()).decode()
+        picture = await session.page.screenshot(timeout=0)  # the call's own limit is enough
+        data = base64.b64encode(picture).decode()
         return report | {"image": {"media_type": "image/png", "data": data}}
 
 
