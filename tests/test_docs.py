@@ -1,4 +1,4 @@
-"""The manual says what the program does. `python tests/test_docs.py` rewrites the table of tools."""
+"""The manual says what the program does. `python tests/test_docs.py` rewrites the tool table."""
 
 import re
 import shlex

@@ -11,7 +11,7 @@ from support.trees import plant
 @pytest.fixture(params=[pytest.param("rg", marks=pytest.mark.needs("rg")), "built-in"])
 def grep(request, server, monkeypatch):
     if request.param == "built-in":
-        monkeypatch.setattr(contents, "find_ripgrep", lambda root: None)
+        monkeypatch.setattr(contents, "find_program", lambda root, name: None)
     else:
         monkeypatch.delattr(builtin.Builtin, "files")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,6 +12,7 @@ from playwright import async_api as playwright
 from sayso.runtime.call import Call, ToolError
 from sayso.runtime.network.proxy import Proxy
 from sayso.runtime.network.reach import Reach
+from sayso.runtime.programs import CHROMIUM, find_program
 from sayso.runtime.workspace import Workspace
 
 MAX_SESSIONS = 8
@@ -20,13 +20,6 @@ MAX_ERRORS_KEPT = 20
 ELEMENT_SECONDS = 5.0
 LOAD_SECONDS = 30.0
 CALL_SECONDS = 40.0
-PROGRAMS = (
-    "chromium",
-    "chromium-browser",
-    "google-chrome",
-    "/Applications/Chromium.app/Contents/MacOS/Chromium",
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-)
 FLAGS = (
     "--disable-background-networking",
     "--disable-component-update",
@@ -105,6 +98,7 @@ class Session:
 
 class Browser:
     def __init__(self, workspace: Workspace) -> None:
+        self._root = workspace.root
         self._driver: playwright.Playwright | None = None
         self._chromium: playwright.Browser | None = None
         self._sessions: dict[str, Session] = {}  # the least recently used first
@@ -142,7 +136,7 @@ class Browser:
             return session
 
     async def _launch(self) -> playwright.Browser:
-        if not (program := next(filter(None, map(shutil.which, PROGRAMS)), None)):
+        if not (program := find_program(self._root, *CHROMIUM)):
             raise ToolError("The browser tools need Chromium or Chrome on PATH. Install one.")
         self._driver = await playwright.async_playwright().start()
         return await self._driver.chromium.launch(

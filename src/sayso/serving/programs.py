@@ -1,18 +1,13 @@
 """Which optional programs the server's machine has, for `sayso doctor`."""
 
-import shutil
+from importlib.util import find_spec
 
 from sayso.protocol import Caller, Json
 from sayso.runtime.gate import Gate
+from sayso.runtime.programs import CHROMIUM, find_program
 
 
 def programs(gate: Gate, caller: Caller) -> Json:
-    return {"rg": shutil.which("rg"), "chromium": _chromium()}
-
-
-def _chromium() -> str | None:
-    try:
-        from sayso.runtime.browser import PROGRAMS
-    except ImportError:  # playwright is an extra
-        return None
-    return next(filter(None, map(shutil.which, PROGRAMS)), None)
+    root = gate.workspace.root
+    chromium = find_program(root, *CHROMIUM) if find_spec("playwright") else None
+    return {"rg": find_program(root, "rg"), "chromium": chromium}

@@ -1,15 +1,13 @@
 """Judges a call by the real path of the file that it names."""
 
 import os
-import sys
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
-import sayso
 from sayso.protocol import Mode, Refusal
 from sayso.runtime.call import Verdict
 from sayso.runtime.policy.rules import Rules, exact_path
+from sayso.runtime.programs import running_code
 from sayso.runtime.secrets import Secrets
 from sayso.runtime.workspace import Workspace
 
@@ -90,16 +88,10 @@ def guarded_as(workspace: Workspace, named: Path, real: Path) -> str:
             return what
     if real == workspace.settings.config.resolve() / "config.toml":
         return GUARDED_NAMES[".sayso"]
-    if any(map(real.is_relative_to, _running_code())):
+    # A Python in /usr does not make a project in /usr/src its code.
+    if any(real.is_relative_to(c) for c in running_code() if c not in workspace.root.parents):
         return "part of sayso's running code"
     return ""
-
-
-@cache
-def _running_code() -> list[Path]:
-    package = Path(sayso.__file__).parent
-    environment = [Path(sys.prefix)] if sys.prefix != sys.base_prefix else []
-    return [path.resolve() for path in (package, *package.glob("*.py"), *environment)]
 
 
 def _names_alone(pattern: str, workspace: Workspace, real: Path) -> bool:

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 from sayso.protocol import SaysoError
 from sayso.runtime.call import Fence, ToolError
+from sayso.runtime.programs import trusted_path
 from sayso.runtime.sandbox.advice import advice
 from sayso.runtime.sandbox.bubblewrap import Bubblewrap
 from sayso.runtime.sandbox.layout import Layout
 from sayso.runtime.sandbox.placeholder import placeholder
-from sayso.runtime.sandbox.programs import trusted_path
 from sayso.runtime.sandbox.seatbelt import Seatbelt
 from sayso.runtime.sandbox.survey import Findings, Survey
 from sayso.runtime.sandbox.unstaged import ignoring_secrets

@@ -2,14 +2,13 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
-import sayso
 from sayso.runtime.call import Fence
+from sayso.runtime.programs import running_code
 from sayso.runtime.sandbox.repositories import Repository
 from sayso.runtime.sandbox.survey import Findings
 from sayso.settings import Settings
@@ -39,7 +38,7 @@ class Layout:
 
         for path in (self.root / ".sayso", settings.folder / ".sayso"):
             self._protect(Path(os.path.realpath(path)), pinned=True)
-        for path in _running_code():
+        for path in running_code():
             if path != self.root:
                 self._protect(path, pinned=True)
         for repository in findings.repositories:
@@ -108,12 +107,6 @@ def _caches() -> list[Path]:
     named = (*CACHES, *(os.environ.get(name, "") for name in CACHE_VARIABLES))
     folders = (os.path.expanduser(name) for name in named)
     return sorted(_real(f) for f in folders if os.path.isabs(f) and os.path.isdir(f))
-
-
-def _running_code() -> list[Path]:
-    package = Path(sayso.__file__).parent
-    linked = [package / f"{name}.py" for name in ("main", "agent", "server", "tools")]
-    return [_real(path) for path in (sys.prefix, sys.base_prefix, package, *linked)]
 
 
 @cache

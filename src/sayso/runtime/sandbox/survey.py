@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sayso.runtime.call import ToolError
-from sayso.runtime.sandbox.programs import trusted_path
+from sayso.runtime.programs import trusted_path
 from sayso.runtime.sandbox.repositories import Repository
 from sayso.runtime.secrets import Secrets
 from sayso.runtime.workspace import Workspace

@@ -7,13 +7,14 @@ from pydantic import Field
 
 from sayso.protocol import Example, Json
 from sayso.runtime.call import Call
+from sayso.runtime.programs import find_program
 from sayso.runtime.tool import Guide
 from sayso.toolbox.files.access import SNIFFED_BYTES, Name, explaining, open_regular, require_text
 from sayso.toolbox.files.text import valid
 from sayso.toolbox.search.filters import FileFilter
 from sayso.toolbox.search.pages import MAX_ENTRIES, Page
 from sayso.toolbox.search.query import Engine, Line, Query
-from sayso.toolbox.search.ripgrep import Ripgrep, Unsupported, find_ripgrep
+from sayso.toolbox.search.ripgrep import Ripgrep, Unsupported
 from sayso.toolbox.search.scope import Scope
 
 EXCERPT_CHARACTERS = 300
@@ -81,7 +82,7 @@ def _extent(lines: int | None, around: int) -> int:
 
 
 def _search(scope: Scope, query: Query, page: Page) -> tuple[Engine, list[str]]:
-    if program := find_ripgrep(scope.root):
+    if program := find_program(scope.root, "rg"):
         with suppress(Unsupported):
             ripgrep = Ripgrep(program, scope, query)
             return ripgrep, list(page.in_time(ripgrep.files()))

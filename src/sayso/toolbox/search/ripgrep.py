@@ -2,13 +2,11 @@
 
 import os
 import re
-import shutil
 import subprocess
 import threading
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
-from pathlib import Path
 
 from sayso.toolbox.files.text import decoded
 from sayso.toolbox.search.query import Line, Query
@@ -20,13 +18,6 @@ _LINE = re.compile(rb"([^\0]+)\0(\d+)(?::(\d+):|-)(.*?)\r?\n", re.DOTALL)
 
 class Unsupported(Exception):
     """`rg` did not take the query, as happens with look-around."""
-
-
-def find_ripgrep(root: Path) -> str | None:
-    """Never one in the workspace: a sandboxed command could put it there, and this runs outside."""
-    program = shutil.which("rg")
-    places = (Path(program).absolute(), Path(program).resolve()) if program else (root,)
-    return None if any(place.is_relative_to(root) for place in places) else program
 
 
 class Ripgrep:
