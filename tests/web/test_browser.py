@@ -135,7 +135,7 @@ def test_a_stuck_page_is_reported_and_can_be_left(use, site, monkeypatch):
 
 
 def test_a_missing_chromium_is_named(server, monkeypatch):
-    monkeypatch.setattr(browser, "PROGRAMS", ())
+    monkeypatch.setattr(browser, "CHROMIUM", ())
     assert "need Chromium" in server.call("screenshot")["error"]
 
 
