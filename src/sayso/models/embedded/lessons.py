@@ -15,8 +15,7 @@ from sayso.models.transport import encoded
 from sayso.protocol import Json
 
 MAX_BYTES = 1 << 30  # a token takes 200 kB with SmolLM2
-WORTH_KEEPING = 200  # characters
-WORTH_TELLING = 2000
+WORTH_TELLING = 2000  # characters
 
 
 class LocalLine(Line):
@@ -40,7 +39,7 @@ class LocalLine(Line):
         engine, text = self.engine, encoded(lesson.messages(""))
         file = engine.lessons / f"{hashlib.sha256(engine.identity + text).hexdigest()[:32]}.kv"
         loaded, engine.lesson = engine.lesson, file
-        if file == loaded or len(text) < WORTH_KEEPING:
+        if file == loaded or not lesson.lasting:
             return
         if file.exists() and await self._slot("restore", file):
             with suppress(OSError):

@@ -1,9 +1,8 @@
 """The guided method: a small model is asked one narrow question at a time, under a schema."""
 
 import time
-from collections.abc import Sequence
 
-from sayso.events import AssistantMessage, Emit, Message, ToolCall, ToolResult, UserMessage
+from sayso.events import AssistantMessage, Emit, ToolCall, ToolResult
 from sayso.models.base import Endpoint, Model, Request
 from sayso.models.drafts import new_call_id
 from sayso.models.guided import answers
@@ -11,6 +10,7 @@ from sayso.models.guided.asking import Asker, Lesson, Line
 from sayso.models.guided.follow_ups import standalone
 from sayso.models.guided.menu import Menu
 from sayso.models.guided.plan import Pending, Plan, Stuck
+from sayso.models.guided.turns import exchanges_in
 
 MAX_REQUEST = 2000  # characters
 MAX_TEXT_TOKENS = 600
@@ -44,25 +44,16 @@ class GuidedModel(Model):
 
 
 async def _answer(asker: Asker, request: Request) -> str:
-    messages = request.messages
-    typed = {
-        i: m.text for i, m in enumerate(messages) if isinstance(m, UserMessage) and not m.label
-    }
-    if not request.tools or not typed:
-        texts = [message.text for message in messages if not isinstance(message, ToolResult)]
-        return await asker.write(Lesson(request.system), "\n\n".join(texts), MAX_TEXT_TOKENS)
-    start = max(typed)
-    if len(typed[start]) > MAX_REQUEST:
-        raise Stuck(
-            f"A small model takes requests of up to {MAX_REQUEST:,} characters. Ask for less."
+    exchanges = exchanges_in(request.messages)
+    if not request.tools or not exchanges:
+        texts = [m.text for m in request.messages if not isinstance(m, ToolResult)]
+        return await asker.write(
+            Lesson(request.system, lasting=False), "\n\n".join(texts), MAX_TEXT_TOKENS
         )
-    wish = await standalone(asker, [text.strip() for text in typed.values()])
-    plan = Plan(Menu(request.tools, asker), _calls_made(messages[start:]))
-    if outcomes := await plan.run(wish):
+    if len(exchanges[-1].request) > MAX_REQUEST:
+        raise Stuck(f"The guided method takes requests of up to {MAX_REQUEST:,} characters.")
+    menu = Menu(request.tools, asker)
+    wish = await standalone(menu, exchanges)
+    if outcomes := await Plan(menu, exchanges[-1].made).run(wish):
         return await answers.report(asker, wish, outcomes)
-    return await answers.chat(asker, typed[start], messages[:start])
-
-
-def _calls_made(messages: Sequence[Message]) -> list[tuple[ToolCall, ToolResult]]:
-    calls = {c.id: c for m in messages if isinstance(m, AssistantMessage) for c in m.calls}
-    return [(calls[m.call_id], m) for m in messages if isinstance(m, ToolResult)]
+    return await answers.chat(asker, exchanges)

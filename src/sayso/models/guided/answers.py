@@ -3,14 +3,27 @@
 import re
 from collections.abc import Sequence
 
-from sayso.events import AssistantMessage, Message, TextDelta, UserMessage
+from sayso.events import TextDelta
 from sayso.models.guided.asking import Asker, Lesson
 from sayso.models.guided.plan import Outcome, failure, lone_value
+from sayso.models.guided.turns import Exchange
 from sayso.models.guided.words import stems
 from sayso.models.transport import compact
 
-REPORT = Lesson("Answer the request briefly, using only the facts that you are given.")
-CHAT = Lesson("You are sayso, an assistant in the user's terminal. Answer briefly.")
+REPORT = Lesson(
+    "Answer the request briefly, using only what the tool gave.",
+    [
+        (
+            "move gave:\nto: old/a.png\nmoved: true\n\nRequest: Put a.png in the old folder",
+            "I moved a.png to old/a.png.",
+        ),
+        (
+            "stock gave:\npens: 4\ncups: 9\n\nRequest: How many cups and plates are left?",
+            "There are 9 cups. It does not say how many plates there are.",
+        ),
+    ],
+)
+CHAT = "You are sayso, an assistant in the user's terminal. Answer briefly."
 MAX_TOKENS = 250
 MAX_FACTS = 1600  # characters; a laptop reads about a hundred a second
 MAX_LINE = 400
@@ -28,13 +41,13 @@ async def report(asker: Asker, request: str, outcomes: Sequence[Outcome]) -> str
     return "".join(parts)
 
 
-async def chat(asker: Asker, request: str, earlier: Sequence[Message]) -> str:
-    """A reply that needs no tool. It sees the lines of recent messages that bear on the request."""
-    said = [
-        m.text for m in earlier[-8:] if isinstance(m, UserMessage | AssistantMessage) and m.text
-    ]
-    context = excerpt("\n".join(said), request)
-    return await asker.write(CHAT, f"{context}\n\n{request}".lstrip(), MAX_TOKENS)
+async def chat(asker: Asker, exchanges: Sequence[Exchange]) -> str:
+    """A reply that needs no tool. It sees the last two exchanges, and the request's context."""
+    *earlier, now = exchanges[-3:]
+    history = [(e.request[:MAX_LINE], e.answer[:MAX_LINE]) for e in earlier if e.answer]
+    context = excerpt("\n".join(reversed(now.context)), now.request)
+    question = f"{context}\n\n{now.request}".lstrip()
+    return await asker.write(Lesson(CHAT, history, lasting=False), question, MAX_TOKENS)
 
 
 def say(asker: Asker, text: str) -> str:

@@ -1,6 +1,7 @@
 """A call's arguments. The model reads them out of the request, and what it invents is dropped."""
 
 import re
+from collections.abc import Callable
 
 from sayso.models.guided.asking import Asker, Lesson
 from sayso.models.guided.menu import MAX_EXAMPLES, properties, required
@@ -60,10 +61,12 @@ async def read_arguments(asker: Asker, tool: ToolSpec, request: str) -> Json:
 
 def is_copied(tool: ToolSpec, name: str) -> bool:
     """Whether every example takes this argument from its request, word for word."""
-    pairs = [(e.arguments[name], e.request) for e in tool.examples if name in e.arguments]
-    return bool(pairs) and all(
-        isinstance(value, str) and value in request for value, request in pairs
-    )
+    return _always(tool, name, lambda value, request: isinstance(value, str) and value in request)
+
+
+def _always(tool: ToolSpec, name: str, holds: Callable[[object, str], bool]) -> bool:
+    found = [holds(e.arguments[name], e.request) for e in tool.examples if name in e.arguments]
+    return bool(found) and all(found)
 
 
 def _shown(tool: ToolSpec) -> list[str]:
@@ -97,8 +100,7 @@ def _fields(tool: ToolSpec, request: str) -> Json:
 
 
 def _may_give_number(tool: ToolSpec, name: str, request: str) -> bool:
-    values = [str(e.arguments[name]) for e in tool.examples if name in e.arguments]
-    if values and all(map(LONG_NUMBER.fullmatch, values)):
+    if _always(tool, name, lambda value, _: bool(LONG_NUMBER.fullmatch(str(value)))):
         return bool(LONG_NUMBER.search(request))
     return bool(digits(request))
 
@@ -111,7 +113,8 @@ def _is_founded(tool: ToolSpec, name: str, value: object, request: str) -> bool:
         own = stems(f"{tool.name} {name}") if name in required(tool) else vocabulary(tool)
         words = stems(str(value))
         return not (words and words <= own and re.fullmatch(r"[A-Za-z ]+", str(value)))
-    return True  # the examples show values that are composed, such as a pattern
+    # A value may be composed, as a pattern is. An optional one is often just an example's.
+    return name in required(tool) or _echoes(value, request) or not _always(tool, name, _echoes)
 
 
 def _echoes(value: object, request: str) -> bool:
@@ -120,17 +123,18 @@ def _echoes(value: object, request: str) -> bool:
         case bool():
             return True
         case int() | float():
-            return (
-                f"{value:.12e}".partition("e")[0].replace(".", "").strip("-0") in digits(request)
-                or str(value) in request
+            return bool(digits(f"{abs(value):.12e}".partition("e")[0]) & digits(request)) or (
+                str(value) in request
             )
         case list():
             return any(_echoes(part, request) for part in value)
         case dict():
             return _echoes(list(value.values()), request)
         case str() if value.strip():
-            verbatim = re.search(rf"(?<!\w){re.escape(value)}(?!\w)", request, re.IGNORECASE)
+            begun = [word for word in stems(value) if len(word) > 1]  # as "py" begins "Python"
             return bool(
-                verbatim or stems(value) & stems(request) or digits(value) & digits(request)
+                re.search(rf"(?<!\w){re.escape(value)}(?!\w)", request, re.IGNORECASE)
+                or any(word.startswith(tuple(begun)) for word in stems(request))
+                or (re.search(r"\d", value) and digits(value) & digits(request))
             )
     return False

@@ -20,6 +20,7 @@ class Lesson:
 
     instruction: str
     examples: Sequence[tuple[str, Json | str]] = ()
+    lasting: bool = True  # worth keeping on disk, and free of the user's words
 
     def messages(self, question: str) -> list[Json]:
         said = [("system", self.instruction)]
@@ -101,7 +102,8 @@ class Asker:
     ) -> ChatReply:
         reply = await self.line.send(lesson, question, schema, max_tokens, self.emit)
         counts = reply.input_tokens, reply.output_tokens, reply.cached_tokens
-        self.usage += Usage(*counts, prices.cost_of(self.line.endpoint, reply))
+        endpoint = self.line.endpoint
+        self.usage += Usage(*counts, prices.cost_of(endpoint, endpoint.model, reply))
         return reply
 
     def _parsed(self, reply: ChatReply, required: list[str]) -> Json:

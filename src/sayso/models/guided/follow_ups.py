@@ -1,45 +1,98 @@
-"""Makes a request that leans on an earlier one, such as "And in Rome?", stand on its own."""
+"""Makes a request that leans on the one before, such as "And in Rome?", stand on its own.
+
+Asked to rewrite it, a small model copies the old request. So the new words are put in by code, and
+the model says only which argument they replace.
+"""
 
 import re
 from collections.abc import Sequence
 
-from sayso.models.guided.asking import Asker, Lesson
+from sayso.events import ToolCall
+from sayso.models.guided.asking import Lesson
+from sayso.models.guided.menu import Menu, overlap
+from sayso.models.guided.turns import Exchange
+from sayso.models.guided.words import stems
 
+OPENINGS = r"^\W*((ok|okay|thanks|great|please)\W+)?(and|now|also|in|(what|how) about)\b"
 LEANS_BACK = re.compile(
-    r"^\W*((ok|okay|thanks|great)\W+)?(and|now in|now for|in \w+\W*$|what about|how about)\b"
-    r"|\b(same|again|instead|as well|too|that (in|into|to)|(say|translate|put) (it|that))\b",
-    re.IGNORECASE,
+    rf"{OPENINGS}|\b(same|again|instead|as well|too|this time|that|(?<!is )it (in|into|to))\b", re.I
 )
-MAX_WORDS = 16
-MAX_LINKS = 4
-LESSON = Lesson(
-    "Rewrite the follow-up as one complete request.",
-    [
-        (f"Before: {before}\nFollow-up: {now}", {"request": whole})
-        for before, now, whole in (
-            ("How tall is Everest, in feet?", "And in metres?", "How tall is Everest, in metres?"),
-            (
-                "When is the next train to Leeds?",
-                "Do the same for York and Hull.",
-                "When is the next train to York and Hull?",
-            ),
-            (
-                "What does a stamp cost?",
-                "Give me that in euros.",
-                "What does a stamp cost, in euros?",
-            ),
-            ("Count the rows in a.csv.", "What about the columns?", "Count the columns in a.csv."),
-        )
-    ],
-)
+LINKS = stems("also again as well instead now ok okay great question same thing time too")
+POINTS_BACK = re.compile(r"^(\W*(?:(?:and|now|please) )*(\w+) )(?:that|it)(?= (in|into|to) )", re.I)
+MAX_LINKS = 4  # follow-ups in a row
+MAX_ITEM_WORDS = 2
+MAX_VALUE = 80
 
 
-async def standalone(asker: Asker, requests: Sequence[str], links: int = MAX_LINKS) -> str:
+async def standalone(menu: Menu, exchanges: Sequence[Exchange], room: int = MAX_LINKS) -> str:
     """The last of the user's requests, complete."""
-    *earlier, request = requests
-    if not (earlier and links and len(request.split()) <= MAX_WORDS and LEANS_BACK.search(request)):
+    request = exchanges[-1].request
+    if len(exchanges) < 2 or not room or not LEANS_BACK.search(request):
         return request
-    before = await standalone(asker, earlier, links - 1)
-    question = f"Before: {before:.400}\nFollow-up: {request}"
-    answer = await asker.ask(LESSON, question, {"request": {"type": "string"}}, ["request"], 200)
-    return str(answer["request"])
+    previous = exchanges[-2]
+    if not previous.made:
+        return request
+    call, _ = previous.made[-1]
+    lead, news = _new_words(request, stems(call.name))
+    items = re.split(r",| and ", news)
+    if all(len(item.split()) <= MAX_ITEM_WORDS for item in items) and not any(
+        overlap(tool, news) for tool in menu.tools if not re.search(r"[./_]", news)
+    ):
+        before = await standalone(menu, exchanges[:-1], room - 1)
+        if not news:
+            return before
+        if old := await _replaced_by(menu, items[0], previous, before):
+            return re.sub(old, lambda _: news, before, count=1)
+        return f"{before.rstrip('?.! ')} {lead} {news}" if lead else request
+    pointing = POINTS_BACK.match(request)
+    if pointing and stems(pointing[2]) and re.fullmatch(rf".{{1,{MAX_VALUE}}}", previous.answer):
+        return f'{pointing[1]}"{previous.answer}"{request[pointing.end() :]}'
+    return request
+
+
+def _new_words(request: str, known: frozenset[str]) -> tuple[str, str]:
+    """The word that leads to what is new, and what is new: ("in", "Rome and Oslo")."""
+    words = re.sub(OPENINGS.replace("|in|", "|"), "", request, flags=re.I).split()
+    new = [
+        index
+        for index, word in enumerate(words)
+        if stems(word) - LINKS - known or word[0].isdigit()
+    ]
+    if not new:
+        return "", ""
+    lead = words[new[0] - 1].lower() if new[0] else ""
+    news = " ".join(words[new[0] : new[-1] + 1]).rstrip("?.!,")
+    return lead * (lead in ("in", "into", "to", "for")), re.sub(
+        r" and (in|into|to|for) ", " and ", news
+    )
+
+
+async def _replaced_by(menu: Menu, item: str, previous: Exchange, before: str) -> str:
+    """A pattern for the words of the earlier request that the new item takes the place of."""
+    name = previous.made[-1][0].name
+    calls = [call for call, _ in previous.made if call.name == name]
+    olds = {
+        parameter: pattern
+        for parameter in calls[-1].arguments
+        if re.search(pattern := _pattern_of(calls, parameter), before)
+    }
+    if not olds:
+        return ""
+    examples = [e.arguments for tool in menu.tools if tool.name == name for e in tool.examples]
+    lesson = Lesson(
+        f"Say which argument of {name} the value is for.",
+        [
+            (str(arguments[parameter]), {"argument": parameter})
+            for arguments in [*examples, calls[-1].arguments]
+            for parameter in olds
+            if parameter in arguments
+        ],
+        lasting=False,
+    )
+    return olds[await menu.asker.pick(lesson, item, "argument", list(olds))]
+
+
+def _pattern_of(calls: Sequence[ToolCall], parameter: str) -> str:
+    """One call's value or, where the request listed several, the whole list."""
+    values = dict.fromkeys(str(call.arguments.get(parameter)).strip() for call in calls)
+    return r"(?<!\w)" + r"\W+(?:\w+ ){,2}".join(map(re.escape, values)) + r"(?!\w)"

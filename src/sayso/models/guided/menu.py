@@ -38,15 +38,15 @@ class Menu:
 
     async def choose(self, request: str, among: Sequence[ToolSpec] = ()) -> ToolSpec | None:
         """With no tools to choose `among`, any will do, or none."""
-        shown = self.tools
+        shown, best = self.tools, closest(self.tools, request)
+        # With no examples to go by, shared words are a better guide than a small model is.
+        if not among and overlap(best[0], request) >= 2 and not any(t.examples for t in best):
+            among = best
         if len(shown) > MAX_TOOLS:
             ranked = sorted(shown, key=lambda tool: (tool not in among, -overlap(tool, request)))
             shown = [tool for tool in shown if tool in ranked[:MAX_TOOLS]]
         by_name = {tool.name: tool for tool in among or shown}
-        names = list(by_name)
-        # Without examples to go by, a small model gives up on tools that plainly fit.
-        if not among and not any(overlap(t, request) >= 2 for t in shown if not t.examples):
-            names.append(NONE)
+        names = [*by_name] if among else [*by_name, NONE]
         return by_name.get(await self.asker.pick(_lesson(shown), request, "tool", names))
 
 

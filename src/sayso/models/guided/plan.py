@@ -10,9 +10,17 @@ from dataclasses import dataclass
 
 from sayso.events import ToolCall, ToolResult
 from sayso.models.guided.arguments import is_copied, read_arguments
-from sayso.models.guided.menu import Menu, closest, overlap, properties, required
+from sayso.models.guided.menu import Menu, closest, properties, required
 from sayso.models.guided.schemas import plain
-from sayso.models.guided.words import quotations, stems, unexplained, vocabulary, without
+from sayso.models.guided.words import (
+    BETWEEN_ITEMS,
+    lists,
+    quotations,
+    stems,
+    unexplained,
+    vocabulary,
+    without,
+)
 from sayso.protocol import Json, ToolSpec
 
 MAX_CHAIN = 4  # calls that feed one another
@@ -99,7 +107,7 @@ class Plan:
         if outcome.result.status != "ok" or value is None or not rest:
             return []
         tool = await self.menu.choose(further := f"{value} {rest}")
-        if not tool or tool in self.menu.lookups or not (tool.examples or overlap(tool, request)):
+        if not tool or tool in self.menu.lookups:
             return []
         arguments = await read_arguments(self.menu.asker, tool, further)
         given = [str(arguments.get(name, "")).strip() for name in required(tool)]
@@ -149,16 +157,12 @@ def _less_other_arguments(request: str, arguments: Json, name: str) -> str:
 
 def _fanned_out(tool: ToolSpec, arguments: Json, request: str) -> list[Json]:
     """One call for each item, where the request lists several for an argument that takes one."""
-    item, comma = r"[\w./-]*\w", r"\s*,\s*"
-    then = r"(?:in\s+|into\s+|to\s+)?"
-    for listed in re.finditer(rf"{item}(?:{comma}{item})*,?\s+and\s+{then}{item}", request):
-        items = re.split(rf",?\s+and\s+{then}|{comma}", listed[0])
+    for items in lists(request):
         holders = [
             name
             for name, value in arguments.items()
-            if is_copied(tool, name)
-            and (value in items or (value in listed[0] and " and " in value))
+            if is_copied(tool, name) and set(re.split(BETWEEN_ITEMS, value)) <= set(items)
         ]
-        if len(holders) == 1 and len({item[0].isupper() for item in items}) == 1:
+        if holders:
             return [arguments | {holders[0]: item} for item in dict.fromkeys(items)]
     return [arguments]

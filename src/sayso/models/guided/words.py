@@ -35,6 +35,11 @@ NUMBER_WORDS = {
 STEM_LETTERS = 6
 LONGEST_SPAN = 10  # in words
 QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'(.+?)'|`([^`]+)`|“([^”]+)”|‘(.+?)’)(?!\w)""")
+BETWEEN_ITEMS = r",? and (?:in |into |to )?|, "
+ITEM = r"(?<![\w./-])[\w./-]*\w"
+LIST = re.compile(
+    rf"{ITEM}(?:, {ITEM})*,? and (?:in |into |to )?{ITEM}(?=\W*$|[,?]| (?:in|into|to|please)\b)"
+)
 
 
 def stems(text: str) -> frozenset[str]:
@@ -49,9 +54,9 @@ def first_sentence(text: str) -> str:
 
 def vocabulary(tool: ToolSpec) -> frozenset[str]:
     """The words that point to a tool: not those that its examples pass as values."""
-    return stems(f"{tool.name} {first_sentence(tool.description)}").union(
-        *(stems(e.request) - stems(str(list(e.arguments.values()))) for e in tool.examples)
-    )
+    about = [tool.name, first_sentence(tool.description), *(e.request for e in tool.examples)]
+    values = [str(value) for example in tool.examples for value in example.arguments.values()]
+    return stems(" ".join(about)) - stems(" ".join(values))
 
 
 def digits(text: str) -> set[str]:
@@ -75,6 +80,17 @@ def spans(text: str) -> list[str]:
     )
     bare = (run.lstrip("\"'`“‘@").rstrip("\"'`”’.,:;?!") for run in runs)
     return [span for span in dict.fromkeys([*quotations(text), *bare]) if span]
+
+
+def lists(text: str) -> list[list[str]]:
+    """The items of each list, such as "Rome, Oslo and Bern", that look like its last."""
+
+    def look(item: str) -> tuple[bool, bool]:
+        return item[0].isupper(), "." in item
+
+    found = (re.split(BETWEEN_ITEMS, listed) for listed in LIST.findall(QUOTED.sub(";", text)))
+    alike = ([i for i in items if stems(i) and look(i) == look(items[-1])] for items in found)
+    return [items for items in alike if len(items) > 1]
 
 
 def without(text: str, phrase: str) -> str:
