@@ -44,6 +44,10 @@ async def run(arguments: Namespace) -> int:
         front.note(notice)
     if arguments.command == "serve":
         return await serve(settings, arguments)
+    if arguments.command == "mcp" and not arguments.words:
+        from sayso.serving.mcp import serve_stdio
+
+        return await serve_stdio(settings)
 
     context = Context(settings, front)
     context.catch_interrupts()

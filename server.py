@@ -10,7 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 
 from sayso.protocol import Refusal, SaysoError
-from sayso.runtime.gate import NO_TOKEN, Gate
+from sayso.runtime.gate import Gate
 from sayso.runtime.workspace import Workspace
 from sayso.serving.calls import CallResponse, attempt_of, audit_unread_call, caller_of
 from sayso.serving.openapi import describe
@@ -20,7 +20,7 @@ from sayso.settings import Settings, load_settings
 from sayso.tools import TOOL_REGISTRY
 from sayso.web.bodies import json_response, read_object, refusal_response
 from sayso.web.guard import RequestGuard
-from sayso.web.identity import Address, holds_token, lasting_token, proofs
+from sayso.web.identity import NO_TOKEN, Address, holds_token, identity, lasting_token
 
 UVICORN_URL = "http://127.0.0.1:8000"
 
@@ -37,7 +37,7 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
         swagger_ui_parameters={"tryItOutEnabled": True},
         lifespan=lambda _: lifespan(workspace, address),
     )
-    app.openapi = partial(describe, TOOL_REGISTRY)  # type: ignore[method-assign]
+    app.openapi = partial(describe, gate.tools)  # type: ignore[method-assign]
     app.add_middleware(RequestGuard, settings.allowed_hosts, partial(audit_unread_call, gate))
 
     def has_token(request: Request) -> bool:
@@ -48,8 +48,10 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
         return json_response({"status": "ok"})
 
     @app.get("/tools")
-    async def list_tools() -> Response:
+    async def list_tools(request: Request, window: int = 0, wait: bool = False) -> Response:
         specs = await gate.catalog.specs()
+        if has_token(request):
+            specs += await gate.catalog.servers.specs(window, wait)
         names, schemas = [spec.name for spec in specs], [spec.schema for spec in specs]
         hints = {spec.name: spec.hints for spec in specs}
         return json_response({"names": names, "schemas": schemas, "hints": hints})
@@ -66,10 +68,18 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
         body = await read_object(request)
         return json_response(await perform(name, gate, caller_of(request), body))
 
+    @app.api_route("/mcp", methods=["POST", "GET", "DELETE"])
+    async def speak_mcp(request: Request) -> Response:
+        if not has_token(request):
+            raise Refusal(401, NO_TOKEN)
+        from sayso.serving.mcp import Endpoint  # the SDK takes a second to import
+
+        return await workspace.part(Endpoint).opened(gate)
+
     @app.get("/identity")
     async def identify(challenge: str, request: Request) -> Response:
         port = request.scope["server"][1]
-        return json_response(proofs(token, challenge, port, workspace.root))
+        return json_response(identity(settings, token, challenge, port))
 
     @app.exception_handler(Refusal)
     async def refuse(request: Request, refusal: Refusal) -> Response:

@@ -16,6 +16,7 @@ EFFECTS: tuple[Effect, ...] = get_args(Effect)  # in the order that rules are ch
 NDJSON = "application/x-ndjson"
 TICKET_HEADER = "Sayso-Ticket"
 ALWAYS_HEADER = "Sayso-Always"
+MCP_PREFIX = "mcp__"  # of a tool that one of the user's MCP servers offers
 MAX_NESTING = 64  # of the JSON in a call
 
 
@@ -54,6 +55,7 @@ class Caller:
     call: str = ""
     mode: Mode | None = None
     rules: tuple[Rule, ...] = ()
+    traceparent: str = ""  # the span that the call is part of, while traces are on
 
     def to_headers(self) -> dict[str, str]:
         # Models choose call ids and users write rules, so both are kept to plain ASCII.
@@ -63,6 +65,7 @@ class Caller:
             "Sayso-Call": quote(self.call, errors="replace")[:200],
             "Sayso-Mode": self.mode,
             "Sayso-Rules": self.rules and json.dumps([astuple(rule) for rule in self.rules]),
+            "traceparent": self.traceparent,
         }
         return {name: value for name, value in headers.items() if value}
 
@@ -77,6 +80,7 @@ class Caller:
             call=unquote(headers.get("Sayso-Call", "")),
             mode=mode,
             rules=_rules_from(headers.get("Sayso-Rules") or "[]"),
+            traceparent=headers.get("traceparent", ""),
         )
 
 

@@ -86,7 +86,7 @@ class ToolServer:
                 "token": address.token,
                 "folder": str(settings.folder),
                 "workspace": str(settings.workspace),
-                "trusted": settings.trusted,
+                "trusted": settings.trusted and settings.fingerprint,
             }
         assert child.stdin
         child.stdin.write(json.dumps(orders).encode() + b"\n")

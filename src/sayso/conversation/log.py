@@ -3,12 +3,14 @@
 import fcntl
 import json
 import os
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
+from sayso.conversation.places import agent_state
 from sayso.events import Answer, Notice, Stored, ToolCall, Usage
 from sayso.protocol import Approval, Json, ToolSpec, UsageError, as_json
 from sayso.settings import Settings
@@ -96,7 +98,7 @@ class Damaged(Notice):
 
 
 def folder_of(settings: Settings) -> Path:
-    return settings.workspace_state / "conversations"
+    return agent_state(settings) / "conversations"
 
 
 def recent_logs(settings: Settings) -> list[Log]:
@@ -115,6 +117,12 @@ def find_log(settings: Settings, wanted: str = "") -> Log:
         which = f"conversation {wanted!r}" if wanted else "earlier conversation"
         raise UsageError(f"This folder has no {which}. `sayso sessions` lists what it has.")
     return found[0]
+
+
+def exact_log(settings: Settings, whole_id: str) -> Log | None:
+    """For programs, which must not land in another conversation through part of an id."""
+    path = folder_of(settings) / f"{whole_id}.jsonl"
+    return Log(path) if re.fullmatch(r"[0-9a-f]{12}", whole_id) and path.is_file() else None
 
 
 def _decode(record: Json) -> Stored:

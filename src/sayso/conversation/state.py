@@ -21,6 +21,11 @@ from sayso.events import (
 )
 
 
+def is_standing(message: Message) -> bool:
+    """Whether it outlasts a summary, as the project's instructions must."""
+    return isinstance(message, UserMessage) and message.label in ("instructions", "skills")
+
+
 class Conversation:
     def __init__(self, log: Log) -> None:
         self.log = log
@@ -45,9 +50,13 @@ class Conversation:
     def resume(cls, log: Log) -> "Conversation":
         log.claim()
         conversation = cls(log)
-        for event in log.events():
-            conversation._fold(event)
-        conversation._close_open_turn()
+        try:
+            for event in log.events():
+                conversation._fold(event)
+            conversation._close_open_turn()
+        except OSError:
+            log.close()
+            raise
         return conversation
 
     @classmethod
@@ -142,7 +151,8 @@ class Conversation:
         old, recent = self.messages[: event.count], self.messages[event.count :]
         if event.summary:
             requests = [m for m in old if any(m is request for request in self.requests)]
-            self.messages = [UserMessage(event.summary, "summary"), *requests, *recent]
+            latest = {vars(m)["label"]: m for m in old if is_standing(m)}.values()
+            self.messages = [*latest, UserMessage(event.summary, "summary"), *requests, *recent]
             self.briefed = False
         else:
             self.messages = [*map(trimmed, old), *recent]

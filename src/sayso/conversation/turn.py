@@ -26,6 +26,7 @@ from sayso.events import (
 )
 from sayso.protocol import Caller, SaysoError, UsageError
 from sayso.settings import Settings
+from sayso.telemetry import PARENT, trace_turn
 
 
 class Interrupted(SaysoError):
@@ -57,13 +58,14 @@ class Turn:
         self._settings = settings
         self.id = secrets.token_hex(6)
         self.check = check  # a command that must pass, besides the user's own
+        self.has_stop_hooks = False
         self.steps = 0
         self.called = False
         self.changed: list[str] = []  # known once the turn has ended
         self.usage = Usage()
         self.results: list[ToolResult] = []
         self.unapproved = ""  # why an approval that nobody could give leaves the turn blocked
-        self._listen = listen
+        self._listen = trace_turn(listen, conversation.id)
         self._guard = LoopGuard()
         self._cap_doubted = False
 
@@ -75,7 +77,7 @@ class Turn:
     @property
     def caller(self) -> Caller:
         top, settings = self.top, self.settings
-        return Caller(top.conversation.id, top.id, "", settings.mode, settings.rules)
+        return Caller(top.conversation.id, top.id, "", settings.mode, settings.rules, PARENT.get())
 
     def emit(self, event: Event) -> None:
         """The one event stream: into the log first, and then to whoever listens."""
@@ -117,6 +119,8 @@ class Turn:
         for result in results:
             if result.name == "remember" and (note := result.result.get("remembered")):
                 self.emit(Notice(f"Saved to memory: {note}"))
+            if notice := result.result.get("hook_notice"):
+                self.emit(Notice(str(notice)))
         if nudge := self._guard.review(calls, results):
             self.emit(UserMessage(nudge, "nudge"))
 

@@ -1,27 +1,31 @@
-"""The one path of every call: validate, policy, preview, approve, checkpoint, run, audit."""
+"""The one path of every call: validate, hooks, policy, preview, approve, checkpoint, run, audit."""
 
 import asyncio
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
-from sayso.protocol import Approval, Caller, Json, Refusal, as_json
+from sayso.protocol import MCP_PREFIX, Approval, Caller, Json, Refusal, as_json
 from sayso.runtime.audit import AuditLog, Entry
 from sayso.runtime.call import Call, Output, Proposal, ToolError, Verdict, discard
 from sayso.runtime.catalog import Catalog
 from sayso.runtime.checkpoints import Checkpoints
+from sayso.runtime.extensions.hooks import Hooks, Ruling
+from sayso.runtime.extensions.instructions import Instructions
+from sayso.runtime.extensions.user_tools import ToolTable
 from sayso.runtime.policy import Policy
 from sayso.runtime.secrets import Secrets
 from sayso.runtime.threads import to_the_end
 from sayso.runtime.tickets import Tickets
 from sayso.runtime.tool import Tool, as_result
 from sayso.runtime.workspace import Workspace, fingerprint
-
-NO_TOKEN = "This needs the header `Authorization: Bearer TOKEN`. `sayso token` prints the token."
+from sayso.telemetry import trace_call
+from sayso.web.identity import NO_TOKEN
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,12 @@ class Attempt:
 
 
 class Gate:
-    def __init__(self, registry: Mapping[str, Tool], workspace: Workspace) -> None:
+    def __init__(self, registry: Mapping[str, Callable[..., Any]], workspace: Workspace) -> None:
         self.workspace = workspace
-        self.catalog = Catalog(registry)
+        self.tools = ToolTable(registry, workspace)
+        self.catalog = Catalog(self.tools, workspace)
         self.policy = workspace.part(Policy)
+        self.hooks = workspace.part(Hooks)
         self.audit = workspace.part(AuditLog)
         self.redactor = workspace.part(Secrets).redactor
         self._tickets = Tickets()
@@ -48,7 +54,10 @@ class Gate:
 
     async def call(self, attempt: Attempt, output: Output = discard) -> Json:
         """Give the tool's result, or raise the Refusal that says why it did not run."""
-        with self.audit.recording(attempt.name, attempt.arguments, attempt.caller) as entry:
+        with (
+            self.audit.recording(attempt.name, attempt.arguments, attempt.caller) as entry,
+            trace_call(entry, attempt.caller.traceparent),
+        ):
             try:
                 async with self.redactor.current().stream(output) as redacted_output:
                     entry.result = await self._pass(attempt, entry, redacted_output)
@@ -61,15 +70,23 @@ class Gate:
         return dict(self.redactor.current().json(fields))
 
     async def _pass(self, attempt: Attempt, entry: Entry, output: Output) -> Json:
+        if attempt.name.startswith(MCP_PREFIX) and not attempt.has_token:
+            raise Refusal(401, NO_TOKEN)  # even looking for the tool would start its server
         tool = await self.catalog.find(attempt.name)
         entry.risk = tool.risk
         if not (attempt.has_token or tool.public):
             raise Refusal(401, NO_TOKEN)
-        arguments = tool.validate(attempt.arguments)
+        name, caller, arguments = attempt.name, attempt.caller, tool.validate(attempt.arguments)
 
-        judge = partial(self.policy.judge, attempt.name, tool, arguments, attempt.caller)
+        earlier = self._tickets.ruling(attempt.ticket)
+        ruling = await self.hooks.before(caller, name, tool, attempt.arguments, earlier)
+        if ruling.updated_input is not None:
+            entry.args = ruling.updated_input
+            arguments = ruling.validate(tool, entry.args)
+
+        judge = partial(self.policy.judge, name, tool, arguments, caller, ruling.allowed_by)
         # Judging a command may expand globs, and the first time it tries the sandbox.
-        verdict = await asyncio.to_thread(judge) if tool.command else judge()
+        verdict = ruling.tighten(await asyncio.to_thread(judge) if tool.command else judge())
         entry.decision, entry.rule = verdict.effect, verdict.rule
         if verdict.effect == "deny":
             raise Refusal(403, verdict.reason, rule=verdict.rule)
@@ -85,7 +102,7 @@ class Gate:
             proposal = await _invoke(tool, arguments, call) if tool.proposes else None
             if verdict.effect == "ask":
                 if not approved:
-                    raise await self._ask(attempt.name, tool, arguments, verdict, proposal, file)
+                    raise await self._ask(entry, tool, arguments, verdict, proposal, file, ruling)
                 entry.decision, entry.rule = "approved", f"the user, asked by {verdict.rule}"
                 if attempt.always and verdict.always:
                     self.policy.saved.add(verdict.always)
@@ -95,8 +112,14 @@ class Gate:
             recording = checkpoints.recording(call.caller, file, lingers)
             async with recording if verdict.writes else nullcontext():
                 if isinstance(proposal, Proposal):
-                    return await to_the_end(proposal.apply)
-                return as_result(await _invoke(tool, arguments, call))
+                    result = await to_the_end(proposal.apply)
+                else:
+                    result = as_result(await _invoke(tool, arguments, call))
+                # Still recording, so that undo also takes back what a formatter does to the file.
+                added = await self.hooks.after(caller, name, tool, entry.args, result, ruling)
+        if tool.path:
+            added |= self.workspace.part(Instructions).near(arguments[tool.path] or ".", caller)
+        return result | added
 
     async def _redeem(
         self, attempt: Attempt, arguments: Json, verdict: Verdict, file: Path | None
@@ -109,19 +132,22 @@ class Gate:
 
     async def _ask(
         self,
-        name: str,
+        entry: Entry,
         tool: Tool,
         arguments: Json,
         verdict: Verdict,
         proposal: object,
         file: Path | None,
+        ruling: Ruling,
     ) -> Refusal:
+        name = entry.tool
         if isinstance(proposal, Proposal):
             preview = proposal.preview
         else:
-            preview = arguments.get(tool.command or tool.url) or f"{name} {as_json(arguments)}"
+            chief = tool.command or tool.url
+            preview = (chief and arguments.get(chief)) or f"{name} {as_json(entry.args)}"
         file_state = await _state_of(file) if file else ""
-        ticket = self._tickets.issue(_subject(name, verdict), arguments, file_state)
+        ticket = self._tickets.issue(_subject(name, verdict), arguments, file_state, ruling)
         approval = Approval(
             verdict.reason, tool.risk, verdict.rule, preview, ticket, verdict.always
         )

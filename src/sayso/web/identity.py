@@ -10,6 +10,8 @@ from sayso.storage import read_document, write_document
 
 FORMAT = 1
 TOKEN_FILE = "token.json"
+ID_FILE = "id.json"
+NO_TOKEN = "This needs the header `Authorization: Bearer TOKEN`. `sayso token` prints the token."
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ def stored_token(settings: Settings) -> str:
     return str(read_document(settings.state / TOKEN_FILE, FORMAT).get("token", ""))
 
 
+def stored_workspace_id(state: Path) -> str:
+    return str(read_document(state / ID_FILE, FORMAT).get("id", ""))
+
+
 def holds_token(authorization: str | None, token: str) -> bool:
     scheme, _, offered = (authorization or "").partition(" ")
     return scheme.lower() == "bearer" and hmac.compare_digest(
@@ -44,6 +50,14 @@ def proofs(token: str, challenge: str, port: int, workspace: Path) -> dict[str, 
         return hmac.new(token.encode(), ascii(claim).encode(), "sha256").hexdigest()
 
     return {"token": sign(challenge, port), "workspace": sign(challenge, port, str(workspace))}
+
+
+def identity(settings: Settings, token: str, challenge: str, port: int) -> dict[str, str]:
+    """The proofs, and an id that tells this workspace from others at the same address."""
+    state = settings.workspace_state
+    if not (workspace_id := stored_workspace_id(state)):
+        write_document(state / ID_FILE, FORMAT, {"id": (workspace_id := secrets.token_hex(16))})
+    return proofs(token, challenge, port, settings.workspace) | {"workspace_id": workspace_id}
 
 
 def leave_record(settings: Settings, address: Address) -> None:

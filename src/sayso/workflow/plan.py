@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from sayso.conversation.places import agent_state
 from sayso.protocol import UsageError
 from sayso.settings import Settings
 from sayso.storage import StorageError, read_document, write_document
@@ -115,4 +116,4 @@ def _set(step: Step, name: str, value: str) -> None:
 
 
 def _folder(settings: Settings) -> Path:
-    return settings.workspace_state / "plans"
+    return agent_state(settings) / "plans"

@@ -1,0 +1,75 @@
+"""What the conversations of one chat server share. Between turns, each lives only in its log."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from dataclasses import replace
+
+from sayso.agent import Agent
+from sayso.conversation.launcher import ToolServer
+from sayso.conversation.log import exact_log
+from sayso.conversation.state import Conversation
+from sayso.events import Answer
+from sayso.models.base import Model
+from sayso.protocol import Mode, Refusal, UsageError
+from sayso.settings import Settings
+
+MAX_AT_ONCE = 200  # a turn holds four descriptors, of the usual 1,024
+
+
+class Desk:
+    def __init__(self, settings: Settings) -> None:
+        if settings.server_url and settings.max_mode != "full":
+            raise UsageError(
+                "--max-mode cannot hold a tool server that runs elsewhere. "
+                "Give it to that server's `sayso serve`, or unset AGENT_SERVER_URL."
+            )
+        # Memory's summaries would tell one client's conversation of another's.
+        summaries = settings.summaries and bool(settings.source("summaries"))
+        self.settings = replace(settings, summaries=summaries)
+        self.server = ToolServer(self.settings)
+        self._busy: set[str] = set()
+        self._questions: dict[str, asyncio.Future[Answer]] = {}
+        # A model learns its endpoint's dialect and window, so it is kept for a later turn.
+        self._idle_models: list[Model] = []
+
+    @asynccontextmanager
+    async def agent(self, session_id: str, mode: Mode | None) -> AsyncIterator[Agent]:
+        """An agent for one turn of a conversation: a new one, if there is no id."""
+        if session_id in self._busy:
+            raise Refusal(409, "That conversation is in a turn. Wait for its result.")
+        if len(self._busy) >= MAX_AT_ONCE:
+            raise Refusal(429, f"{MAX_AT_ONCE} turns are running. Try again when one has ended.")
+        settings = replace(self.settings, mode=mode or self.settings.mode)
+        model = self._idle_models.pop() if self._idle_models else None
+        agent = Agent(model, settings=settings, server=self.server)
+        self._busy.add(held := session_id or agent.conversation.id)
+        try:
+            if session_id:
+                agent.conversation = await asyncio.to_thread(self._resume, session_id)
+            with closing(agent):
+                yield agent
+        finally:
+            self._busy.remove(held)
+            if "model" in vars(agent):
+                self._idle_models.append(agent.model)
+
+    async def wait_for_answer(self, ticket: str) -> Answer:
+        question = self._questions[ticket] = asyncio.get_running_loop().create_future()
+        try:
+            return await question
+        finally:
+            del self._questions[ticket]
+
+    def answer(self, ticket: str, answer: Answer) -> None:
+        if not (question := self._questions.get(ticket)) or question.done():
+            raise Refusal(404, "No approval waits for that ticket. It was answered, or has lapsed.")
+        question.set_result(answer)
+
+    def _resume(self, session_id: str) -> Conversation:
+        if not (log := exact_log(self.settings, session_id)):
+            raise Refusal(404, f"There is no conversation {session_id!r:.100}. Give the whole id.")
+        try:
+            return Conversation.resume(log)
+        except UsageError:
+            raise Refusal(409, "That conversation is open in another sayso. Close it.") from None
