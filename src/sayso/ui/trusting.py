@@ -26,6 +26,12 @@ async def offer_trust(settings: Settings, front: Front, may_ask: bool) -> bool:
         if await front.confirm("Trust it, until it changes?", about):
             trust.remember(settings)
             return True
-    skipped = "; ".join(line.partition(": ")[0] for line in listed)
-    front.note(f"Skipped, since this folder is not trusted: {skipped}. See `sayso trust`.")
+    front.note(skipped_notice(settings))
     return False
+
+
+def skipped_notice(settings: Settings) -> str:
+    """Empty if nothing waits for trust."""
+    listed = [] if settings.trusted else what_trust_allows(settings)
+    skipped = "; ".join(line.partition(": ")[0] for line in listed)
+    return skipped and f"Skipped, since this folder is not trusted: {skipped}. See `sayso trust`."

@@ -66,6 +66,7 @@ MEMORY = (
 # fmt: off
 COMMANDS = (
     Command("serve", "", "run the tool server", SERVE, slash=False),
+    Command("acp", "editors:serve_acp", "be an editor's agent, over ACP on stdio", slash=False),
     Command("token", "setup:token", "print the tool server's token", slash=False),
     Command("trust", "setup:trust", "trust this folder's configuration", slash=False),
     Command("undo", "history:undo", "take back the last turn's changes to files", (JSON,)),

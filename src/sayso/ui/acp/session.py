@@ -1,0 +1,89 @@
+"""One conversation in an editor: its turns, and the questions that they put to the user."""
+
+import asyncio
+from collections.abc import Sequence
+
+from acp import Client, RequestError, schema
+
+from sayso.agent import Agent
+from sayso.events import Answer, ApprovalAsked, Event, Notice, TurnEnded, UserMessage
+from sayso.protocol import SaysoError, UsageError
+from sayso.ui.acp.prompts import Block, read_prompt
+from sayso.ui.acp.updates import Updates
+from sayso.ui.text import printable
+
+
+class Session:
+    def __init__(self, agent: Agent, editor: Client, notices: list[Notice]) -> None:
+        self.agent, self.id, self._editor = agent, agent.conversation.id, editor
+        agent.approve = self._ask
+        self._notices = notices  # an editor takes no update before it has the session's id
+        self._updates = Updates(agent.settings.workspace)
+        self._sending: set[asyncio.Task[None]] = set()
+        self._turn: asyncio.Task[TurnEnded] | None = None
+
+    async def prompt(self, blocks: Sequence[Block]) -> schema.StopReason:
+        if self._turn:
+            raise UsageError("This session is in a turn. Wait for it, or cancel it.")
+        text, attached = read_prompt(blocks, self.agent.settings.workspace)
+        for message in attached:
+            self.agent.conversation.record(message)
+        while self._notices:
+            self._show(self._notices.pop(0))
+        turn = self._turn = asyncio.create_task(self.agent.run(text, self._show_live))
+        try:
+            await asyncio.wait([turn])
+        finally:
+            await self.cancel()  # the editor may have withdrawn the request, or gone
+            self._turn = None
+        await self._flush()
+        if turn.cancelled():
+            return "cancelled"
+        if (ended := turn.result()).status in ("failed", "misconfigured"):
+            raise SaysoError(ended.reason)
+        return "end_turn" if ended.status == "done" else "max_turn_requests"
+
+    async def cancel(self) -> None:
+        if turn := self._turn:
+            if not turn.cancelling():
+                turn.cancel()
+            await asyncio.wait([turn])
+
+    async def replay(self) -> None:
+        log = self.agent.conversation.log
+        for event in log.events() if log.path.exists() else ():
+            self._show(event)
+        await self._flush()
+
+    def _show_live(self, event: Event) -> None:
+        if not isinstance(event, UserMessage):  # the editor has drawn that itself
+            self._show(event)
+
+    def _show(self, event: Event) -> None:
+        for update in self._updates.of(event):  # tasks start, and so write, in this order
+            task = asyncio.create_task(self._editor.session_update(self.id, update))
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
+
+    async def _flush(self) -> None:
+        await asyncio.gather(*self._sending)
+
+    async def _ask(self, asked: ApprovalAsked) -> Answer:
+        options = [schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")]
+        if asked.approval.always:
+            name = printable(f"Always allow {', '.join(asked.approval.always)}")
+            options += [schema.PermissionOption(option_id="always", name=name, kind="allow_always")]
+        options += [schema.PermissionOption(option_id="no", name="Refuse", kind="reject_once")]
+        await self._flush()
+        try:
+            reply = await self._editor.request_permission(
+                self.id, self._updates.question(asked), options
+            )
+        except RequestError:
+            return Answer("nobody")
+        match reply.outcome:
+            case schema.AllowedOutcome(option_id="yes"):
+                return Answer("yes")
+            case schema.AllowedOutcome(option_id="always"):
+                return Answer("always")
+        return Answer("no")

@@ -1,0 +1,114 @@
+"""Puts a conversation's events into the updates that an editor draws."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import acp
+from acp import schema
+
+from sayso.events import (
+    ApprovalAnswered,
+    ApprovalAsked,
+    AssistantMessage,
+    CallStarted,
+    Compacted,
+    Event,
+    Notice,
+    OutputDelta,
+    TextDelta,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+    UserMessage,
+    Waiting,
+)
+from sayso.ui.acp.content import Content, diff_or_text, result_content, verbatim, words
+from sayso.ui.text import describe_call, printable
+
+LIVE_CHARACTERS = 4000  # each update replaces the output that is shown
+TOOLS_BY_KIND: dict[schema.ToolKind, tuple[str, ...]] = {
+    "read": ("Read", "inspect_dom", "screenshot"),
+    "edit": ("Write", "Edit"),
+    "search": ("Glob", "Grep", "search_code"),
+    "execute": ("Bash", "Jobs"),
+    "fetch": ("WebFetch", "open_page"),
+    "think": ("Task", "TodoWrite"),
+}
+KINDS = {name: kind for kind, names in TOOLS_BY_KIND.items() for name in names}
+
+
+class Updates:
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self._streamed = self._waiting_for = ""
+        # By the model's id for each open call. It may use that id again, so editors get another.
+        self._ids: dict[str, str] = defaultdict(lambda: secrets.token_hex(6))
+        self._output: dict[str, str] = {}
+        self._previews: dict[str, list[Content]] = {}
+
+    def of(self, event: Event) -> Iterator[Any]:
+        match event:
+            case UserMessage(label=""):
+                yield acp.update_user_message(words(event.text))
+            case TextDelta():
+                self._streamed += event.text
+                yield acp.update_agent_message(words(event.text))
+            case AssistantMessage():
+                streamed, self._streamed = self._streamed.strip(), ""
+                if not streamed.endswith(text := event.text.strip()):
+                    yield acp.update_agent_message(words(text.removeprefix(streamed)))
+            case CallStarted(call=call):
+                yield schema.ToolCallStart(status="in_progress", **self._about(call))
+            case ApprovalAnswered(answer=answer) if answer.choice in ("yes", "always"):
+                yield acp.update_tool_call(self._ids[event.call_id], status="in_progress")
+            case OutputDelta(call_id=call_id):
+                output = (self._output.get(call_id, "") + event.text)[-LIVE_CHARACTERS:]
+                self._output[call_id] = output
+                yield acp.update_tool_call(self._ids[call_id], content=[verbatim(output)])
+            case ToolResult() if event.call_id in self._ids:
+                yield self._finish(event)
+            case Notice():
+                yield acp.update_agent_thought(words(f"{event.text}\n\n"))
+            case Waiting() if event.total and event.what != self._waiting_for:
+                self._waiting_for = event.what
+                yield from self.of(Notice(event.what))
+            case Compacted():
+                yield from self.of(Notice("The conversation was shortened, to fit the window."))
+            case TurnEnded():
+                self._streamed = ""
+                reason = event.reason if event.status == "blocked" else ""
+                for line in filter(None, (reason, event.receipt)):
+                    yield acp.update_agent_message(words(f"\n\n{line}"))
+
+    def question(self, asked: ApprovalAsked) -> schema.ToolCallUpdate:
+        """With all about the call, since the editor has not heard of a sub-agent's."""
+        call, approval = asked.call, asked.approval
+        preview = self._previews[call.id] = diff_or_text(
+            call.name, approval.preview, self._workspace
+        )
+        why = acp.tool_content(words(f"{approval.detail} ({approval.rule})"))
+        return schema.ToolCallUpdate(status="pending", content=[*preview, why], **self._about(call))
+
+    def _about(self, call: ToolCall) -> dict[str, Any]:
+        path = call.arguments.get("file_path")
+        paths = [printable(str(self._workspace / path))] if isinstance(path, str) else []
+        return {
+            "tool_call_id": self._ids[call.id],
+            "title": printable(describe_call(call)),
+            "kind": KINDS.get(call.name, "other"),
+            "locations": [schema.ToolCallLocation(path=path) for path in paths],
+        }
+
+    def _finish(self, result: ToolResult) -> schema.ToolCallProgress:
+        self._output.pop(result.call_id, None)
+        preview = self._previews.pop(result.call_id, None)
+        # A result's diff may be cut, and a preview's never is.
+        shown = preview if preview and "diff" in result.result else None
+        return acp.update_tool_call(
+            self._ids.pop(result.call_id),
+            status="completed" if result.status == "ok" else "failed",
+            content=shown or result_content(result, self._workspace),
+        )

@@ -1,0 +1,31 @@
+"""`sayso acp`: an editor's agent, on stdin and stdout."""
+
+import os
+import stat
+from argparse import Namespace
+from contextlib import redirect_stdout
+
+import acp
+from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES
+
+from sayso.protocol import UsageError
+from sayso.ui.acp import EditorAgent
+from sayso.ui.cli import settings_flags
+from sayso.ui.context import Context
+
+
+async def serve_acp(context: Context, arguments: Namespace) -> int:
+    if not all(
+        stat.S_IFMT(os.fstat(end).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK) for end in (0, 1)
+    ):
+        raise UsageError("`sayso acp` talks to an editor through pipes. Have the editor start it.")
+    with open(os.dup(1), "w") as wire:
+        os.dup2(2, 1)  # whatever else prints, llama.cpp too, must stay out of the protocol
+        with redirect_stdout(wire):
+            reader, writer = await acp.stdio_streams(DEFAULT_STDIO_BUFFER_LIMIT_BYTES)
+        agent = EditorAgent(settings_flags(arguments))
+        try:
+            await acp.run_agent(agent, writer, reader)  # type: ignore[arg-type]  # only its core
+        finally:
+            agent.close()
+    return 0
