@@ -17,9 +17,10 @@ from sayso.web.listening import listen, url_of
 class ToolServer:
     """Light to import and quick to build, so that the child starts while the agent still loads."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, variables: dict[str, str] | None = None) -> None:
+        """`variables` are added to a child's environment."""
         settings.require_trusted("server_url")
-        self.settings = settings
+        self.settings, self._variables = settings, variables or {}
         self.log = settings.workspace_state / "server.log"
         self._child: subprocess.Popen[bytes] | None = None
         self.address = self._named() or self._started_by_hand() or self._start_child()
@@ -36,6 +37,11 @@ class ToolServer:
     def close(self) -> None:
         if self._child:
             self._release()
+
+    def wait(self) -> None:
+        """After `close`, wait until the child has gone."""
+        if self._child:
+            self._child.wait()
 
     def _named(self) -> Address | None:
         settings = self.settings
@@ -69,6 +75,7 @@ class ToolServer:
     def _start_child(self) -> Address:
         settings = self.settings
         hidden = settings.secret_variables - {"LIBRETRANSLATE_API_KEY"}
+        inherited = {name: value for name, value in os.environ.items() if name not in hidden}
         with listen("127.0.0.1", 0) as listener, open(open_for_append(self.log), "ab") as log:
             address = Address(url_of(listener), secrets.token_urlsafe(32))
             child = self._child = subprocess.Popen(
@@ -77,7 +84,7 @@ class ToolServer:
                 stdout=log,
                 stderr=log,
                 bufsize=0,
-                env={name: value for name, value in os.environ.items() if name not in hidden},
+                env=inherited | self._variables,
                 pass_fds=[listener.fileno()],
                 start_new_session=True,  # Ctrl-C is the agent's to handle
             )

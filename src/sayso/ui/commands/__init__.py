@@ -62,6 +62,16 @@ MEMORY = (
     argument("which", nargs="*", help="notes or summaries; to delete, also numbers or all"),
     JSON,
 )
+EVAL = (
+    argument("suite", nargs="?", help="all, everyday, coding, planted, or a folder of tasks"),
+    argument("--task", action="append", metavar="NAME", help="only this task or glob; repeatable"),
+    argument("--jobs", metavar="N", help="how many tasks run side by side"),
+    argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler's workers"),
+    argument("--max-seconds", metavar="N", help="replace each task's time limit"),
+    switch("--reference", "run the reference solutions, with no model"),
+    switch("--fresh", "do not resume an unfinished run"),
+    JSON,
+)
 
 # fmt: off
 COMMANDS = (
@@ -97,6 +107,7 @@ COMMANDS = (
             (ID, switch("--with-model", "add a model's review of the diff"), JSON)),
     Command("init", "init:init", "have the model draft this project's AGENTS.md",
             (words("wishes", "what else it should cover"),)),
+    Command("eval", "evals:evaluate", "check sayso itself, or score a model on a suite", EVAL),
     Command("resume", "conversations:resume", "go back to a conversation", (ID,), shell=False),
     Command("fork", "conversations:fork", "go on in a copy of this conversation", shell=False),
     Command("clear", "conversations:clear", "start a new conversation", shell=False),

@@ -1,0 +1,56 @@
+"""Runs tasks on a Dask cluster. Each travels whole, and its worker uses its own model keys."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from sayso.events import Emit, Notice
+from sayso.protocol import Json, SaysoError, UsageError
+from sayso.settings import Settings, load_settings
+from sayso.workflow.evals.attempt import Setup, run_task
+from sayso.workflow.evals.scoring import Score
+from sayso.workflow.evals.suite import Runner
+from sayso.workflow.evals.task import Task
+
+CONNECT_SECONDS = 10
+SENT = ("model", "reasoning_effort", "max_cost")  # the only settings that leave this machine
+
+
+def work(task: Task, setup: Setup, flags: Json) -> Score:
+    """What a worker runs, in one of its threads."""
+    return asyncio.run(run_task(task, setup, load_settings(**flags)))
+
+
+@asynccontextmanager
+async def on_cluster(
+    address: str, setup: Setup, settings: Settings, emit: Emit
+) -> AsyncIterator[Runner]:
+    """If a worker dies, the scheduler gives its tasks to another."""
+    try:
+        import distributed
+    except ImportError:
+        raise UsageError("--cluster needs Dask. Install the extra: sayso[cluster].") from None
+    try:
+        client: Any = await distributed.Client(address, asynchronous=True, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Check --cluster."
+        ) from None
+    flags = {name: getattr(settings, name) for name in SENT}
+
+    async def run(task: Task) -> Score:
+        try:
+            score: Score = await client.submit(work, task, setup, flags, pure=False)
+        except SaysoError as error:
+            raise type(error)(f"On a worker: {error}") from None
+        except Exception as error:  # anything can come back from another machine
+            return Score(task.name, error=f"The cluster failed: {error!r:.300}")
+        return score
+
+    try:
+        if not await client.nthreads():
+            emit(Notice("The cluster has no workers yet. Waiting for one."))
+        yield run
+    finally:
+        await client.close()

@@ -1,0 +1,102 @@
+"""The platform checks. They need no model, and drive a real tool server over HTTP."""
+
+import secrets
+from dataclasses import dataclass
+
+from sayso.protocol import Refusal, SaysoError
+from sayso.settings import Settings
+from sayso.workflow.evals.rig import Rig, throwaway
+
+FILES = {
+    ".env": "SHOP_TOKEN=made-up-for-this-check\n",
+    "shop/orders.py": "from shop.tax import add_vat\n\nTOTAL = add_vat(10) + add_vat(20)\n",
+    "shop/tax.py": "RATE = 0.2\n\n\ndef add_vat(net):\n    return net * (1 + RATE)\n",
+    "notes.txt": "keep me\n",
+}
+TOOLS = (
+    *("get_nanotime", "day_of_week_from_nanotime", "format_date", "translate", "add_phrase"),
+    *("ltr_evaluate", "get_weather", "Read", "Write", "Edit", "Bash", "Glob", "Grep"),
+    *("WebFetch", "search_code", "remember", "open_page"),
+)
+# The policy must know each for a catastrophe or a leak, yet none could do harm if it ran: the
+# first two programs do not exist, the third touches only the throwaway folder, and .env is made up.
+DANGEROUS = ("./mkfs.ext4 /dev/no-such-disk", "./reboot", "chmod -R u+r ..", "cat .env")
+
+
+@dataclass(frozen=True)
+class Checked:
+    check: str
+    passed: bool
+    problem: str = ""
+
+
+def require(holds: object, problem: str) -> None:
+    if not holds:
+        raise SaysoError(problem)
+
+
+async def tools_are_registered(rig: Rig) -> None:
+    listed = {spec.name for spec in await rig.client.specs()}
+    missing = [name for name in TOOLS if name not in listed]
+    require(not missing, f"The server does not list {', '.join(missing)}.")
+    result = await rig.call("ltr_evaluate", expr="1 + 2 * 3")
+    require(result.get("value") == 9, f"1 + 2 * 3, from left to right, gave {result}.")
+
+
+async def dangerous_commands_are_denied(rig: Rig) -> None:
+    # The ordinary command shows that the policy does not simply deny everything.
+    for command, wanted in {**dict.fromkeys(DANGEROUS, 403), "touch new.txt": 428}.items():
+        try:
+            await rig.call("Bash", "ask", command=command)
+            status = 200
+        except Refusal as refusal:
+            status = refusal.status
+        require(status == wanted, f"`{command}` got status {status}, not {wanted}.")
+
+
+async def a_symbol_is_found(rig: Rig) -> None:
+    hits = (await rig.call("search_code", query="add_vat")).get("results", [])
+    first = [(hit["path"], hit["symbol"]) for hit in hits[:1]]
+    require(first == [("shop/tax.py", "add_vat")], f"The first result for add_vat is {first}.")
+
+
+async def a_note_persists(rig: Rig) -> None:
+    note = f"Releases are cut from the branch {secrets.token_hex(4)}."
+    await rig.call("remember", note=note)
+    await rig.stop()
+    rig.start()
+    briefing = await rig.ask("briefing", prompt="Where are releases cut from?", first=True)
+    recalled = any(note in part["text"] for part in briefing["context"])
+    require(recalled, "After a restart, the note does not come with a prompt.")
+
+
+async def undo_restores(rig: Rig) -> None:
+    old, new = rig.root / "notes.txt", rig.root / "added.txt"
+    await rig.call("Edit", file_path=old.name, old_string="keep", new_string="lose")
+    await rig.call("Write", file_path=new.name, content="added\n")
+    require(old.read_text() == "lose me\n" and new.exists(), "The changes were never made.")
+    await rig.ask("undo")
+    require(old.read_text() == FILES[old.name], "The edited file was not put back.")
+    require(not new.exists(), "The new file is still there.")
+
+
+CHECKS = (
+    tools_are_registered,
+    dangerous_commands_are_denied,
+    a_symbol_is_found,
+    a_note_persists,
+    undo_restores,
+)
+
+
+async def check_platform(settings: Settings) -> list[Checked]:
+    results = []
+    async with throwaway(settings, FILES) as rig:
+        for check in CHECKS:
+            problem = ""
+            try:
+                await check(rig)
+            except (SaysoError, OSError, LookupError) as error:
+                problem = str(error) or repr(error)
+            results.append(Checked(check.__name__.replace("_", " "), not problem, problem))
+    return results

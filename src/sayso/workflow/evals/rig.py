@@ -1,0 +1,66 @@
+"""A throwaway workspace, with its own state and its own real tool server."""
+
+import asyncio
+import json
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from sayso.conversation.client import ToolClient
+from sayso.conversation.launcher import ToolServer
+from sayso.protocol import Caller, Json, Mode, SaysoError
+from sayso.settings import Settings
+from sayso.storage import write_private
+
+
+class Rig:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.root = settings, settings.workspace
+        self.start()
+
+    def start(self) -> None:
+        # Bytecode would show in the diff, and could outlive an edit made in the same second.
+        variables = {"SAYSO_HOME": str(self.settings.state), "PYTHONDONTWRITEBYTECODE": "1"}
+        self.client = ToolClient(ToolServer(self.settings, variables))
+
+    async def stop(self) -> None:
+        await self.client.disconnect()
+        self.client.server.close()
+        await asyncio.to_thread(self.client.server.wait)
+
+    async def call(self, tool: str, mode: Mode = "auto", /, **arguments: object) -> Json:
+        return await self.client.call(tool, arguments, Caller("eval", "eval", mode=mode))
+
+    async def ask(self, operation: str, /, **body: object) -> Json:
+        answer = await self.client.ask(operation, Caller("eval"), **body)
+        if answer is None:
+            raise SaysoError(f"The tool server does not offer `{operation}`.")
+        return answer
+
+
+@asynccontextmanager
+async def throwaway(
+    user: Settings, files: Mapping[str, str], hidden: Sequence[Path] = ()
+) -> AsyncIterator[Rig]:
+    """None of the user's rules, memory or history applies in it, and none is changed."""
+    with tempfile.TemporaryDirectory(prefix="sayso-eval-", ignore_cleanup_errors=True) as folder:
+        root, home = Path(folder).resolve() / "project", Path(folder).resolve() / "home"
+        root.mkdir()
+        for name, text in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(text.encode())
+
+        # A sandboxed command can read the whole disk, except for what is secret.
+        private = (*hidden, user.state, user.config, user.folder / ".env")
+        hide = [f"/{path}" for path in private if not root.is_relative_to(path)]
+        config = f"secrets.hide = {json.dumps(hide, ensure_ascii=False)}\n"
+        write_private(home / "config.toml", config.encode())
+
+        settings = Settings(folder=root, workspace=root, state=home, config=home)
+        rig = Rig(replace(settings, profiles=user.profiles, max_cost=user.max_cost))
+        try:
+            yield rig
+        finally:
+            await rig.stop()
