@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sayso.agent import Agent
+    from sayso.marking import tool
 
-__all__ = ["Agent"]
-_HOMES = {"Agent": "sayso.agent"}
+__all__ = ["Agent", "tool"]
+_HOMES = {"Agent": "sayso.agent", "tool": "sayso.marking"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,1 @@
+"""What a user adds without changing sayso: instructions, skills, hooks and tools."""
