@@ -6,7 +6,7 @@ Start it with `sayso serve` or `uvicorn server:app`. An agent that finds none st
 import sys
 from functools import partial
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Header, Request, Response
 from fastapi_offline import FastAPIOffline
 
 from sayso.protocol import Refusal, SaysoError
@@ -48,10 +48,12 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
         return json_response({"status": "ok"})
 
     @app.get("/tools")
-    async def list_tools(request: Request, window: int = 0, wait: bool = False) -> Response:
+    async def list_tools(
+        request: Request, sayso_window: int = Header(0), sayso_wait: bool = Header(False)
+    ) -> Response:
         specs = await gate.catalog.specs()
         if has_token(request):
-            specs += await gate.catalog.servers.specs(window, wait)
+            specs += await gate.catalog.servers.specs(sayso_window, sayso_wait)
         names, schemas = [spec.name for spec in specs], [spec.schema for spec in specs]
         hints = {spec.name: spec.hints for spec in specs}
         return json_response({"names": names, "schemas": schemas, "hints": hints})

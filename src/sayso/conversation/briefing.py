@@ -1,8 +1,10 @@
 """What the model is given besides the user's words: the prefix, and the server's briefing."""
 
 from sayso.conversation.client import ToolClient
+from sayso.conversation.guards import Blocked
 from sayso.conversation.memory import known_memory
 from sayso.conversation.own_tools import tools_to_list
+from sayso.conversation.state import is_standing
 from sayso.conversation.turn import Turn
 from sayso.events import Notice, Prefix, UserMessage
 
@@ -13,15 +15,26 @@ async def brief(
     """Log the prompt, behind its context: a model heeds most what it reads last."""
     conversation = turn.conversation
     if not conversation.prefix:
-        turn.emit(Prefix(system, tools_to_list(await client.specs(), turn)))
+        turn.emit(Prefix(system, tools_to_list(await client.specs(window), turn)))
     first, known = not conversation.briefed, known_memory(conversation)
     briefing = await client.ask_if_able(
-        "briefing", turn.caller, prompt=prompt, first=first, window=window, known=known
+        "briefing",
+        turn.caller,
+        prompt=prompt,
+        first=first,
+        window=window,
+        known=known,
+        delegated=bool(turn.parent),
     )
+    if reason := briefing.get("blocked"):
+        raise Blocked(f"A hook blocked the prompt: {reason}")
+    turn.has_stop_hooks = bool(briefing.get("stop_hooks"))
     for text in briefing.get("notices", ()):
         turn.emit(Notice(text))
     for part in briefing.get("context", ()):
-        turn.emit(UserMessage(part["text"], part["label"], part.get("image")))
+        message = UserMessage(part["text"], part["label"], part.get("image"))
+        if not (is_standing(message) and message in conversation.messages):
+            turn.emit(message)
     while conversation.attachments:
         label, text = conversation.attachments.pop(0)
         turn.emit(UserMessage(text, label))

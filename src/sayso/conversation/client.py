@@ -45,8 +45,10 @@ class ToolClient:
         self.emit: Emit = ignore
         self._http: httpx.AsyncClient | None = None
 
-    async def specs(self) -> tuple[ToolSpec, ...]:
-        async with self._send("GET", "/tools", seconds=ANSWER_SECONDS) as response:
+    async def specs(self, window: int | None = None, wait: bool = False) -> tuple[ToolSpec, ...]:
+        """`window` decides which MCP tools are on demand. `wait` is for servers that start late."""
+        headers = {"Sayso-Window": str(window or 0), "Sayso-Wait": str(wait)}
+        async with self._send("GET", "/tools", None, headers, ANSWER_SECONDS) as response:
             await response.aread()
         try:
             listing = response.raise_for_status().json()

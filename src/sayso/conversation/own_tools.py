@@ -94,7 +94,8 @@ class OwnTools:
                 return await self._delegate(call.id, prompt)
             case "find_tools", {"query": str(query)}:
                 listed = self.turn.conversation.tool_names
-                return _find(query, [s for s in await self.client.specs() if s.name not in listed])
+                served = await self.client.specs(wait=True)
+                return _find(query, [spec for spec in served if spec.name not in listed])
         schema = next(spec.parameters for spec in SPECS if spec.name == call.name)
         raise Refusal(400, f"Bad arguments. {call.name} takes {schema}.")
 

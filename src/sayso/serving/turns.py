@@ -3,9 +3,11 @@
 from sayso.protocol import Caller, Json, Refusal
 from sayso.runtime.call import ToolError
 from sayso.runtime.checkpoints.reminders import take_reminders
+from sayso.runtime.extensions.hooks import Ruling
 from sayso.runtime.gate import Gate
 from sayso.runtime.memory import Memory
 from sayso.runtime.memory.recall import recall
+from sayso.serving.extensions import conventions
 from sayso.serving.mentions import attach
 from sayso.serving.oversight import idle_rules
 
@@ -17,14 +19,28 @@ async def briefing(
     first: bool,
     window: int | None = None,
     known: tuple[str, ...] = (),
+    delegated: bool = False,
 ) -> Json:
     """What goes with a prompt: `context` for the model, as {label, text}; `notices` for the user.
 
     `first` is true when the model has had no briefing yet, or compaction has dropped it.
     `window` is the model's, in tokens. `known` is the memory that it already has.
+    `delegated` is true for a sub-agent, whose prompt is not the user's.
     """
-    context: list[Json] = []
-    notices = idle_rules(gate, caller) if first else []
+    hooked = (
+        Ruling() if delegated else await gate.hooks.run("UserPromptSubmit", caller, prompt=prompt)
+    )
+    if hooked.effect == "deny":
+        return {"blocked": hooked.reason}
+    context, notices = conventions(gate, caller, prompt, first, window)
+    notices += idle_rules(gate, caller) if first else []
+    if hooked.context:
+        context.append({"label": "hook", "text": hooked.context})
+    if hooked.notice:
+        notices.append(hooked.notice)
+    notices += gate.catalog.servers.notices(caller.conversation)
+    if first and (servers := gate.catalog.servers.reminder()):
+        context.append({"label": "mcp", "text": servers})
     if reminders := take_reminders(gate.workspace, caller.conversation):
         context.append({"label": "reverted", "text": "\n".join(reminders)})
     try:
@@ -36,7 +52,7 @@ async def briefing(
         attached = await attach(gate, caller, prompt, window)
         context += attached.context
         notices += attached.notices
-    return {"context": context, "notices": notices}
+    return {"context": context, "notices": notices, "stop_hooks": gate.hooks.has("Stop")}
 
 
 async def writers(gate: Gate, caller: Caller, calls: list[tuple[str, Json]]) -> Json:

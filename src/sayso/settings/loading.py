@@ -1,6 +1,7 @@
 """Finds settings: flags, the environment, .env, .sayso/config.toml, the user's config.toml."""
 
 import io
+import json
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from sayso.settings.options import OPTIONS, Found, Settings
 from sayso.storage import config_folder, state_folder
 
 MAX_FILE_BYTES = 1 << 20
+HOOK_FILES = (".sayso/hooks.json", ".claude/settings.local.json", ".claude/settings.json")
 FLAG_NAMES = {"allow": "--allowedTools", "deny": "--disallowedTools"}
 VARIABLES = {option.variable: name for name, option in OPTIONS.items() if option.variable}
 KEYS = {option.key: name for name, option in OPTIONS.items() if option.key}
@@ -19,9 +21,12 @@ SECTIONS = {key.partition(".")[0] for key in KEYS if "." in key}
 
 
 def load_settings(
-    folder: str | Path | None = None, *, trust_folder: bool = False, **flags: object
+    folder: str | Path | None = None, *, trust_folder: bool | str = False, **flags: object
 ) -> Settings:
-    """Load the settings for a folder. `flags` are by field name; None means not given."""
+    """Load the settings for a folder. `flags` are by field name; None means not given.
+
+    `trust_folder` may be a fingerprint, which trusts that state of the folder and no other.
+    """
     home = os.environ.get("SAYSO_HOME", "").strip()
     state, config = state_folder(home), config_folder(home)
     named = folder or os.environ.get("SAYSO_WORKSPACE", "").strip()
@@ -32,12 +37,18 @@ def load_settings(
     local = [
         *_from_dotenv(start / ".env", notices),
         *_from_toml(start / ".sayso" / "config.toml", notices),
+        *(found for name in HOOK_FILES for found in _from_hooks(start / name, notices)),
     ]
-    user = list(_from_toml(config / "config.toml", notices))
+    user = [
+        *_from_toml(config / "config.toml", notices),
+        *_from_hooks(config / "hooks.json", notices),
+    ]
 
     guarded = [found for found in local if not OPTIONS[found.name].harmless(found.value)]
-    fingerprint = trust.fingerprint_of(start, guarded)
-    trusted = trust_folder or not fingerprint or trust.is_remembered(state, start, fingerprint)
+    digests = trust.digests_of(start)
+    fingerprint = trust.fingerprint_of(digests, guarded)
+    granted = trust_folder in (True, fingerprint)
+    trusted = granted or not fingerprint or trust.is_remembered(state, start, fingerprint)
     skipped = [] if trusted else guarded
     applied = [*own, *(found for found in local if found not in skipped), *user]
     # A value that a flag or variable replaces would not apply anyway.
@@ -51,6 +62,7 @@ def load_settings(
         config=config,
         trusted=trusted,
         fingerprint=fingerprint,
+        digests=digests,
         applied=tuple(applied),
         withheld=tuple(found for found in skipped if found.name not in replaced),
         notices=tuple(notices),
@@ -98,7 +110,7 @@ def _from_variables(variables: Mapping[str, str | None], where: str) -> Iterator
 
 
 def _from_dotenv(path: Path, notices: list[str]) -> Iterator[Found]:
-    if not (text := _read(path)):
+    if not (text := read_settings_file(path)):
         return
     from dotenv import dotenv_values
 
@@ -111,7 +123,7 @@ def _from_dotenv(path: Path, notices: list[str]) -> Iterator[Found]:
 
 
 def _from_toml(path: Path, notices: list[str]) -> Iterator[Found]:
-    if not (text := _read(path)):
+    if not (text := read_settings_file(path)):
         return
     import tomllib
 
@@ -126,6 +138,21 @@ def _from_toml(path: Path, notices: list[str]) -> Iterator[Found]:
             notices.append(f"{key} in {path} is not a setting, and is ignored.")
 
 
+def _from_hooks(path: Path, notices: list[str]) -> Iterator[Found]:
+    is_ours = path.name == "hooks.json"
+    try:
+        try:
+            document = values.table(json.loads(read_settings_file(path).strip() or "{}"))
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path} is not a JSON object: {error}. Mend it.") from None
+        hooks = document.get("hooks", document if is_ours else None)
+        yield from _parsed("hooks", hooks or None, f"hooks in {path}")
+    except UsageError as error:
+        if is_ours:
+            raise
+        notices.append(f"{error} Its hooks do not run.")  # another program's file stops nothing
+
+
 def _flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for written, value in document.items():
         key = prefix + written.strip().lower().replace("-", "_")
@@ -135,7 +162,7 @@ def _flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield key, value
 
 
-def _read(path: Path) -> str:
+def read_settings_file(path: Path) -> str:
     if not os.path.isfile(path):  # a virtual environment is often called .env
         return ""
     try:

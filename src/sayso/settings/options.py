@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 from sayso.protocol import EFFECTS, MODES, Json, Mode, Rule, UsageError
 from sayso.settings import values
-from sayso.settings.rules import rule_list
+from sayso.settings.hooks import Hook, parse_hooks
 from sayso.settings.profiles import PROVIDER, parse_profiles
+from sayso.settings.rules import rule_list
 from sayso.storage import workspace_state
 
 T = TypeVar("T")
@@ -58,6 +59,7 @@ class Settings:
     config: Path  # the user's configuration folder
     trusted: bool = False  # whether the folder's own configuration is in force
     fingerprint: str = ""  # of what trust would let in; empty when there is nothing
+    digests: Mapping[Path, str] = field(default_factory=dict, repr=False)  # of the files in it
     applied: tuple[Found, ...] = field(default=(), repr=False)  # the strongest first
     withheld: tuple[Found, ...] = field(default=(), repr=False)  # would apply, if trusted
     notices: tuple[str, ...] = ()
@@ -112,6 +114,12 @@ class Settings:
         "https://geocoding-api.open-meteo.com", values.url, "OPEN_METEO_GEOCODING_URL"
     )
     forecast_url: str = option("https://api.open-meteo.com", values.url, "OPEN_METEO_FORECAST_URL")
+    mcp_start_seconds: float = option(
+        30.0, values.amount, "SAYSO_MCP_START_SECONDS", "mcp_start_seconds", always
+    )
+    mcp_call_seconds: float = option(
+        600.0, values.amount, "SAYSO_MCP_CALL_SECONDS", "mcp_call_seconds", always
+    )
 
     # Policy. Lists add up across the files; a folder may always make policy stricter.
     mode: Mode = option("ask", values.one_of(*MODES), "SAYSO_MODE", "mode", lambda v: v == "plan")
@@ -121,6 +129,7 @@ class Settings:
     allow: tuple[str, ...] = option((), rule_list, key="permissions.allow")
     secrets: tuple[str, ...] = option((), values.texts, key="secrets.hide", harmless=always)
     not_secrets: tuple[str, ...] = option((), values.texts, key="secrets.show")
+    hooks: tuple[Hook, ...] = option((), parse_hooks, key="hooks", harmless=lambda v: not v)
 
     @property
     def workspace_state(self) -> Path:

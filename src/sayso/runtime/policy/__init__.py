@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sayso.protocol import EFFECTS, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
+from sayso.protocol import EFFECTS, MCP_PREFIX, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
 from sayso.runtime.call import Verdict
 from sayso.runtime.policy.files import PLAN, judge_file
 from sayso.runtime.policy.rules import Rules, canonical_host, parse
@@ -26,12 +26,17 @@ class Policy:
         self.workspace = workspace
         self.saved = SavedRules(workspace)
 
-    def judge(self, name: str, tool: Tool, arguments: Json, caller: Caller) -> Verdict:
+    def judge(
+        self, name: str, tool: Tool, arguments: Json, caller: Caller, allowed_by: str = ""
+    ) -> Verdict:
+        """`allowed_by` is a hook. It answers what the mode would ask, and overrules nothing."""
         settings = self.workspace.settings
         mode = min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
         rules = self.in_force(caller)
         judge, offers = self._judge_of(name, tool, arguments)
         verdict = judge(mode, rules)
+        if allowed_by and verdict.effect == "ask" and verdict.rule == f"mode {mode}":
+            verdict = replace(verdict, effect="allow", rule=allowed_by)
         if verdict.effect == "ask":
             offers = [verdict.always] if verdict.always else offers
             allowing = (texts for texts in offers if self._would_allow(texts, judge, mode, rules))
@@ -105,7 +110,9 @@ def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -
     kin = ["webfetch"] if tool.url else ["edit"] if tool.risk == "write" and not is_free else []
     own, subjects = rules.about(name, *kin), [host] if host else []
     rule = own.limit(*subjects) or own.find("allow", *subjects)
-    if mode == "plan" and not is_free and tool.risk != "network":
+    # Only the user can tell which of an MCP server's tools just look.
+    is_vouched = name.startswith(MCP_PREFIX) and rule and rule.rule.effect == "allow"
+    if mode == "plan" and not (is_free or is_vouched) and tool.risk != "network":
         return rule.verdict(name) if rule and rule.rule.effect == "deny" else PLAN
     if rule:
         verdict = rule.verdict(host or name)
@@ -115,7 +122,7 @@ def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -
         does = {"write": "makes a lasting change", "execute": "acts where no sandbox holds it"}
         reason = f"{name} {does.get(tool.risk, f'reaches {host}' if host else 'uses the network')}."
         verdict = Verdict("ask", f"mode {mode}", reason)
-    return replace(verdict, writes=tool.risk == "execute" and not is_free)
+    return replace(verdict, writes=tool.roams or (tool.risk == "execute" and not is_free))
 
 
 def _host_of(url: str) -> str:

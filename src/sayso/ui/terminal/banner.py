@@ -1,5 +1,7 @@
 """What the REPL says first: the model, the mode and the sandbox."""
 
+from contextlib import suppress
+
 from sayso.models.base import NoModel
 from sayso.protocol import SaysoError
 from sayso.ui.context import Context
@@ -11,6 +13,9 @@ async def banner(context: Context) -> str:
         "Mode": context.settings.mode,
         "Sandbox": await _sandbox(context),
     }
+    with suppress(SaysoError):  # asking starts them, so that they are ready for the first prompt
+        if servers := (await context.ask_server("mcp"))["servers"]:
+            rows["MCP"] = ", ".join(server["name"] for server in servers)
     lines = [f"{name + ':':<9}{text}" for name, text in rows.items()]
     return "\n".join([*lines, "/help lists the commands."])
 

@@ -1,0 +1,137 @@
+"""`sayso mcp add|list|remove`, in the forms that Claude Code takes."""
+
+import json
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import NoReturn
+
+from sayso.protocol import Json, UsageError
+from sayso.settings import load_settings, trust
+from sayso.settings.mcp import ServerEntry, list_files, read_list
+from sayso.storage import write_private
+from sayso.ui.context import Context
+
+USAGE = """\
+sayso mcp                          serve sayso's tools on stdio
+sayso mcp add [-s SCOPE] [-e NAME=VALUE]... NAME -- COMMAND [ARGUMENT]...
+sayso mcp add [-s SCOPE] [-t http|sse] [-H 'Name: value']... NAME URL
+sayso mcp add-json [-s SCOPE] NAME JSON
+sayso mcp list [--json]
+sayso mcp remove [-s SCOPE] NAME
+SCOPE is local (you, in this folder; the default), project (.mcp.json) or user (you, everywhere)."""
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. The forms are:\n{USAGE}")
+
+
+async def mcp(context: Context, arguments: Namespace) -> int:
+    words = [word.strip() if word.startswith(" -") else word for word in arguments.words]
+    cut = words.index("--") if "--" in words else len(words)
+    parser, command = _parser(), words[cut + 1 :]
+    options = parser.parse_intermixed_args(words[:cut])
+    match options.words or ["list"]:
+        case _ if options.help:
+            context.front.say(USAGE)
+        case ["list"]:
+            await _list(context, options.json)
+        case ["add", name, *rest] if rest or command:
+            _add(context, options.scope, name, _entry(options, rest, command))
+        case ["add-json", name, text]:
+            try:
+                _add(context, options.scope, name, json.loads(text))
+            except (ValueError, RecursionError) as error:
+                raise UsageError(f"That is not valid JSON: {error}.") from None
+        case ["remove", name]:
+            _remove(context, options.scope, name)
+        case _:
+            parser.error("That is no mcp command")
+    return 0
+
+
+def _parser() -> _Parser:
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("-s", "--scope", type=str.lower, choices=("local", "project", "user"))
+    parser.add_argument("-t", "--transport", type=str.lower, choices=("stdio", "http", "sse"))
+    parser.add_argument("-e", "--env", action="append", default=[])
+    parser.add_argument("-H", "--header", action="append", default=[])
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("--json", action="store_true")
+    return parser
+
+
+def _entry(options: Namespace, rest: list[str], command: list[str]) -> Json:
+    while options.env and rest and re.match(r"\w+=", rest[0]):  # -e A=1 B=2
+        options.env.append(rest.pop(0))
+    target, *args = [*rest, *command] or [""]
+    transport = options.transport or ("http" if re.match("https?://", target) else "stdio")
+    if transport == "stdio" and not options.header:
+        return {"type": "stdio", "command": target, "args": args, "env": _pairs(options.env, "=")}
+    if transport == "stdio" or options.env or not re.match(r"https?://|\$\{", target):
+        raise UsageError(f"A URL takes headers, and a command takes variables:\n{USAGE}")
+    return {"type": transport, "url": target, "headers": _pairs(options.header + args, ":")}
+
+
+def _pairs(texts: list[str], sign: str) -> dict[str, str]:
+    if not all(re.match(rf"\s*[\w.-]+\s*{sign}", text) for text in texts):
+        raise UsageError(f"Write each variable or header as NAME{sign}VALUE.")
+    return {name.strip(): value.strip() for name, value in (t.split(sign, 1) for t in texts)}
+
+
+def _add(context: Context, scope: str | None, name: str, entry: Json) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise UsageError(f"Name the server with letters, digits, - and _, and not {name!r}.")
+    ServerEntry.from_json(entry)
+    scopes = [scope or "local"]
+    if scope == "project" and not load_settings(context.settings.folder).trusted:
+        # The rest of the folder stays untrusted, so this entry works through the user's own list.
+        scopes.append("local")
+    files = list_files(context.settings)
+    documents = {files[each]: read_list(files[each]) for each in scopes}
+    for path, document in documents.items():
+        if name in document["mcpServers"]:
+            raise UsageError(f"{path} has {name!r} already. Run `sayso mcp remove {name}` first.")
+    for path, document in documents.items():
+        document["mcpServers"][name] = entry
+        _save(context, path, document)
+        context.front.say(f"Added {name} to {path}. It takes effect when sayso next starts.")
+
+
+def _remove(context: Context, scope: str | None, name: str) -> None:
+    files = [path for each, path in list_files(context.settings).items() if scope in (None, each)]
+    holding = {path: held for path in files if name in (held := read_list(path))["mcpServers"]}
+    if not holding:
+        raise UsageError(f"There is no MCP server {name!r}. `sayso mcp list` names them.")
+    for path, document in holding.items():
+        del document["mcpServers"][name]
+        _save(context, path, document)
+        context.front.say(f"Removed {name} from {path}.")
+
+
+def _save(context: Context, path: Path, document: Json) -> None:
+    """The user's own edit keeps a folder trusted. It never makes one so, even with --trust."""
+    folder = context.settings.folder
+    keeps_trust = path == folder / ".mcp.json" and load_settings(folder).trusted
+    mode = path.stat().st_mode if path.exists() else 0o600
+    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    write_private(path.resolve(), text.encode(errors="surrogateescape"))
+    path.chmod(mode)
+    if keeps_trust:
+        trust.remember(load_settings(folder))
+
+
+async def _list(context: Context, as_json: bool) -> None:
+    front, answer = context.front, await context.ask_server("mcp", wait=True)
+    for mistake in answer["mistakes"]:
+        front.note(mistake)
+    for server in answer["servers"]:
+        if as_json:
+            front.say_json(server)
+        else:
+            state = server["problem"] or f"connected, tools: {len(server['tools'])}"
+            front.say(f"{server['name']} ({server['scope']}, {server['transport']}): {state}")
+    if not (answer["servers"] or as_json):
+        front.say("There are no MCP servers. Add one with `sayso mcp add NAME -- COMMAND`.")
