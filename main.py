@@ -67,14 +67,20 @@ async def run(arguments: Namespace) -> int:
 
 
 async def serve(settings: "Settings", arguments: Namespace) -> int:
-    from sayso.server import create_app
     from sayso.web.identity import lasting_token
     from sayso.web.listening import http_server, listen, url_of
 
     with listen(arguments.host, arguments.port) as listener:
-        url = url_of(listener)
-        app = create_app(settings, lasting_token(settings), url)
-        print(f"Serving {settings.workspace} at {url}. Try it at {url}/docs", file=sys.stderr)
+        url, token = url_of(listener), lasting_token(settings)
+        if arguments.chat:
+            from sayso.ui.chat import create_chat_app
+
+            app, hint = create_chat_app(settings, token), f"POST to {url}/chat"
+        else:
+            from sayso.server import create_app
+
+            app, hint = create_app(settings, token, url), f"Try it at {url}/docs"
+        print(f"Serving {settings.workspace} at {url}. {hint}", file=sys.stderr)
         await http_server(app, quiet=False).serve([listener])
     return 0
 

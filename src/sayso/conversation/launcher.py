@@ -54,7 +54,8 @@ class ToolServer:
         return Address(settings.server_url, settings.server_token)
 
     def _started_by_hand(self) -> Address | None:
-        record = read_record(self.settings)
+        # Only a child of ours is sure to keep our ceiling.
+        record = read_record(self.settings) if self.settings.max_mode == "full" else None
         return record if record and self._proves(record, "workspace") else None
 
     def _proves(self, address: Address, claim: str) -> bool:
@@ -94,6 +95,7 @@ class ToolServer:
                 "folder": str(settings.folder),
                 "workspace": str(settings.workspace),
                 "trusted": settings.trusted and settings.fingerprint,
+                "max_mode": settings.max_mode,
             }
         assert child.stdin
         child.stdin.write(json.dumps(orders).encode() + b"\n")

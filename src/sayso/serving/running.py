@@ -1,11 +1,13 @@
 """The two ways that a tool server lives: started by hand, or as an agent's child."""
 
+import asyncio
 import json
 import os
 import socket
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -18,6 +20,7 @@ from sayso.web.identity import Address, leave_record, remove_record
 from sayso.web.listening import http_server
 
 SHUTDOWN_SECONDS = 5
+MAX_THREADS = 512  # with asyncio's own handful, a few slow calls would stall all the others
 
 
 def without_model_keys(settings: Settings) -> Settings:
@@ -28,6 +31,7 @@ def without_model_keys(settings: Settings) -> Settings:
 @asynccontextmanager
 async def lifespan(workspace: Workspace, address: Address | None) -> AsyncIterator[None]:
     """While it lasts, agents in this workspace are told of `address`."""
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
     if address:
         leave_record(workspace.settings, address)
     try:
@@ -45,6 +49,7 @@ def serve_as_child(create_app: Callable[[Settings, str], FastAPI]) -> None:
     if settings.fingerprint != orders["trusted"]:  # not trusted, or changed since the parent looked
         settings = load_settings(orders["folder"])
     settings = replace(settings, workspace=settings.folder / orders["workspace"])
+    settings = replace(settings, max_mode=orders["max_mode"])
     listener = socket.socket(fileno=orders["socket"])
     listener.set_inheritable(False)
     server = http_server(create_app(settings, orders["token"]), quiet=True)

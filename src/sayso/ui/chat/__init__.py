@@ -42,7 +42,7 @@ class ApprovalBody(Body):
 B = TypeVar("B", bound=Body)
 
 
-def create_app(settings: Settings, token: str) -> Starlette:
+def create_chat_app(settings: Settings, token: str) -> Starlette:
     desk = Desk(settings)
 
     async def read(request: Request, shape: type[B]) -> B:

@@ -35,6 +35,7 @@ SERVE = (
     argument("--port", type=int, default=8000, help="default: 8000"),
     argument("--host", default="127.0.0.1", help="default: 127.0.0.1"),
     argument("--max-mode", metavar="MODE", help="the loosest mode that a client may use"),
+    switch("--chat", "serve whole conversations at POST /chat, in place of the tools"),
 )
 SEARCH = (
     argument("query", nargs="+", help="a symbol, an error message or a question"),
