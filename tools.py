@@ -5,7 +5,7 @@ Each line declares a risk, from which the policy decides whether a call runs, as
 
 from sayso.protocol import Json
 from sayso.runtime.tool import Tool
-from sayso.toolbox import clock, ltr, memory, phrases, retrieval, shell, weather
+from sayso.toolbox import clock, ltr, memory, phrases, retrieval, shell, skills, weather
 from sayso.toolbox.files import editing, reading
 from sayso.toolbox.internet import browser, fetching
 from sayso.toolbox.search import contents, names
@@ -27,6 +27,7 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "Jobs": Tool(shell.jobs, "read", harmless=True, guide=shell.JOBS),
     "search_code": Tool(retrieval.search_code, "read", guide=retrieval.SEARCH_CODE),
     "remember": Tool(memory.remember, "write", guide=memory.REMEMBER),
+    "Skill": Tool(skills.load_skill, "read", on_demand=True, guide=skills.LOAD),
     "WebFetch": Tool(fetching.web_fetch, "network", url="url", guide=fetching.FETCH),
     "open_page": Tool(browser.open_page, "network", url="url", on_demand=True, guide=browser.OPEN),
     "click": Tool(browser.click, "execute", on_demand=True, guide=browser.CLICK),

@@ -33,6 +33,7 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(option.variable, raising=False)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SAYSO_HOME", str(folder))
+    monkeypatch.setattr("sayso.runtime.extensions.skills.HOME", folder)
     return folder
 
 

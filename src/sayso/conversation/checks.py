@@ -1,13 +1,14 @@
-"""Runs the check commands when the model thinks that it is done."""
+"""Runs the check commands and the Stop hooks, when the model thinks that it is done."""
 
 from sayso.conversation.calls import CallRunner
 from sayso.conversation.guards import Blocked
 from sayso.conversation.turn import Turn
-from sayso.events import ToolCall, UserMessage
+from sayso.events import Notice, ToolCall, UserMessage
 
 OUTPUT_CHARACTERS = 6000
 TIMEOUT_MS = 600_000
 MAX_IDLE_FAILURES = 3  # with no call by the model between them
+MAX_OBJECTIONS = 5  # by Stop hooks, in one turn
 MAY_CHANGE_FILES = ("Bash", "Write", "Edit", "Task")
 
 
@@ -15,11 +16,33 @@ class Checks:
     def __init__(self, turn: Turn, calls: CallRunner) -> None:
         self.turn, self.calls = turn, calls
         self._failed_after: list[int] = []  # how many calls the model had made, at each failure
+        self._objections = 0
 
     async def pass_all(self) -> bool:
         """If one fails, the model is told, and must go on."""
+        if self.turn.parent or self.turn.unapproved:
+            return True
+        return await self._commands_pass() and await self._hooks_pass()
+
+    async def _hooks_pass(self) -> bool:
+        turn = self.turn
+        if not turn.has_stop_hooks:
+            return True
+        said = await self.calls.client.ask_if_able("stop", turn.caller, again=self._objections > 0)
+        if said.get("notice"):
+            turn.emit(Notice(said["notice"]))
+        if not (objection := said.get("objection")):
+            return True
+        self._objections += 1
+        if self._objections > MAX_OBJECTIONS:
+            raise Blocked(f"A Stop hook still objects, after {MAX_OBJECTIONS} tries: {objection}")
+        turn.emit(Notice(f"A Stop hook objects: {objection:.500}"))
+        turn.emit(UserMessage(f"You are not done. The user's Stop hook says: {objection}", "hook"))
+        return False
+
+    async def _commands_pass(self) -> bool:
         turn, settings = self.turn, self.turn.settings
-        if turn.parent or turn.unapproved or settings.mode == "plan":
+        if settings.mode == "plan":
             return True
         # A check that is set for good should not run after a mere question.
         wanted = settings.source("check") == "--check" or any(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sayso.conversation.sizes import CHARACTERS_A_TOKEN, text_of, tokens_in, trimmed
-from sayso.conversation.state import Conversation
+from sayso.conversation.state import Conversation, is_standing
 from sayso.events import (
     AssistantMessage,
     Compacted,
@@ -83,7 +83,8 @@ class Compactor:
         if freed and conversation.tokens - freed <= ROOMY * window:
             self.emit(Compacted(len(old)))
             return True
-        if any(m not in requests and vars(m).get("label") != "summary" for m in old):
+        going = (m for m in old if m not in requests and not is_standing(m))
+        if any(vars(m).get("label") != "summary" for m in going):
             if not await self.summarise(len(old), window):
                 return False
             changed = True

@@ -35,6 +35,7 @@ class Tool:
     command: str = ""  # as a shell command,
     url: str = ""  # or as an address
     harmless: bool = False  # runs in every mode without asking, unless a rule names it
+    roams: bool = False  # a "write" tool that may change any file, so undo must watch them all
     public: bool = False  # answers without the token
     on_demand: bool = False  # left out of the model's list, and reached through the finder
     guide: Guide = Guide()

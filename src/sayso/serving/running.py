@@ -49,6 +49,7 @@ def serve_as_child(create_app: Callable[[Settings, str], FastAPI]) -> None:
     if settings.fingerprint != orders["trusted"]:  # not trusted, or changed since the parent looked
         settings = load_settings(orders["folder"])
     settings = replace(settings, workspace=settings.folder / orders["workspace"])
+    os.chdir(settings.workspace)  # for the relative paths in the user's own tools
     settings = replace(settings, max_mode=orders["max_mode"])
     listener = socket.socket(fileno=orders["socket"])
     listener.set_inheritable(False)

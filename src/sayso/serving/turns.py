@@ -23,6 +23,7 @@ async def briefing(
 ) -> Json:
     """What goes with a prompt: `context` for the model, as {label, text}; `notices` for the user.
 
+    If a hook refuses the prompt, the answer has only `blocked`, the reason.
     `first` is true when the model has had no briefing yet, or compaction has dropped it.
     `window` is the model's, in tokens. `known` is the memory that it already has.
     `delegated` is true for a sub-agent, whose prompt is not the user's.

@@ -63,6 +63,10 @@ class Context:
             )
         return answer
 
+    async def skills(self) -> Json:
+        """Each skill's description, by name."""
+        return await self.agent.client.ask_if_able("skills", self.caller)
+
     async def run_command(self, command: Command, arguments: Namespace) -> int:
         handler = pkgutil.resolve_name(f"sayso.ui.commands.{command.handler}")
         return int(await handler(self, arguments))

@@ -73,7 +73,10 @@ async def _shell(context: Context, command: str) -> int:
 async def _command(context: Context, name: str, line: str) -> int:
     command = find_command(name)
     if not (command and command.slash):
-        near = difflib.get_close_matches(name, [c.name for c in COMMANDS if c.slash], n=1)
+        if name in (skills := await context.skills()):  # the server adds the skill to the prompt
+            return EXIT_STATUS[(await context.turn(line)).status]
+        names = [*(c.name for c in COMMANDS if c.slash), *skills]
+        near = difflib.get_close_matches(name, names, n=1)
         hint = f"Did you mean /{near[0]}?" if near else "/help lists them."
         raise UsageError(f"There is no command /{name}. {hint}")
     parser = _Parser(prog=f"/{name}", add_help=False)

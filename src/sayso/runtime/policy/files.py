@@ -15,6 +15,7 @@ PLAN = Verdict("deny", "mode plan", "Plan mode changes nothing. Describe the cha
 GUARDED_NAMES = {
     ".git": "part of git's own folder",
     ".sayso": "part of sayso's configuration",
+    ".claude": "where hooks are set",
     ".mcp.json": "part of sayso's configuration",
 }
 
@@ -86,7 +87,8 @@ def guarded_as(workspace: Workspace, named: Path, real: Path) -> str:
     for name, what in GUARDED_NAMES.items():  # each may be a link
         if real.is_relative_to(workspace.resolve(name)):
             return what
-    if real == workspace.settings.config.resolve() / "config.toml":
+    users = (workspace.settings.config / name for name in ("config.toml", "hooks.json", "tools"))
+    if any(real.is_relative_to(path.resolve()) for path in users):
         return GUARDED_NAMES[".sayso"]
     # A Python in /usr does not make a project in /usr/src its code.
     if any(real.is_relative_to(c) for c in running_code() if c not in workspace.root.parents):

@@ -36,7 +36,7 @@ class Layout:
                 self._entries[folder] = "throwaway"
         self._entries[self.root] = "read" if fence == "read-only" else "write"
 
-        for path in (self.root / ".sayso", settings.folder / ".sayso"):
+        for path in (self.root / ".sayso", settings.folder / ".sayso", settings.folder / ".claude"):
             self._protect(Path(os.path.realpath(path)), pinned=True)
         for path in running_code():
             if path != self.root:

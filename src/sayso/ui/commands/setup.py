@@ -58,7 +58,11 @@ async def mode(context: Context, arguments: Namespace) -> int:
 
 async def show_help(context: Context, arguments: Namespace) -> int:
     lines = [f"/{command.name:<13}{command.help}" for command in COMMANDS if command.slash]
-    lines += ["!COMMAND      run a command yourself", "@NAME         attach a file, folder or symbol"]
+    lines += ["/SKILL     start one of your skills; Tab lists them"]
+    lines += [
+        "!COMMAND      run a command yourself",
+        "@NAME         attach a file, folder or symbol",
+    ]
     lines += ["exit          leave (quit and Ctrl-D too)", "", context.front.keys_help]
     context.front.say("\n".join(lines).rstrip())
     return 0

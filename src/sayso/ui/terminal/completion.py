@@ -1,7 +1,8 @@
-"""Completes /commands, and @mentions of the workspace's files."""
+"""Completes /commands, /skills, and @mentions of the workspace's files."""
 
 import re
 from collections.abc import AsyncGenerator, Iterable
+from contextlib import suppress
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
@@ -9,7 +10,9 @@ from prompt_toolkit.document import Document
 from sayso.protocol import SaysoError
 from sayso.ui.commands import COMMANDS
 from sayso.ui.context import Context
-from sayso.ui.text import printable
+from sayso.ui.text import one_line, printable
+
+SLASH = re.compile(r"/([\w-]*)")
 
 
 class LineCompleter(Completer):
@@ -17,7 +20,7 @@ class LineCompleter(Completer):
         self._context = context
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
-        if typed := re.fullmatch(r"/([\w-]*)", document.text_before_cursor):
+        if typed := SLASH.fullmatch(document.text_before_cursor):
             for command in COMMANDS:
                 if command.slash and command.name.startswith(typed[1]):
                     yield Completion(command.name, -len(typed[1]), display_meta=command.help)
@@ -27,6 +30,12 @@ class LineCompleter(Completer):
     ) -> AsyncGenerator[Completion, None]:
         for completion in self.get_completions(document, event):
             yield completion
+        if typed := SLASH.fullmatch(document.text_before_cursor):
+            taken = {command.name for command in COMMANDS if command.slash}
+            with suppress(SaysoError):
+                for name, about in (await self._context.skills()).items():
+                    if name.startswith(typed[1]) and name not in taken:
+                        yield Completion(printable(name), -len(typed[1]), None, one_line(about))
         if typed := re.search(r"(?<!\S)@(\S*)$", document.current_line_before_cursor[-300:]):
             try:
                 found = await self._context.ask_server("complete", prefix=typed[1])
