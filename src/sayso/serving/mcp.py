@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import signal
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
@@ -149,6 +150,7 @@ def _encodable(text: str) -> str:
 
 
 async def serve_stdio(settings: Settings) -> int:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the SDK's read of stdin cannot be cancelled
     workspace = Workspace(without_model_keys(settings))
     server = build_server(Gate(TOOL_REGISTRY, workspace))
     try:

@@ -45,9 +45,7 @@ async def lifespan(workspace: Workspace, address: Address | None) -> AsyncIterat
 def serve_as_child(create_app: Callable[[Settings, str], FastAPI]) -> None:
     """Serve on the socket that the parent bound, until the parent is gone."""
     orders = json.loads(sys.stdin.readline())
-    settings = load_settings(orders["folder"], trust_folder=True)
-    if settings.fingerprint != orders["trusted"]:  # not trusted, or changed since the parent looked
-        settings = load_settings(orders["folder"])
+    settings = load_settings(orders["folder"], trust_folder=orders["trusted"])
     settings = replace(settings, workspace=settings.folder / orders["workspace"])
     os.chdir(settings.workspace)  # for the relative paths in the user's own tools
     settings = replace(settings, max_mode=orders["max_mode"])

@@ -28,11 +28,12 @@ class McpServers:
         self._started = 0.0
         settings = workspace.settings
         for scope, path in list_files(settings).items():
+            if scope == "project" and not (settings.trusted and path in settings.digests):
+                continue
             try:
-                is_inert = scope == "project" and not (settings.trusted and settings.fingerprint)
-                entries = {} if is_inert else read_list(path)["mcpServers"]
+                entries = read_list(path)["mcpServers"]
             except UsageError as error:
-                self.mistakes.append(f"Its MCP servers are left out: {error}")
+                self.mistakes.append(f"A list of MCP servers is left out. {error}")
                 continue
             for name, fields in entries.items():
                 try:
@@ -76,7 +77,9 @@ class McpServers:
     def reminder(self) -> str:
         """Without it, a model would not look for tools that came late or are on demand."""
         names = ", ".join(link.name for link in self.links.values())
-        return names and f"MCP servers: {names}. find_tools gives their tools that you lack."
+        return (
+            names and f"MCP servers: {names}. find_tools gives any tools of theirs that you lack."
+        )
 
     def notices(self, conversation: str) -> list[str]:
         """What is wrong, less what this conversation has been told."""

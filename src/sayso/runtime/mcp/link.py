@@ -27,7 +27,7 @@ class Link:
         self.workspace, self.name, self.scope, self.entry = workspace, name, scope, entry
         self.tools: dict[str, RemoteTool] = {}
         self.problem = ""  # in words for the user and the model
-        self.log = workspace.state / "mcp" / f"{prefix_of(name)[5:-2]}.log"
+        self.log = workspace.state / "mcp" / f"{prefix_of(name).split('__')[1]}.log"
         self._secrets = workspace.part(Secrets)
         self._session: Session | None = None
         self._settled: asyncio.Future[None] | None = None
@@ -41,7 +41,10 @@ class Link:
         if not self._settled:
             self._settled = asyncio.get_running_loop().create_future()
             # The same words serve once its time is up, so the user hears of it only once.
-            self.problem = f"MCP server {self.name!r} has not answered yet. See `sayso mcp list`."
+            self.problem = (
+                f"MCP server {self.name!r} has not answered. It gets "
+                f"{self.workspace.settings.mcp_start_seconds:g} s to start, and logs to {self.log}."
+            )
             scope = anyio.CancelScope()
             life = asyncio.create_task(self._live(scope, self._settled))
             self._lives[life] = scope

@@ -114,7 +114,10 @@ def _remove(context: Context, scope: str | None, name: str) -> None:
 def _save(context: Context, path: Path, document: Json) -> None:
     """The user's own edit keeps a folder trusted. It never makes one so, even with --trust."""
     folder = context.settings.folder
-    keeps_trust = path == folder / ".mcp.json" and load_settings(folder).trusted
+    is_projects = path == folder / ".mcp.json"
+    if is_projects and not path.resolve().is_relative_to(folder):
+        raise UsageError(f"{path} is a link that leaves the folder. Edit that file yourself.")
+    keeps_trust = is_projects and load_settings(folder).trusted
     mode = path.stat().st_mode if path.exists() else 0o600
     text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     write_private(path.resolve(), text.encode(errors="surrogateescape"))
