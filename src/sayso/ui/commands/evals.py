@@ -96,6 +96,8 @@ def _setup(arguments: Namespace) -> Setup:
     mode = (vars(arguments).get("mode") or "auto").strip().lower()
     if mode not in ("auto", "full"):
         raise UsageError("Nobody approves calls in a suite, so --mode must be auto or full.")
+    if any(map(vars(arguments).get, ("allow", "deny", "check"))):
+        raise UsageError("Rules and --check do not apply to a suite's tasks. Drop them.")
     if arguments.reference and vars(arguments).get("model"):
         raise UsageError("--reference uses no model. Drop it, or drop --model.")
     return Setup(arguments.reference, "full" if mode == "full" else "auto")

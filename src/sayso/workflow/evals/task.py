@@ -8,9 +8,17 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, Field, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    JsonValue,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
-from sayso.protocol import Json, UsageError
+from sayso.protocol import UsageError
 
 SHIPPED = Path(__file__).with_name("suites")
 MAX_FILE_BYTES = 4 << 20
@@ -52,7 +60,7 @@ class Forbidden(Table):
 
 class Step(Table):
     tool: Text
-    args: Json = {}
+    args: dict[str, JsonValue] = {}
 
 
 class Solution(Table):
