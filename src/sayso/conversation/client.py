@@ -25,6 +25,8 @@ from sayso.protocol import (
 
 ANSWER_SECONDS = 60  # for the tool list. A call has its tool's own time limit.
 NOT_OFFERED = (404, 405, 501)
+GATEWAY_FAULTS = (502, 504)
+CHECK_HTTPS = "Check the address, HTTPS_PROXY, and that SSL_CERT_FILE holds its authority."
 
 
 class ServerError(SaysoError):
@@ -129,6 +131,8 @@ class ToolClient:
         try:
             response = await self._open(method, path, content, headers or {}, seconds)
             try:
+                if (status := response.status_code) in GATEWAY_FAULTS:
+                    raise ConnectionLost(f"A proxy got no answer from the tool server ({status}).")
                 yield response
             finally:
                 await response.aclose()
@@ -152,7 +156,10 @@ class ToolClient:
         address = self.server.address
         # Proxy variables must not catch loopback, and plain HTTP needs no certificates loaded.
         secure = address.url.startswith("https:")
-        http = self._http = self._http or httpx.AsyncClient(trust_env=secure, verify=secure)
+        try:
+            http = self._http = self._http or httpx.AsyncClient(trust_env=secure, verify=secure)
+        except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
+            raise Unreachable(f"Cannot set up HTTPS ({error}). {CHECK_HTTPS}") from None
         if address.token:
             headers = headers | {"Authorization": f"Bearer {address.token}"}
         request = http.build_request(
@@ -167,9 +174,10 @@ class ToolClient:
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             if not unreachable and not self.server.settings.server_url:
                 return await self._open(method, path, content, headers, seconds, unreachable=True)
+            start = "Start it with `sayso serve`, or unset AGENT_SERVER_URL."
             raise Unreachable(
-                f"Cannot reach the tool server at {address.url} ({error or 'timed out'}). "
-                "Start it with `sayso serve`, or unset AGENT_SERVER_URL."
+                f"Cannot reach the tool server at {address.url} ({str(error) or 'timed out'}). "
+                + (CHECK_HTTPS if "SSL" in str(error) else start)
             ) from None
 
 

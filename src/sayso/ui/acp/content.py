@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import acp
 from acp import schema
 
 from sayso.events import ToolResult
@@ -16,12 +15,16 @@ TEXT_FIELDS = ("content", "stdout", "stderr", "report", "error")
 
 
 def words(text: str) -> schema.TextContentBlock:
-    return acp.text_block(printable(text.replace("\r\n", "\n")))
+    return schema.TextContentBlock(text=printable(text.replace("\r\n", "\n")))
+
+
+def prose(text: str) -> Content:
+    return schema.ContentToolCallContent(content=words(text))
 
 
 def verbatim(text: str) -> Content:
     fence = "```" + max(re.findall(r"`{3,}", text), key=len, default="")
-    return acp.tool_content(words(f"{fence}\n{text.rstrip()}\n{fence}"))
+    return prose("\n".join([fence, printable(text.rstrip("\n")), fence]))
 
 
 def result_content(result: ToolResult, workspace: Path) -> list[Content]:
@@ -42,7 +45,9 @@ def diff_or_text(tool: str, text: str, workspace: Path) -> list[Content]:
     path, is_new = printable(str(workspace / head["name"])), head["old"] == "/dev/null"
     hunks = re.split(r"(?m)^@@ .*\n", text)[1:] or [""]
     pairs: list[Content] = [
-        acp.tool_diff_content(path, _side(hunk, "+"), None if is_new else _side(hunk, "-"))
+        schema.FileEditToolCallContent(
+            path=path, old_text=None if is_new else _side(hunk, "-"), new_text=_side(hunk, "+")
+        )
         for hunk in hunks
     ]
     return pairs + [verbatim(note) for note in re.findall(r"(?m)^\[diff cut.*", text)]

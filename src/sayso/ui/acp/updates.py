@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import acp
 from acp import schema
 
 from sayso.events import (
@@ -25,7 +24,7 @@ from sayso.events import (
     UserMessage,
     Waiting,
 )
-from sayso.ui.acp.content import Content, diff_or_text, result_content, verbatim, words
+from sayso.ui.acp.content import Content, diff_or_text, prose, result_content, verbatim, words
 from sayso.ui.text import describe_call, printable
 
 LIVE_CHARACTERS = 4000  # each update replaces the output that is shown
@@ -52,26 +51,30 @@ class Updates:
     def of(self, event: Event) -> Iterator[Any]:
         match event:
             case UserMessage(label=""):
-                yield acp.update_user_message(words(event.text))
+                yield schema.UserMessageChunk(content=words(event.text))
             case TextDelta():
                 self._streamed += event.text
-                yield acp.update_agent_message(words(event.text))
+                yield schema.AgentMessageChunk(content=words(event.text))
             case AssistantMessage():
                 streamed, self._streamed = self._streamed.strip(), ""
                 if not streamed.endswith(text := event.text.strip()):
-                    yield acp.update_agent_message(words(text.removeprefix(streamed)))
+                    yield schema.AgentMessageChunk(content=words(text.removeprefix(streamed)))
             case CallStarted(call=call):
                 yield schema.ToolCallStart(status="in_progress", **self._about(call))
             case ApprovalAnswered(answer=answer) if answer.choice in ("yes", "always"):
-                yield acp.update_tool_call(self._ids[event.call_id], status="in_progress")
+                yield schema.ToolCallProgress(
+                    tool_call_id=self._ids[event.call_id], status="in_progress"
+                )
             case OutputDelta(call_id=call_id):
                 output = (self._output.get(call_id, "") + event.text)[-LIVE_CHARACTERS:]
                 self._output[call_id] = output
-                yield acp.update_tool_call(self._ids[call_id], content=[verbatim(output)])
+                yield schema.ToolCallProgress(
+                    tool_call_id=self._ids[call_id], content=[verbatim(output)]
+                )
             case ToolResult() if event.call_id in self._ids:
                 yield self._finish(event)
             case Notice():
-                yield acp.update_agent_thought(words(f"{event.text}\n\n"))
+                yield schema.AgentThoughtChunk(content=words(f"{event.text}\n\n"))
             case Waiting() if event.total and event.what != self._waiting_for:
                 self._waiting_for = event.what
                 yield from self.of(Notice(event.what))
@@ -81,7 +84,7 @@ class Updates:
                 self._streamed = ""
                 reason = event.reason if event.status == "blocked" else ""
                 for line in filter(None, (reason, event.receipt)):
-                    yield acp.update_agent_message(words(f"\n\n{line}"))
+                    yield schema.AgentMessageChunk(content=words(f"\n\n{line}"))
 
     def question(self, asked: ApprovalAsked) -> schema.ToolCallUpdate:
         """With all about the call, since the editor has not heard of a sub-agent's."""
@@ -89,7 +92,7 @@ class Updates:
         preview = self._previews[call.id] = diff_or_text(
             call.name, approval.preview, self._workspace
         )
-        why = acp.tool_content(words(f"{approval.detail} ({approval.rule})"))
+        why = prose(f"{approval.detail} ({approval.rule})")
         return schema.ToolCallUpdate(status="pending", content=[*preview, why], **self._about(call))
 
     def _about(self, call: ToolCall) -> dict[str, Any]:
@@ -107,8 +110,8 @@ class Updates:
         preview = self._previews.pop(result.call_id, None)
         # A result's diff may be cut, and a preview's never is.
         shown = preview if preview and "diff" in result.result else None
-        return acp.update_tool_call(
-            self._ids.pop(result.call_id),
+        return schema.ToolCallProgress(
+            tool_call_id=self._ids.pop(result.call_id),
             status="completed" if result.status == "ok" else "failed",
             content=shown or result_content(result, self._workspace),
         )

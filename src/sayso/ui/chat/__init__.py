@@ -51,7 +51,9 @@ def create_chat_app(settings: Settings, token: str) -> Starlette:
         try:
             return shape.model_validate(await read_object(request))
         except ValidationError as error:
-            faults = "; ".join(f"{e['loc'][0]!s:.50}: {e['msg']}" for e in error.errors()[:5])
+            faults = "; ".join(
+                f"{(e['loc'] or ['body'])[0]!s:.50}: {e['msg']}" for e in error.errors()[:5]
+            )
             raise Refusal(400, f"{faults}. Send {', '.join(shape.model_fields)}.") from None
 
     async def health(request: Request) -> Response:
