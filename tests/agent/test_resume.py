@@ -91,6 +91,7 @@ def test_a_conversation_of_format_1_opens_whole(tmp_path):
     assert conversation.warnings == []
     assert len({event.type for event in log.events()}) == 11
     assert [message.text for message in conversation.messages] == [
+        "Keep notes short.",
         "A note was written.",
         "Thanks",
         "You are welcome.",

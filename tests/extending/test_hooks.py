@@ -93,6 +93,8 @@ def test_a_hooks_allow_answers_the_mode_and_overrules_nothing(hooked):
     assert server.post("Write", WRITE, ask=["Edit(*.txt)"]).status_code == 428
     assert server.post("Write", WRITE, mode="plan").status_code == 403
     assert server.post("Write", WRITE | {"file_path": ".sayso/hooks.json"}).status_code == 428
+    assert server.post("Bash", {"command": "echo > .sayso/hooks.json"}).status_code == 428
+    assert server.post("Bash", {"command": "touch x", "outside_sandbox": True}).status_code == 428
     assert hooked(document, max_mode="ask").post("Write", WRITE).status_code == 428
 
 

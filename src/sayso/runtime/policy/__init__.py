@@ -35,7 +35,8 @@ class Policy:
         rules = self.in_force(caller)
         judge, offers = self._judge_of(name, tool, arguments)
         verdict = judge(mode, rules)
-        if allowed_by and verdict.effect == "ask" and verdict.rule == f"mode {mode}":
+        is_routine = verdict.rule == f"mode {mode}" and verdict.fence != "none"
+        if allowed_by and verdict.effect == "ask" and is_routine:
             verdict = replace(verdict, effect="allow", rule=allowed_by)
         if verdict.effect == "ask":
             offers = [verdict.always] if verdict.always else offers

@@ -9,7 +9,7 @@ from sayso.runtime.sandbox.layout import Layout
 WRITABLE = {
     "read-only": "It let this command write only to its temp folder.",
     "workspace": "It lets commands write only to the workspace and their temp folder, and not to "
-    ".git, .sayso or sayso's own code. A plain git command asks to write .git.",
+    ".git, .sayso, .claude or sayso's own code. A plain git command asks to write .git.",
     "git": "It lets git write the workspace and .git, but not its hooks or config.",
 }
 NO_WRITE = "Read-only file system|EROFS|resource busy"
