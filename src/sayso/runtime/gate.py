@@ -40,6 +40,27 @@ class Attempt:
     always: bool = False  # with a ticket: do not ask about such calls again
 
 
+@dataclass(frozen=True)
+class Admitted:
+    """A call that is valid, and that nothing denies. It may still need a yes."""
+
+    attempt: Attempt
+    tool: Tool
+    arguments: Json
+    verdict: Verdict
+    ruling: Ruling  # of the hooks
+    file: Path | None  # the one that it edits
+
+    @property
+    def subject(self) -> str:
+        # A yes to a command in the sandbox is no yes to the same command outside it.
+        return f"{self.attempt.name} within {self.verdict.fence}"
+
+    async def file_state(self) -> str:
+        # The path is part of it, since a link may have been pointed elsewhere.
+        return f"{self.file}:{await asyncio.to_thread(fingerprint, self.file)}" if self.file else ""
+
+
 class Gate:
     def __init__(self, registry: Mapping[str, Callable[..., Any]], workspace: Workspace) -> None:
         self.workspace = workspace
@@ -66,10 +87,24 @@ class Gate:
             # A stranger could test guesses at a secret, by having a public tool repeat them.
             return self._redacted(entry.result) if attempt.has_token else entry.result
 
-    def _redacted(self, fields: Json) -> Json:
-        return dict(self.redactor.current().json(fields))
-
     async def _pass(self, attempt: Attempt, entry: Entry, output: Output) -> Json:
+        admitted = await self._admit(attempt, entry)
+        tool, file = admitted.tool, admitted.file
+        call = Call(self.workspace, attempt.caller, admitted.verdict.fence, output)
+        async with self._file_locks.setdefault(file, asyncio.Lock()) if file else nullcontext():
+            approved = await self._redeem(admitted)
+            proposal = await _invoke(tool, admitted.arguments, call) if tool.proposes else None
+            if admitted.verdict.effect == "ask":
+                if not approved:
+                    raise await self._ask(admitted, entry, proposal)
+                self._note_approval(admitted, entry)
+            result = await self._run(admitted, entry, proposal, call)
+        if tool.path:
+            path = admitted.arguments[tool.path] or "."
+            return result | self.workspace.part(Instructions).near(path, attempt.caller)
+        return result
+
+    async def _admit(self, attempt: Attempt, entry: Entry) -> Admitted:
         if attempt.name.startswith(MCP_PREFIX) and not attempt.has_token:
             raise Refusal(401, NO_TOKEN)  # even looking for the tool would start its server
         tool = await self.catalog.find(attempt.name)
@@ -90,81 +125,58 @@ class Gate:
         entry.decision, entry.rule = verdict.effect, verdict.rule
         if verdict.effect == "deny":
             raise Refusal(403, verdict.reason, rule=verdict.rule)
+        file = None
         if tool.path and verdict.writes:
             self.redactor.current().refuse_markers(as_json(arguments))
+            file = self.workspace.resolve(arguments[tool.path])
+        return Admitted(attempt, tool, arguments, verdict, ruling, file)
 
-        call = Call(self.workspace, attempt.caller, verdict.fence, output)
-        file = (
-            self.workspace.resolve(arguments[tool.path]) if tool.path and verdict.writes else None
-        )
-        async with self._file_locks.setdefault(file, asyncio.Lock()) if file else nullcontext():
-            approved = await self._redeem(attempt, arguments, verdict, file)
-            proposal = await _invoke(tool, arguments, call) if tool.proposes else None
-            if verdict.effect == "ask":
-                if not approved:
-                    raise await self._ask(entry, tool, arguments, verdict, proposal, file, ruling)
-                entry.decision, entry.rule = "approved", f"the user, asked by {verdict.rule}"
-                if attempt.always and verdict.always:
-                    self.policy.saved.add(verdict.always)
-
-            checkpoints = self.workspace.part(Checkpoints)
-            lingers = bool(arguments.get("run_in_background"))
-            recording = checkpoints.recording(call.caller, file, lingers)
-            async with recording if verdict.writes else nullcontext():
-                if isinstance(proposal, Proposal):
-                    result = await to_the_end(proposal.apply)
-                else:
-                    result = as_result(await _invoke(tool, arguments, call))
-                # Still recording, so that undo also takes back what a formatter does to the file.
-                added = await self.hooks.after(caller, name, tool, entry.args, result, ruling)
-        if tool.path:
-            added |= self.workspace.part(Instructions).near(arguments[tool.path] or ".", caller)
-        return result | added
-
-    async def _redeem(
-        self, attempt: Attempt, arguments: Json, verdict: Verdict, file: Path | None
-    ) -> bool:
-        ticket = self._tickets.redeem(attempt.ticket, _subject(attempt.name, verdict), arguments)
-        if ticket and file and ticket.file_state != await _state_of(file):
-            shown = self.workspace.shown(file)
+    async def _redeem(self, admitted: Admitted) -> bool:
+        ticket = self._tickets.redeem(admitted.attempt.ticket, admitted.subject, admitted.arguments)
+        if ticket and admitted.file and ticket.file_state != await admitted.file_state():
+            shown = self.workspace.shown(admitted.file)
             raise Refusal(409, f"{shown} changed since the preview. Read it again, then retry.")
         return ticket is not None
 
-    async def _ask(
-        self,
-        entry: Entry,
-        tool: Tool,
-        arguments: Json,
-        verdict: Verdict,
-        proposal: object,
-        file: Path | None,
-        ruling: Ruling,
-    ) -> Refusal:
-        name = entry.tool
+    async def _ask(self, admitted: Admitted, entry: Entry, proposal: object) -> Refusal:
+        tool, arguments, verdict = admitted.tool, admitted.arguments, admitted.verdict
         if isinstance(proposal, Proposal):
             preview = proposal.preview
         else:
             chief = tool.command or tool.url
-            preview = (chief and arguments.get(chief)) or f"{name} {as_json(entry.args)}"
-        file_state = await _state_of(file) if file else ""
-        ticket = self._tickets.issue(_subject(name, verdict), arguments, file_state, ruling)
+            preview = (chief and arguments.get(chief)) or f"{entry.tool} {as_json(entry.args)}"
+        file_state = await admitted.file_state()
+        ticket = self._tickets.issue(admitted.subject, arguments, file_state, admitted.ruling)
         approval = Approval(
             verdict.reason, tool.risk, verdict.rule, preview, ticket, verdict.always
         )
         return Refusal(428, **self._redacted(vars(approval)))
+
+    def _note_approval(self, admitted: Admitted, entry: Entry) -> None:
+        entry.decision, entry.rule = "approved", f"the user, asked by {admitted.verdict.rule}"
+        if admitted.attempt.always and admitted.verdict.always:
+            self.policy.saved.add(admitted.verdict.always)
+
+    async def _run(self, admitted: Admitted, entry: Entry, proposal: object, call: Call) -> Json:
+        tool, caller = admitted.tool, call.caller
+        lingers = bool(admitted.arguments.get("run_in_background"))
+        recording = self.workspace.part(Checkpoints).recording(caller, admitted.file, lingers)
+        async with recording if admitted.verdict.writes else nullcontext():
+            if isinstance(proposal, Proposal):
+                result = await to_the_end(proposal.apply)
+            else:
+                result = as_result(await _invoke(tool, admitted.arguments, call))
+            # Still recording, so that undo also takes back what a formatter does to the file.
+            added = await self.hooks.after(
+                caller, entry.tool, tool, entry.args, result, admitted.ruling
+            )
+        return result | added
+
+    def _redacted(self, fields: Json) -> Json:
+        return dict(self.redactor.current().json(fields))
 
 
 async def _invoke(tool: Tool, arguments: Json, call: Call) -> object:
     if inspect.iscoroutinefunction(tool.function):
         return await tool.start(arguments, call)
     return await asyncio.to_thread(tool.start, arguments, call)
-
-
-def _subject(name: str, verdict: Verdict) -> str:
-    # A yes to a command in the sandbox is no yes to the same command outside it.
-    return f"{name} within {verdict.fence}"
-
-
-async def _state_of(file: Path) -> str:
-    # The path is part of it, since a link may have been pointed elsewhere.
-    return f"{file}:{await asyncio.to_thread(fingerprint, file)}"
