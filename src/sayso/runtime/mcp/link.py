@@ -40,10 +40,10 @@ class Link:
         """Done when the server is ready, has failed or is out of time."""
         if not self._settled:
             self._settled = asyncio.get_running_loop().create_future()
+            seconds = self.workspace.settings.mcp_start_seconds
             # The same words serve once its time is up, so the user hears of it only once.
             self.problem = (
-                f"MCP server {self.name!r} has not answered. It gets "
-                f"{self.workspace.settings.mcp_start_seconds:g} s to start, and logs to {self.log}."
+                f"MCP server {self.name!r} has not answered. It gets {seconds:g} s to start."
             )
             scope = anyio.CancelScope()
             life = asyncio.create_task(self._live(scope, self._settled))
