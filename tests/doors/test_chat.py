@@ -147,7 +147,9 @@ async def test_a_client_that_leaves_cancels_its_turn_and_can_come_back(
     sleeping.cancel()
     while psutil.pid_exists(int(pid.read_text())):
         await asyncio.sleep(0.01)
-    assert (await say(chat, "Again", session_id=session_id))["result"] == "Back."
+    while (again := await chat.post("/chat", json=body | {"message": "Again"})).status_code == 409:
+        await asyncio.sleep(0.01)
+    assert again.json()["result"] == "Back."
     assert "interrupted" in str(endpoint.requests[-1]["messages"])
 
 
@@ -209,6 +211,7 @@ async def test_the_real_program_keeps_its_ceiling_and_stops_with_its_child(
 ):
     monkeypatch.setenv("AGENT_SERVER_TOKEN", TOKEN)
     endpoint.script(call("Write", file_path="a.txt", content="a"), "I could not.")
+    endpoint.script(call("Write", file_path="b.txt", content="b"))
     flags = ["--chat", "--port", "0", "--max-mode", "ask", "--allowedTools", "Edit"]
     command = [sys.executable, "-m", "sayso.main", "serve", *flags]
     with subprocess.Popen(command, cwd=workspace, stderr=subprocess.PIPE, text=True) as program:
@@ -218,10 +221,14 @@ async def test_the_real_program_keeps_its_ceiling_and_stops_with_its_child(
             ) as http:
                 assert (await http.get("/healthz")).json() == {"status": "ok"}
                 result = await say(http, "Write a", mode="full")
-            [child] = psutil.Process(program.pid).children()
+                [child] = psutil.Process(program.pid).children()
+                async with http.stream("POST", "/chat", json={"message": "B"}, headers=SSE) as turn:
+                    async for event in events_of(turn):
+                        if event["type"] == "approval_asked":
+                            program.send_signal(signal.SIGINT)
+            assert event["status"] == "interrupted" and "Traceback" not in program.stderr.read()
         finally:
-            program.send_signal(signal.SIGINT)
-        assert "Traceback" not in program.stderr.read()
-    assert "--max-mode ask" in result["reason"] and not (workspace / "a.txt").exists()
+            program.kill()
+    assert "--max-mode ask" in result["reason"] and not list(workspace.iterdir())
     while child.is_running() and child.status() != psutil.STATUS_ZOMBIE:
         await asyncio.sleep(0.02)

@@ -117,6 +117,13 @@ async def test_an_editor_drives_the_real_program(workspace, endpoint, tmp_path):
     assert not (workspace / "new.py").exists()
 
 
+def test_stdout_carries_the_protocol_alone(sayso, workspace):
+    (workspace / ".env").write_text("SAYSO_MODE=full\n")
+    request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": 1}}
+    run = sayso("acp", input=f"{json.dumps(request)}\n")
+    assert json.loads(run.stdout)["result"]["protocolVersion"] == 1 and "trusted" in run.stderr
+
+
 async def test_a_loaded_session_is_played_back_and_goes_on(connect, workspace, endpoint):
     endpoint.script(call("Write", file_path="a.txt", content="a\n"), "Written.")
     endpoint.script(call("Write", file_path="a.txt", content="b\n"), "Again.")

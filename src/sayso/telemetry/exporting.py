@@ -1,5 +1,8 @@
 """Sends spans to the collector that the standard variables name."""
 
+import logging
+import sys
+
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
@@ -12,8 +15,17 @@ TIMEOUT_SECONDS = 2  # a collector that is down delays the exit by about this mu
 DELAY_MS = 1000  # a server that is killed loses the spans of about this long
 
 
+class FirstComplaint(logging.Handler):
+    """Without this, a collector that is down would fill the terminal."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.setLevel(logging.CRITICAL)
+        print(f"Traces may be lost. {record.getMessage()}", file=sys.stderr)
+
+
 def new_tracer() -> Tracer:
     """Not the global one, with which FastAPI would record URLs and exception texts too."""
+    logging.getLogger("opentelemetry").addHandler(FirstComplaint(logging.WARNING))
     has_timeout = variable("EXPORTER_OTLP_TRACES_TIMEOUT", "EXPORTER_OTLP_TIMEOUT")
     exporter = OTLPSpanExporter(timeout=None if has_timeout else TIMEOUT_SECONDS)
     delay = None if variable("BSP_SCHEDULE_DELAY") else DELAY_MS

@@ -113,5 +113,5 @@ class Updates:
         return schema.ToolCallProgress(
             tool_call_id=self._ids.pop(result.call_id),
             status="completed" if result.status == "ok" else "failed",
-            content=shown or result_content(result, self._workspace),
+            content=[*(shown or result_content(result, self._workspace))],
         )

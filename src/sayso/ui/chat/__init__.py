@@ -80,7 +80,7 @@ def create_chat_app(settings: Settings, token: str) -> Starlette:
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         yield
-        desk.server.close()
+        await desk.close()
 
     return Starlette(
         routes=[

@@ -27,7 +27,7 @@ class Desk:
         # Memory's summaries would tell one client's conversation of another's.
         summaries = settings.summaries and bool(settings.source("summaries"))
         self.settings = replace(settings, summaries=summaries)
-        self.server = ToolServer(self.settings)
+        self._server = ToolServer(self.settings)
         self._busy: set[str] = set()
         self._questions: dict[str, asyncio.Future[Answer]] = {}
         # A model learns its endpoint's dialect and window, so it is kept for a later turn.
@@ -42,7 +42,7 @@ class Desk:
             raise Refusal(429, f"{MAX_AT_ONCE} turns are running. Try again when one has ended.")
         settings = replace(self.settings, mode=mode or self.settings.mode)
         model = self._idle_models.pop() if self._idle_models else None
-        agent = Agent(model, settings=settings, server=self.server)
+        agent = Agent(model, settings=settings, server=self._server)
         self._busy.add(held := session_id or agent.conversation.id)
         try:
             if session_id:
@@ -55,7 +55,7 @@ class Desk:
                 self._idle_models.append(agent.model)
 
     async def wait_for_answer(self, ticket: str) -> Answer:
-        question = self._questions[ticket] = asyncio.get_running_loop().create_future()
+        question = self._questions[ticket] = asyncio.Future[Answer]()
         try:
             return await question
         finally:
@@ -65,6 +65,11 @@ class Desk:
         if not (question := self._questions.get(ticket)) or question.done():
             raise Refusal(404, "No approval waits for that ticket. It was answered, or has lapsed.")
         question.set_result(answer)
+
+    async def close(self) -> None:
+        while self._busy:  # cancelled by now, and writing their endings
+            await asyncio.sleep(0.01)
+        self._server.close()
 
     def _resume(self, session_id: str) -> Conversation:
         if not (log := exact_log(self.settings, session_id)):

@@ -50,6 +50,8 @@ class Exchange(Response):
             if self._streamed:
                 await self._stream(agent.conversation.id, send)
             await asyncio.wait([turn])
+        except asyncio.CancelledError:
+            pass  # the server is stopping, and the client is still told how its turn ended
         finally:
             left.cancel()
             await asyncio.wait([turn])
@@ -82,8 +84,8 @@ class Exchange(Response):
 
 
 def _ending(turn: asyncio.Task[TurnEnded]) -> TurnEnded:
-    if turn.cancelled():
-        return TurnEnded("interrupted", reason="The client left.")
+    if turn.cancelled():  # or the client left, and reads no reason
+        return TurnEnded("interrupted", reason="The server stopped.")
     try:
         return turn.result()
     except OSError as error:
