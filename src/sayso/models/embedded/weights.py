@@ -1,6 +1,7 @@
 """Finds a model's GGUF file: on disk, or else at its publisher on the Hugging Face hub."""
 
 import io
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +47,7 @@ def find_weights(spec: str, emit: Emit) -> Path:
     for source in sources:
         if cached := _cached(source):
             return cached
-    hub.logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     *others, last = sources
     for source in others:
         try:
@@ -101,7 +102,8 @@ def _fetch(source: Source, emit: Emit) -> Path:
 def _download(repo: str, file: str, emit: Emit) -> Path:
     class Progress(tqdm):
         def __init__(self, *ordered: Any, **named: Any) -> None:
-            super().__init__(*ordered, **named | {"file": io.StringIO(), "disable": False})
+            named |= {"file": io.StringIO(), "disable": False}
+            super().__init__(*ordered, **named)  # type: ignore[no-untyped-call]
 
         def display(self, *_: Any, **__: Any) -> None:
             emit(Waiting(f"Downloading {repo}", int(self.n), int(self.total or 0)))

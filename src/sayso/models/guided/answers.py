@@ -32,7 +32,7 @@ MAX_VALUE = 300
 
 
 async def report(asker: Asker, request: str, outcomes: Sequence[Outcome]) -> str:
-    parts = []
+    parts: list[str] = []
     for outcome in outcomes:
         others = [other.arguments for other in outcomes if other is not outcome]
         own = [str(v) for name, v in outcome.arguments.items() if any(o[name] != v for o in others)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import permutations
 
 from sayso.models.guided.asking import Asker, Lesson
 from sayso.models.guided.menu import MAX_EXAMPLES, properties, required
@@ -52,6 +53,11 @@ async def read_arguments(asker: Asker, tool: ToolSpec, request: str) -> Json:
         lesson, question = LESSON, "\n".join([card, *lines, f"Request: {request}"])
     given = await asker.ask(lesson, question, fields, needed, MAX_TOKENS)
     founded = {name for name, value in given.items() if _is_founded(tool, name, value, request)}
+    # Made to choose among a request's words, a model that finds none picks the same ones again.
+    copies = {name: f" {given[name]} " for name in given if is_copied(tool, name)}
+    for (_, inner), (name, outer) in permutations(copies.items(), 2):
+        if inner in outer and request.count(inner.strip()) < 2:
+            founded.discard(name)
     # "USD" for "dollars" is no invention, if the request plainly gives the rest.
     texts = {name for name in needed if not is_numeric(fields[name])}
     if not tool.examples and 2 * len(founded.intersection(needed)) > len(needed):
@@ -106,6 +112,8 @@ def _may_give_number(tool: ToolSpec, name: str, request: str) -> bool:
 
 
 def _is_founded(tool: ToolSpec, name: str, value: object, request: str) -> bool:
+    if not tool.examples and isinstance(value, bool) and name not in required(tool):
+        return bool(stems(name) & stems(request))
     if not tool.examples or type(value) in (int, float):
         return _echoes(value, request)
     if is_copied(tool, name) and value not in quotations(request):

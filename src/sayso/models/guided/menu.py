@@ -8,7 +8,7 @@ from sayso.models.guided.words import first_sentence, stems, vocabulary
 from sayso.protocol import ToolSpec
 
 NONE = "none"
-NEEDS_NO_TOOL = ("Good morning!", "Who painted the Mona Lisa?", "Explain what recursion is.")
+NEEDS_NO_TOOL = ("Good morning!", "Explain recursion.", "What is the longest river in Asia?")
 MAX_TOOLS = 24  # a longer menu is cut to the tools that share most words with the request
 MAX_EXAMPLES = 4  # of a tool
 

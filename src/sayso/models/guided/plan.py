@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from sayso.events import ToolCall, ToolResult
 from sayso.models.guided.arguments import is_copied, read_arguments
-from sayso.models.guided.menu import Menu, closest, properties, required
+from sayso.models.guided.menu import Menu, closest, overlap, properties, required
 from sayso.models.guided.schemas import plain
 from sayso.models.guided.words import (
     BETWEEN_ITEMS,
@@ -54,7 +54,12 @@ class Plan:
         if not (tool := await menu.choose(request)):
             return []
         if tool not in menu.lookups:
-            return await self._serve(tool, request)
+            try:
+                return await self._serve(tool, request)
+            except Stuck:
+                if self.made or overlap(tool, request):
+                    raise
+                return []  # neither its words nor its arguments are there: it was a wrong guess
         # Lookups are much alike, and there the words are a better guide than the model.
         if tool not in (best := closest(menu.lookups, request)):
             tool = await menu.choose(request, best) or tool

@@ -32,6 +32,7 @@ READ = Guide(
             "Show 20 lines of cart.js from line 40.",
             {"file_path": "cart.js", "offset": 40, "limit": 20},
         ),
+        Example("Summarise plan.txt for me.", {"file_path": "plan.txt"}),
     ),
     returns=("file_path", "content"),
 )

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from sayso.protocol import Example, Json
 from sayso.runtime.call import Call
+from sayso.runtime.ignores import IgnoresByFolder
 from sayso.runtime.programs import find_program
 from sayso.runtime.tool import Guide
 from sayso.toolbox.files.access import SNIFFED_BYTES, Name, explaining, open_regular, require_text
@@ -29,7 +30,8 @@ GREP = Guide(
             "Show the lines that call send_mail.",
             {"pattern": "send_mail", "output_mode": "content"},
         ),
-        Example("Is FIXME in any Go file?", {"pattern": "FIXME", "glob": "*.go"}),
+        Example("Find the Go files containing FIXME.", {"pattern": "FIXME", "glob": "*.go"}),
+        Example("Find any file that has the word refund in it.", {"pattern": "refund", "-i": True}),
     ),
     returns=("files", "matches", "counts"),
 )
@@ -66,7 +68,10 @@ def grep(
 
     engine, found = _search(scope, query, page)
     # Judged one by one as the page fills, since a common word is in far more files than it holds.
-    paths = (path for path in sorted(found) if wanted.admits(path) and scope.may_show(path))
+    # rg gives up on an ignore file's lines after a byte that is not UTF-8, and misreads a BOM.
+    is_ignored = IgnoresByFolder(scope.path, scope.inherited_ignores).cover
+    paths = (p for p in sorted(found) if wanted.admits(p) and scope.may_show(p))
+    paths = (p for p in paths if not is_ignored(p))
     if output_mode == "files_with_matches":
         return page.result("files", page.take(map(scope.shown, paths)))
     if output_mode == "count":

@@ -21,7 +21,7 @@ GLOB = Guide(
     (
         Example("Which Markdown files are there?", {"pattern": "**/*.md"}),
         Example("List everything under assets.", {"pattern": "**/*", "path": "assets"}),
-        Example("Find the files with invoice in their name.", {"pattern": "**/*invoice*"}),
+        Example("List the files named like invoice.", {"pattern": "**/*invoice*"}),
     ),
     returns=("files",),
 )
