@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from sayso.conversation import arithmetic
+from sayso.conversation.blocking import run_blocking
 from sayso.conversation.briefing import brief
 from sayso.conversation.calls import Approve, CallRunner
 from sayso.conversation.checks import Checks
@@ -107,7 +108,7 @@ class Agent:
                 outcome = error
             return turn.end(outcome, await receipt(turn, self.client))
         except asyncio.CancelledError:
-            turn.end(Interrupted("The user interrupted the turn."))
+            turn.end(Interrupted("The turn was interrupted."))
             raise
 
     async def run(self, text: str, listen: Emit = ignore, check: str = "") -> TurnEnded:
@@ -137,7 +138,7 @@ class Agent:
 
     def chat(self, text: str) -> str:
         """Take one turn, and give its answer. If the model or the server fails, raise."""
-        ended = asyncio.run(self.run(text))
+        ended = run_blocking(self.run(text))
         if ended.status in ("failed", "misconfigured"):
             raise SaysoError(ended.reason)
         return ended.answer or ended.reason

@@ -8,7 +8,8 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from sayso.ui.cli import EXIT_STATUS, build_parser, find_command, settings_flags
+from sayso.ui.cli import EXIT_STATUS, find_command, parse_arguments, settings_flags
+from sayso.ui.streams import prepare_streams
 
 if TYPE_CHECKING:
     from sayso.settings import Settings
@@ -87,26 +88,27 @@ async def serve(settings: "Settings", arguments: Namespace) -> int:
 
 def main(argv: list[str] | None = None) -> int:
     """Run sayso, and give its exit status."""
-    arguments = build_parser().parse_args(argv)
+    prepare_streams()
+    arguments = parse_arguments(argv)
     if sys.platform == "win32":
         print("sayso does not run on native Windows. Use it inside WSL.", file=sys.stderr)
         return EXIT_STATUS["misconfigured"]
     import asyncio
 
-    from sayso.protocol import SaysoError, UsageError
-    from sayso.ui.text import printable
+    from sayso.protocol import SaysoError
 
     try:
         return asyncio.run(run(arguments))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, asyncio.CancelledError):
         return EXIT_STATUS["interrupted"]
     except BrokenPipeError:  # as in `sayso audit | head`
         with suppress(BrokenPipeError):
             sys.stdout.close()
         return EXIT_STATUS["done"]
     except (SaysoError, OSError) as error:
-        print(printable(f"sayso: {error}"), file=sys.stderr)
-        return EXIT_STATUS["misconfigured" if isinstance(error, UsageError) else "failed"]
+        from sayso.ui.headless import report_failure
+
+        return report_failure(arguments, error)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +37,20 @@ def private_folder(path: Path) -> Path:
     return path
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name the file and the fix when the disk is full, or read-only."""
+    try:
+        yield
+    except OSError as error:
+        fix = "Make room there, or set SAYSO_HOME to a folder that you can write to."
+        raise StorageError(f"Cannot write {path}: {error.strerror}. {fix}") from error
+
+
 def open_for_append(path: Path) -> int:
-    private_folder(path.parent)
-    return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    with writing(path):
+        private_folder(path.parent)
+        return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
 
 
 def write_private(path: Path, data: bytes) -> None:
@@ -54,7 +67,8 @@ def write_private(path: Path, data: bytes) -> None:
 
 def write_document(path: Path, version: int, content: dict[str, Any]) -> None:
     text = json.dumps({"format": version} | content, indent=2) + "\n"
-    write_private(path, text.encode())
+    with writing(path):
+        write_private(path, text.encode())
 
 
 def read_document(path: Path, version: int) -> dict[str, Any]:

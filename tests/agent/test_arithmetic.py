@@ -18,7 +18,9 @@ def test_arithmetic_needs_no_model(make_agent, line, answer):
     assert make_agent().chat(line) == answer
 
 
-@pytest.mark.parametrize("reply", ["42", "-3", "2026-12-25", "25/12/2026", "12/25", "1-3", "50%"])
+@pytest.mark.parametrize(
+    "reply", ["42", "-3", "2026-12-25", "25/12/2026", "12/25", "1-3", "50%", "555-1234", "2)"]
+)
 def test_a_number_or_a_date_in_reply_to_a_question_goes_to_the_model(make_agent, reply):
     agent = make_agent(ScriptedModel("Which one?", "Thanks."))
     agent.chat("Book it")
@@ -41,3 +43,12 @@ async def test_a_models_lone_evaluation_is_answered_by_the_value_alone(make_agen
 def test_an_evaluation_among_other_calls_leaves_the_answer_to_the_model(make_agent):
     model = ScriptedModel(call("ltr_evaluate", expr="1 + 1"), call("get_nanotime"), "Two, now.")
     assert make_agent(model).chat("Both, please") == "Two, now."
+
+
+def test_a_message_typed_during_an_evaluation_still_gets_its_answer(make_agent):
+    def type_meanwhile(request):
+        agent.conversation.inbox.append("And say why")
+        return call("ltr_evaluate", expr="2 + 2 * 3")
+
+    agent = make_agent(ScriptedModel(type_meanwhile, "12, since the sum comes first."))
+    assert agent.chat("Work it out left to right") == "12, since the sum comes first."

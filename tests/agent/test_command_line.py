@@ -11,6 +11,7 @@ import pytest
 from starlette.responses import JSONResponse
 
 from sayso.main import main
+from sayso.ui.cli import parse_arguments
 from support.scripts import call
 
 PROGRAM = [sys.executable, "-m", "sayso.main"]
@@ -129,7 +130,32 @@ def test_an_idle_open_pipe_does_not_hang_it(workspace):
         assert "No piped input" in run.stderr.read()
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_closed_streams_and_a_narrow_locale_leave_the_answer_alone_on_stdout(endpoint, workspace):
+    endpoint.script(call("get_nanotime"), "caf\xe9\r\n\u65e5")
+    command = ["sh", "-c", 'PYTHONIOENCODING=latin-1 "$@" <&- 2>&-', "sh", *PROGRAM, "-p", "Hi"]
+    run = subprocess.run(command, cwd=workspace, capture_output=True)
+    assert (run.returncode, run.stdout) == (0, b"caf\xe9\n\\u65e5\n")
+
+
+def test_a_script_gets_its_json_when_no_turn_could_begin(workspace, monkeypatch, capsys):
+    monkeypatch.chdir(workspace)
+    workspace.rmdir()
+    assert main(["-p", "Hi", "--output-format", "json"]) == 2
+    result = json.loads(capsys.readouterr().out)
+    assert result["is_error"] and "current folder" in result["result"]
+
+
+def test_a_task_may_start_with_a_minus_or_be_piped_and_a_stray_one_is_pointed_to_p(capsys):
+    assert parse_arguments(["-p", "-(2+3)"]).prompt.strip() == "-(2+3)"
+    assert parse_arguments(["-p", "--mode", "auto"]).prompt == "-"
+    with pytest.raises(SystemExit, match="2"):
+        parse_arguments(["fix the bug"])
+    assert "sayso -p" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+)
 def test_stopping_the_agent_ends_its_server_and_its_command(endpoint, workspace, stop, status):
     endpoint.script(call("Bash", command="touch started; sleep 99"))
     command = [*PROGRAM, "--mode", "full", "-p", "Wait"]

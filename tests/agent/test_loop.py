@@ -196,3 +196,35 @@ async def test_the_event_stream_has_the_text_and_ends_with_the_turn(make_agent):
 def test_an_agent_with_no_settings_starts_its_own_server(workspace):
     with Agent(workspace=workspace) as agent:
         assert agent.chat("2 + 2 * 3") == "12"
+
+
+async def test_a_call_that_is_stopped_at_its_approval_is_known_not_to_have_run(make_agent):
+    async def press_escape(asked):
+        turn.cancel()
+        await asyncio.sleep(0)
+
+    model = ScriptedModel(call("Write", file_path="a", content="x"), "I see.")
+    agent = make_agent(model, approve=press_escape)
+    turn = asyncio.create_task(agent.run("Go"))
+    await asyncio.wait([turn])
+    await agent.run("And now?")
+    assert [result.status for result in model.results_seen] == ["not_run"]
+
+
+async def test_the_model_remembers_what_it_said_before_it_was_stopped(make_agent):
+    class Stopped(ScriptedModel):
+        async def reply(self, request, emit):
+            emit(TextDelta("There are three ways. First"))
+            raise asyncio.CancelledError
+
+    agent = make_agent(Stopped())
+    await asyncio.wait([asyncio.create_task(agent.run("Explain"))])
+    agent.model = model = ScriptedModel("Second...")
+    await agent.run("Go on")
+    assert says("There are three ways. First [interrupted]") in model.requests[0].messages
+
+
+async def test_chat_works_where_a_loop_is_already_running(make_agent):
+    model = ScriptedModel(call("functions.get_nanotime"), "Now.")
+    assert make_agent(model).chat("When?") == "Now."
+    assert model.results_seen[0].status == "ok"

@@ -1,4 +1,5 @@
 import asyncio
+import resource
 import shutil
 import stat
 import subprocess
@@ -114,3 +115,20 @@ def test_kills_at_random_moments_lose_nothing_and_repeat_nothing():
     )
     assert run.returncode == 0, run.stdout + run.stderr
     assert "0  calls run twice" in run.stdout
+
+
+def test_a_full_disk_is_named_and_the_conversation_goes_on_once_there_is_room(make_agent):
+    agent = make_agent(ScriptedModel("One.", "Two."))
+    agent.chat("First")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    room = agent.conversation.log.path.stat().st_size + 10
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"\.jsonl.*SAYSO_HOME"):
+            agent.conversation.record(UserMessage("This does not fit"))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    agent.chat("Second")
+    agent.close()
+    messages = make_agent(resume="").conversation.messages
+    assert [m.text for m in messages[-3:]] == ["One.", "Second", "Two."]

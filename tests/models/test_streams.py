@@ -34,6 +34,11 @@ TWO_CALLS = {
     "neither id nor index": [fragment("Glob", A), fragment("Glob", B)],
     "id and name repeated": [fragment("Glob", part, id=id, index=0)
                              for id, part in (("p", A[:4]), ("p", A[4:]), ("p", ""), ("q", B))],
+    "a new id for each piece": [fragment(name, part, id=id, index=0) for name, part, id in
+                                (("Glob", A[:4], "p"), (None, A[4:], "x"), ("Glob", B, "q"))],
+    "the name in pieces": [fragment("Gl", "", id="p", index=0), fragment("ob", A, index=0),
+                           fragment("Glob", B, id="q", index=1)],
+    "arguments encoded twice": [fragment("Glob", json.dumps(A), id="p"), fragment("Glob", B)],
     "arguments as objects": [fragment("Glob", json.loads(A), id="p"),
                              fragment("Glob", json.loads(B), id="q")],
 }
@@ -142,3 +147,10 @@ async def test_the_user_is_told_of_an_answer_that_hit_the_output_limit(endpoint,
     endpoint.script(sse(delta("length", content="Once upon")))
     assert (await ask()).text == "Once upon"
     assert "cut off" in ask.notices[0]
+
+
+def test_an_emoji_that_is_split_between_chunks_is_whole_again():
+    reply = ChatReply(ignore)
+    for half in ("ok \ud83d", "\ude00"):
+        reply.add(delta(content=half))
+    assert reply.text == "ok \U0001f600"

@@ -24,6 +24,7 @@ FORMS = [
     TAGGED.removesuffix("</tool_call>"),
     '<tool_call>[{"name": "Glob", "arguments": {"pattern": "*"}}]</tool_call>',
     '{"name": "Glob", "parameters": {"pattern": "*"}}',
+    '[TOOL_CALLS][{"name": "Glob", "arguments": {"pattern": "*"}}]',
     '{"arguments": "{\\"pattern\\": \\"*\\"}", "tool": "Glob"}',
     "<tool_call>\n<function=Glob>\n<parameter=pattern>\n*\n</parameter>\n</function>\n</tool_call>",
 ]

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import signal
 import threading
 
 import pytest
@@ -117,7 +118,7 @@ def test_a_stop_key_ends_the_command_and_keeps_the_conversation(
     terminal.type("Wait\r")
     terminal.wait_until((workspace / "started").exists)
     terminal.type(key)
-    terminal.wait_for("interrupted the turn")
+    terminal.wait_for("turn was interrupted")
     terminal.type("Are you there?\r")
     terminal.wait_for("Still here.")
     assert "Wait" in prompts(endpoint.requests[1])[0]
@@ -129,8 +130,9 @@ def test_the_plain_mode_never_redraws(start, endpoint, limits):
     terminal = start(**limits)
     terminal.type("!echo ripe-$((3+4))\r")
     terminal.wait_for("ripe-7")
-    terminal.type("Go\r")
+    terminal.type("Go on \\\rthis paste:\r  !indented\r/two\r")
     terminal.wait_for("Plain answer.")
+    assert prompts(endpoint.requests[0])[-1].endswith("Go on \nthis paste:\n  !indented\n/two")
     terminal.type(CTRL_D)
     assert terminal.wait_for_exit() == 0
     assert "\x1b" not in terminal.raw and "\r" not in terminal.raw.replace("\r\n", "")
@@ -166,7 +168,10 @@ def test_resume_offers_a_picker(start, make_agent, endpoint):
     terminal.type("/resume\r")
     terminal.wait_for("Resume which?")
     terminal.type("1\r")
-    terminal.wait_for("Resumed")
+    terminal.wait_for("> I like plums\nNoted.")
     terminal.type("What do I like?\r")
     terminal.wait_for("Plums.")
     assert "Noted." in json.dumps(endpoint.requests[1])
+    terminal.process.kill(signal.SIGTERM)
+    assert terminal.wait_for_exit() == 130
+    assert terminal.raw.rindex("\x1b[?2004l") > terminal.raw.rindex("\x1b[?2004h")  # restored

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -6,8 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.main import main
+from sayso.ui.context import Context
+from sayso.ui.front import Front
 from sayso.workflow.plan import Step, as_markdown, find_plan, load_plan, parse_steps
-from support.scripts import call
+from sayso.workflow.planner import draft
+from support.scripts import ScriptedModel, call
 from support.serving import TOKEN
 
 PLAN = """Here is the plan.\r
@@ -104,3 +108,16 @@ def test_a_plan_of_format_1_opens_whole():
     plan = load_plan(Path(__file__).parents[1] / "fixtures" / "plan-1.json")
     assert (plan.goal, plan.status) == ("Add a flag", "failed")
     assert plan.steps == [Step("Edit it", ["a.py"], "low", "pytest", "failed", "It fails.")]
+
+
+async def test_the_mode_on_the_screen_is_the_mode_in_force_while_a_plan_is_drafted(make_agent):
+    def press_shift_tab(request):
+        assert context.settings.mode == "plan"
+        context.change_settings(replace(context.settings, mode="ask"))
+        return PLAN
+
+    agent = make_agent(ScriptedModel(press_shift_tab), mode="auto")
+    context = Context(agent.settings, Front())
+    context.agent = agent
+    await draft(agent, context.turn, "Tidy up")
+    assert context.settings.mode == agent.settings.mode == "ask"

@@ -13,7 +13,8 @@ DATE = re.compile(
     rf"[12]\d{{3}}[-/.]{MONTH}[-/.]{DAY}|(?:{DAY}[-/.]{MONTH}|{MONTH}[-/.]{DAY})[-/.][12]\d{{3}}"
 )
 NUMBER = re.compile(r"[-+]?[\d.]+%?")
-SHORT_ANSWER = re.compile(r"\d{1,4}(?:[-/]\d{1,2}){1,2}|[\d. ]+")  # 12/25, 1-3, or "1 2"
+QUESTION = re.compile(r"[?\uff1f\u061f]|:\s*$")
+SHORT_ANSWER = re.compile(r"\d{1,4}(?:/\d{1,2}){1,2}|\d+(?:-\d+)+|[\d. ]+\)?")  # 12/25, 1-3, 2)
 
 
 def is_arithmetic(line: str, conversation: Conversation) -> bool:
@@ -22,7 +23,8 @@ def is_arithmetic(line: str, conversation: Conversation) -> bool:
         return False
     last = conversation.messages[-1] if conversation.messages else None
     if isinstance(last, AssistantMessage) and last.model:
-        return not (NUMBER.fullmatch(line) or ("?" in last.text and SHORT_ANSWER.fullmatch(line)))
+        asked = QUESTION.search(last.text)
+        return not (NUMBER.fullmatch(line) or (asked and SHORT_ANSWER.fullmatch(line)))
     return True
 
 

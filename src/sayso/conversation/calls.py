@@ -49,11 +49,12 @@ class CallRunner:
         return results
 
     def _real_name(self, name: str) -> str:
-        """Small models write `read` for `Read`."""
+        """Small models write `read` or `functions.Read` for `Read`."""
         names = self.turn.conversation.tool_names
         if name in names:
             return name
-        return next((real for real in names if real.lower() == name.strip().lower()), name)
+        bare = name.strip().rpartition(".")[2].lower()
+        return next((real for real in names if real.lower() == bare), name)
 
     async def _writers(self, calls: Sequence[ToolCall]) -> list[bool]:
         if len(calls) == 1:

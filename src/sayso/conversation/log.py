@@ -14,7 +14,7 @@ from sayso.conversation.places import agent_state
 from sayso.events import Answer, Notice, Stored, ToolCall, Usage
 from sayso.protocol import Approval, Json, ToolSpec, UsageError, as_json
 from sayso.settings import Settings
-from sayso.storage import check_format, open_for_append
+from sayso.storage import check_format, open_for_append, writing
 
 FORMAT = 1
 EVENT_TYPES = {kind.type: kind for kind in get_args(Stored)}
@@ -35,6 +35,7 @@ class Log:
         self.path = path
         self.id = path.stem
         self._descriptor: int | None = None
+        self._torn = False  # a record that was cut short must not swallow the next
 
     @classmethod
     def new(cls, settings: Settings) -> "Log":
@@ -57,8 +58,8 @@ class Log:
             self._descriptor = descriptor
             if not (size := os.fstat(descriptor).st_size):
                 self._write({"type": "header", "format": FORMAT})
-            elif os.pread(descriptor, 1, size - 1) != b"\n":
-                os.write(descriptor, b"\n")  # a record cut short must not swallow the next
+            else:
+                self._torn = os.pread(descriptor, 1, size - 1) != b"\n"
         return self._descriptor
 
     def append(self, event: Stored) -> None:
@@ -88,9 +89,12 @@ class Log:
         return (event for _, event in self.timed_events())
 
     def _write(self, record: Json) -> None:
-        line = memoryview((as_json(record | {"at": round(time.time(), 3)}) + "\n").encode())
-        while line:
-            line = line[os.write(self.claim(), line) :]
+        descriptor, text = self.claim(), as_json(record | {"at": round(time.time(), 3)})
+        line = memoryview(("\n" * self._torn + text + "\n").encode())
+        with writing(self.path):
+            while line:
+                line = line[os.write(descriptor, line) :]
+                self._torn = bool(line)
 
 
 class Damaged(Notice):

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from sayso.conversation.log import Damaged, Log
 from sayso.conversation.sizes import tokens_in, trimmed
 from sayso.events import (
+    ApprovalAnswered,
+    ApprovalAsked,
     AssistantMessage,
     CallStarted,
     Compacted,
@@ -114,6 +116,10 @@ class Conversation:
                 self.briefed = self.briefed or bool(event.model)
             case CallStarted():
                 self._started.add(event.call.id)
+            case ApprovalAsked():  # it cannot run until the user says yes
+                self._started.discard(event.call.id)
+            case ApprovalAnswered() if event.answer.choice in ("yes", "always"):
+                self._started.add(event.call_id)
             case ToolResult():
                 self._results[event.call_id] = event
                 if all(call.id in self._results for call in self._calls):

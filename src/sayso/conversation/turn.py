@@ -68,6 +68,7 @@ class Turn:
         self._listen = trace_turn(listen, conversation.id)
         self._guard = LoopGuard()
         self._cap_doubted = False
+        self._reply_so_far: list[str] = []
 
     @property
     def settings(self) -> Settings:
@@ -81,16 +82,26 @@ class Turn:
 
     def emit(self, event: Event) -> None:
         """The one event stream: into the log first, and then to whoever listens."""
-        if not isinstance(event, Fleeting):
-            self.conversation.record(event)
+        if isinstance(event, TextDelta):
+            self._reply_so_far.append(event.text)
+        elif not isinstance(event, Fleeting):
+            self._reply_so_far.clear()
+            # A turn that could not begin leaves no conversation behind.
+            if self.conversation.requests or not isinstance(event, Notice | TurnEnded):
+                self.conversation.record(event)
         if isinstance(event, AssistantMessage | Spent):
             self.usage += event.usage
         self.called = self.called or isinstance(event, CallStarted)
         self._listen(event)
 
+    @property
+    def _lone_value(self) -> str:
+        steered = len(self.conversation.requests) > 1
+        return "" if steered else arithmetic.lone_value(self.results)
+
     def emit_from_model(self, event: Event) -> None:
         # While the answer may yet be a bare value, the model's words for it are held back.
-        if not (isinstance(event, TextDelta) and arithmetic.lone_value(self.results)):
+        if not (isinstance(event, TextDelta) and self._lone_value):
             self.emit(event)
 
     def take_step(self) -> None:
@@ -109,7 +120,7 @@ class Turn:
             self.emit(UserMessage(self.conversation.inbox.popleft()))
 
     def record_reply(self, reply: AssistantMessage) -> AssistantMessage:
-        if not reply.calls and (value := arithmetic.lone_value(self.results)):
+        if not reply.calls and (value := self._lone_value):
             reply = replace(reply, text=value)
         self.emit(reply)
         return reply
@@ -132,9 +143,9 @@ class Turn:
         if error:
             status = next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind))
         reason = f"{error or ''} {self.unapproved if status == 'blocked' else ''}".strip()
+        if status == "interrupted" and (seen := "".join(self._reply_so_far).strip()):
+            self.emit(AssistantMessage(f"{seen} [interrupted]"))  # so that "go on" has a meaning
         for result in self.conversation.missing_results(reason):
             self.emit(result)
-        ended = TurnEnded(status, answer, reason, self.steps, self.usage, receipt)
-        # A turn that could not begin leaves no conversation behind.
-        (self.emit if self.conversation.requests else self._listen)(ended)
+        self.emit(ended := TurnEnded(status, answer, reason, self.steps, self.usage, receipt))
         return ended

@@ -47,9 +47,8 @@ class ChatReply(Draft):
 
     def _take(self, delta: Json | None, ending: str | None) -> None:
         delta = delta or {}
-        self.ending = (
-            "length" if ending == "model_length" else str(ending or self.ending)
-        )  # Mistral
+        ending = "length" if ending == "model_length" else ending  # Mistral
+        self.ending = str(ending or self.ending)
         self._writing = self._writing or any(value for k, value in delta.items() if k != "role")
         content = delta.get("content") or delta.get("refusal") or ""
         if isinstance(content, list):  # Mistral, whose other parts are thinking
@@ -70,7 +69,9 @@ class ChatReply(Draft):
         function = fragment.get("function") or {}
         call_id, name = str(fragment.get("id") or ""), str(function.get("name") or "")
         call = self._call_for(fragment.get("index"), call_id, name, function.get("arguments"))
-        call.id, call.name = call.id or call_id, call.name or name
+        call.id = call.id or call_id
+        if not call.name or not (call.arguments or name == call.name):  # in pieces, or repeated
+            call.name += name
         if (arguments := function.get("arguments")) not in (None, ""):
             call.arguments.append(
                 arguments if isinstance(arguments, str) else json.dumps(arguments)
@@ -78,12 +79,13 @@ class ChatReply(Draft):
         call.extra |= fragment.get("extra_content") or {}
 
     def _call_for(self, index: object, call_id: str, name: str, arguments: object) -> PartialCall:
-        """Services give every call index 0, or none; and no id, or one id, or it every time."""
+        """Services give every call index 0, or none; and no id, one id, or a new one each time."""
         call = self._by_index.get(index)
         if index is None and self.calls:
             call = self.calls[-1]
         if call and call_id and call.id not in ("", call_id):
-            call = next((c for c in self.calls if c.id == call_id), None)
+            goes_on = call if arguments and not name else None
+            call = next((c for c in self.calls if c.id == call_id), goes_on)
         elif call is None and not name and not arguments and self.calls and not call_id:
             return self.calls[-1]  # Gemini's signature, in a delta of its own
         if call is None or (name and call.name and _starts_anew(call, call_id, arguments)):

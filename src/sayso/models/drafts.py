@@ -17,7 +17,7 @@ THINK, THOUGHT = "<think>", "</think>"
 # How a call that is written as text can begin, without its white space.
 CALL_OPENINGS = (
     *(fence + call for fence in ("", "```", "```json") for call in ("<tool_call>", '{"', '[{"')),
-    *("```xml<tool_call>", "```tool"),
+    *("```xml<tool_call>", "```tool", "[TOOL_CALLS]"),
 )
 
 
@@ -49,7 +49,9 @@ class Draft:
 
     @property
     def text(self) -> str:
-        return "" if self._state == "thinking" else "".join(self._parts)
+        text = "" if self._state == "thinking" else "".join(self._parts)
+        # Rejoins an emoji whose two halves came in different chunks.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
     def write(self, text: str) -> None:
         """Show text as it comes, unless it is the model's thinking or may yet be a call."""
@@ -112,7 +114,8 @@ DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, strict=F
 def call_from(call_id: str, name: str, arguments: object) -> ToolCall:
     """`arguments` may still be JSON text."""
     try:
-        arguments = DECODER.decode(arguments) if isinstance(arguments, str) else arguments
+        for _ in range(2):  # some models encode it twice
+            arguments = DECODER.decode(arguments) if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError) as error:
         return ToolCall(call_id, name, {}, json_problem(error))
     if nests_too_deep(arguments):

@@ -19,7 +19,9 @@ Its result comes back in <tool_result>. Call another tool if you need one. \
 When you have the answer, give it in plain words.
 
 The tools:"""
-BETWEEN = re.compile(r"(?:\s|,|```(?:json|xml|tool_call|tool_code|tool)?|</?tool_call>)*+", re.I)
+BETWEEN = re.compile(
+    r"(?:\s|,|```(?:json|xml|tool_call|tool_code|tool)?|</?tool_call>|\[TOOL_CALLS])*+", re.I
+)
 FUNCTION = re.compile(r"<function=([^>\s]+)>")
 PARAMETER = re.compile(r"\s*<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>", re.S)
 FUNCTION_END = re.compile(r"\s*</function>")

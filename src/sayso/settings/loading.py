@@ -83,7 +83,11 @@ def _merge(strongest_first: list[Found]) -> dict[str, Any]:
 
 
 def _existing_folder(path: Path) -> Path:
-    if not os.path.isdir(resolved := os.path.realpath(os.path.expanduser(path))):
+    try:
+        resolved = os.path.realpath(os.path.expanduser(path))
+    except FileNotFoundError:
+        raise UsageError("The current folder has been deleted. Change to another.") from None
+    if not os.path.isdir(resolved):
         raise UsageError(f"The workspace {path} is not a folder. Check SAYSO_WORKSPACE.")
     return Path(resolved)
 

@@ -1,7 +1,9 @@
 """The command line. It imports next to nothing, so that `--help` is instant."""
 
+import re
+import sys
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
-from typing import Any
+from typing import Any, NoReturn
 
 from sayso.ui.commands import COMMANDS, Argument, Command, argument, switch
 
@@ -26,8 +28,8 @@ SETTINGS_FLAGS = (
     switch("--trust", "trust this folder's configuration for this run"),
 )
 RUN_FLAGS = (
-    argument("-p", "--print", dest="prompt", metavar="TEXT",
-             help="do one task and exit; piped input is attached, and - reads the task from it"),
+    argument("-p", "--print", dest="prompt", metavar="TEXT", nargs="?", const="-",
+             help="do one task and exit; piped input is attached, or with - it is the task"),
     argument("--output-format", choices=("text", "json", "stream-json"), default="text",
              help="what -p prints"),
     argument("-c", "--continue", dest="resume", action="store_const", const="",
@@ -47,8 +49,23 @@ class _Version(Action):
         parser.exit()
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        if stray := re.match(r"argument COMMAND: invalid choice: (.*) \(choose", message, re.S):
+            message = f'{stray[1]} is not a command. A task goes after -p, as in: sayso -p "TASK"'
+        self.exit(EXIT_STATUS["misconfigured"], f"sayso: {message}\nSee `{self.prog} --help`.\n")
+
+
+def parse_arguments(argv: list[str] | None) -> Namespace:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for index, word in enumerate(words[1:]):
+        if words[index] in ("-p", "--print") and re.match(r"-[\d(.]", word):
+            words[index + 1] = f" {word}"  # -5+3 is a task, not a flag
+    return build_parser().parse_args(words)
+
+
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="sayso",
         description="A terminal agent. With no command and no -p, it starts a conversation.",
         epilog=EPILOG,

@@ -26,10 +26,15 @@ T = TypeVar("T")
 
 class Context:
     def __init__(self, settings: Settings, front: Front, server: ToolServer | None = None) -> None:
-        self.settings, self.front = settings, front
+        self._first_settings, self.front = settings, front
         self._server = server
         self._running: asyncio.Task[Any] | None = None
         self.in_turn = False
+
+    @property
+    def settings(self) -> Settings:
+        """The agent's, once there is one, so that the mode on the screen is the mode in force."""
+        return self.agent.settings if "agent" in vars(self) else self._first_settings
 
     @property
     def busy(self) -> bool:
@@ -53,7 +58,7 @@ class Context:
         )
 
     def change_settings(self, settings: Settings) -> None:
-        self.settings = self.agent.settings = settings
+        self.agent.settings = settings
 
     async def ask_server(self, operation: str, /, **body: object) -> Json:
         answer = await self.agent.client.ask(operation, self.caller, **body)
@@ -102,8 +107,20 @@ class Context:
         return None if task.cancelled() else task.result()
 
     def catch_interrupts(self) -> None:
-        if threading.current_thread() is threading.main_thread():
-            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self.interrupt)
+        """Ctrl-C stops the work in hand. SIGTERM and SIGHUP end the program too, in good order."""
+        loop, program = asyncio.get_running_loop(), asyncio.current_task()
+        if not program or threading.current_thread() is not threading.main_thread():
+            return
+
+        def leave(number: int) -> None:
+            loop.remove_signal_handler(number)  # a second one ends it at once
+            # With nobody at the keys, a stopped turn is the end, and still gives its result.
+            (program if self.front.attended else self._running or program).cancel()
+
+        loop.add_signal_handler(signal.SIGINT, self.interrupt)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                loop.add_signal_handler(number, leave, number)
 
     def interrupt(self) -> None:
         if self._running:

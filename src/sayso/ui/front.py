@@ -114,7 +114,7 @@ class Front:
 
     def show_ending(self, ended: TurnEnded) -> None:
         if ended.answer:
-            self.say(ended.answer.rstrip())
+            self.say(ended.answer.rstrip().replace("\r\n", "\n"))
         if ended.reason:
             self.note(f"sayso: {ended.reason}")
 

@@ -2,8 +2,9 @@
 
 import os
 from argparse import Namespace
+from contextlib import suppress
 
-from sayso.events import Event, TurnEnded, Waiting
+from sayso.events import Event, TurnEnded, TurnStatus, Waiting
 from sayso.protocol import UsageError
 from sayso.ui import keyboard
 from sayso.ui.cli import EXIT_STATUS
@@ -50,8 +51,20 @@ async def run_once(context: Context, prompt: str) -> int:
     return EXIT_STATUS[ended.status]
 
 
+def report_failure(arguments: Namespace, error: Exception) -> int:
+    """Give the exit status. A script that asked for JSON gets it, though no turn has ended."""
+    status: TurnStatus = "misconfigured" if isinstance(error, UsageError) else "failed"
+    with suppress(OSError):  # writing may be what failed
+        (front := Front()).note(f"sayso: {error}")
+        if arguments.prompt is not None and arguments.output_format != "text":
+            front.say_json(result_object(TurnEnded(status, reason=str(error)), ""))
+    return EXIT_STATUS[status]
+
+
 async def _task(context: Context, prompt: str) -> str:
     if prompt == "-":
+        if os.isatty(0):
+            context.front.note("Type the task, and end it with Ctrl-D.")
         prompt = await keyboard.read_piped(None) or ""
     elif not os.isatty(0):
         piped = await keyboard.read_piped(PIPE_WAIT_SECONDS)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import select
-import sys
 import termios
 from contextlib import suppress
 
@@ -41,6 +40,16 @@ class Lines:
 
     async def read(self) -> str | None:
         """The next line, or None at the end."""
+        line = await self.read_as_typed()
+        return line and line.strip()
+
+    async def more_follows(self) -> bool:
+        """Whether another line comes faster than anyone types, as in a paste."""
+        if not (self._unread or _is_ready(self._descriptor)):
+            await asyncio.sleep(0.01)
+        return bool(self._unread) or _is_ready(self._descriptor)
+
+    async def read_as_typed(self) -> str | None:
         while (end := self._unread.find(b"\n")) < 0:
             if len(self._unread) > MAX_INPUT_BYTES:
                 raise UsageError(TOO_LARGE)
@@ -51,13 +60,11 @@ class Lines:
             self._unread += chunk
         line = self._unread[:end]
         del self._unread[: end + 1]
-        return _decode(line).strip()
+        return _decode(line)
 
 
 async def read_piped(wait_seconds: float | None) -> str | None:
     """All of stdin, or None if its first byte does not come in time."""
-    if sys.stdin is None:
-        return ""
     try:
         data = bytearray(await asyncio.wait_for(read_some(0), wait_seconds))
     except TimeoutError:
@@ -70,7 +77,7 @@ async def read_piped(wait_seconds: float | None) -> str | None:
 
 
 async def read_some(descriptor: int) -> bytes:
-    if not select.select([descriptor], [], [], 0)[0]:  # a plain file is always ready
+    if not _is_ready(descriptor):  # a plain file is always ready
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
         loop.add_reader(descriptor, ready.set)
         try:
@@ -78,6 +85,10 @@ async def read_some(descriptor: int) -> bytes:
         finally:
             loop.remove_reader(descriptor)
     return os.read(descriptor, 1 << 16)
+
+
+def _is_ready(descriptor: int) -> bool:
+    return bool(select.select([descriptor], [], [], 0)[0])
 
 
 def _decode(data: bytearray) -> str:

@@ -33,7 +33,8 @@ async def draft(agent: Agent, take_turn: TakeTurn, goal: str) -> Plan | TurnEnde
             if ended.status != "done":
                 return ended
     finally:
-        agent.settings = replace(agent.settings, mode=mode)
+        if agent.settings.mode == "plan":  # or the user has chosen another since
+            agent.settings = replace(agent.settings, mode=mode)
     raise SaysoError("The model gave no numbered steps. Reword the goal, or try another model.")
 
 

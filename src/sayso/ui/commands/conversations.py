@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sayso.conversation.log import Log, find_log, recent_logs
 from sayso.conversation.state import Conversation
-from sayso.events import ApprovalAnswered, ApprovalAsked, UserMessage
+from sayso.events import ApprovalAnswered, ApprovalAsked, AssistantMessage, UserMessage
 from sayso.protocol import Json, UsageError
 from sayso.ui.context import Context
 from sayso.ui.text import counted, one_line
@@ -73,6 +73,18 @@ def reopen(context: Context, wanted: str, fork: bool) -> None:
         context.front.note(conversation.warnings.pop(0))
     done = f"Forked {log.id} as" if fork else "Resumed"
     context.front.note(f"{done} {conversation.id}, after {counted(conversation.turns, 'turn')}.")
+    if context.front.attended and not fork:
+        context.front.note(_last_exchange(conversation))
+
+
+def _last_exchange(conversation: Conversation) -> str:
+    asked = answered = ""
+    for message in conversation.messages:
+        if isinstance(message, UserMessage) and not message.label:
+            asked, answered = f"> {message.text}", ""
+        elif isinstance(message, AssistantMessage):
+            answered = message.text
+    return f"{one_line(asked, 200)}\n{one_line(answered, 400)}".strip()
 
 
 def _switch_to(context: Context, conversation: Conversation) -> None:

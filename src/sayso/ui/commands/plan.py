@@ -47,7 +47,8 @@ async def _new(context: Context, goal: str, as_json: bool) -> int:
             await _edit(context, drafted)
     if answer in ("y", "yes"):
         status = await _run(context, drafted)
-    _show(context, drafted, as_json)
+    if drafted.approved or not context.front.attended:  # else the question has just shown it
+        _show(context, drafted, as_json)
     if not drafted.approved:
         context.front.note(f"Saved. `sayso plan run {drafted.id}` approves it, and runs it.")
     return status

@@ -38,7 +38,7 @@ async def show_context(context: Context, arguments: Namespace) -> int:
     lines += [f"This conversation so far: {describe_usage(conversation.usage)}."]
     lines += [
         f"Summary of its earlier part:\n{message.text}"
-        for message in conversation.messages[:1]
+        for message in conversation.messages
         if isinstance(message, UserMessage) and message.label == "summary"
     ]
     context.front.say("\n".join(lines))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 from sayso.ui.front import Front
 
@@ -12,7 +13,8 @@ def front_for_repl(plain: bool) -> Front:
     if not (os.isatty(0) and os.isatty(1)):
         return Front()
     limited = os.environ.get("NO_COLOR") or os.environ.get("TERM", "dumb") in ("dumb", "unknown")
-    if plain or limited or shutil.get_terminal_size().columns < NARROW_COLUMNS:
+    narrow = shutil.get_terminal_size().columns < NARROW_COLUMNS
+    if plain or limited or narrow or not sys.stdout.encoding.lower().startswith("utf"):
         from sayso.ui.terminal.plain import PlainTerminal
 
         return PlainTerminal()

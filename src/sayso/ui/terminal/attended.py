@@ -56,9 +56,7 @@ class Attended(Front, ABC):
 
     async def next_line(self) -> str | None:
         assert self.context
-        if (
-            inbox := self.context.agent.conversation.inbox
-        ):  # the turn ended before it could take these
+        if inbox := self.context.agent.conversation.inbox:  # the turn ended before it took these
             return inbox.popleft()
         while not self.waiting_lines:
             self._typed.clear()

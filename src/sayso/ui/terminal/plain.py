@@ -1,16 +1,20 @@
 """The terminal with no colour and no redrawing: for screen readers, and dumb or narrow windows."""
 
 import asyncio
-import os
 import termios
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from sayso.conversation.arithmetic import SYMBOLS
 from sayso.events import AssistantMessage, Event, TextDelta, TurnEnded, UserMessage, Waiting
 from sayso.ui.context import Context
 from sayso.ui.keyboard import Lines
+from sayso.ui.slash import is_exit, is_prompt
 from sayso.ui.terminal.attended import Attended
 from sayso.ui.text import describe_usage, printable
+
+MAX_LINE_BYTES = 4095  # a terminal's own line editing drops the rest
+TOO_LONG = "The terminal cut a line short, so nothing was sent. Save it as a file, and name that."
 
 
 class PlainTerminal(Attended):
@@ -18,6 +22,7 @@ class PlainTerminal(Attended):
         super().__init__()
         self._streamed = False
         self._mid_line = False
+        self._prompted = False
 
     @asynccontextmanager
     async def reading_keys(self, context: Context) -> AsyncIterator[None]:
@@ -33,10 +38,12 @@ class PlainTerminal(Attended):
         termios.tcflush(0, termios.TCIFLUSH)
         self.note(about)
         print(f"\a{printable(question)}", end="", flush=True)
+        self._mid_line = True  # until the user's Enter ends it
         yield
 
     async def next_line(self) -> str | None:
         self._end_line()
+        self._prompted = True
         print("> ", end="", flush=True)
         typed_ahead = bool(
             self.waiting_lines or (self.context and self.context.agent.conversation.inbox)
@@ -81,9 +88,29 @@ class PlainTerminal(Attended):
     async def _read_lines(self) -> None:
         lines = Lines(0)
         with suppress(OSError):  # the terminal has gone
-            while (line := await lines.read()) is not None or (self.answer and os.isatty(0)):
-                self.submit(line)
+            while (line := await lines.read_as_typed()) is not None or self.answer:
+                if self.answer:
+                    self._mid_line = line is None
+                    self.submit(line and line.strip())
+                else:
+                    await self._take_message(line or "", lines)
         self.submit(None)
+
+    async def _take_message(self, first: str, lines: Lines) -> None:
+        """A paste is one message, and so are lines that end with a backslash."""
+        parts, leaving = [first], False
+        is_text = self._prompted and is_prompt(first.strip()) and not SYMBOLS.fullmatch(first)
+        while parts[-1].endswith("\\") or (is_text and await lines.more_follows()):
+            line = await lines.read_as_typed()
+            if leaving := line is None or is_exit(line):
+                break
+            parts[-1:] = [parts[-1].removesuffix("\\"), line or ""]
+        if any(len(part.encode(errors="replace")) == MAX_LINE_BYTES for part in parts):
+            self.note(TOO_LONG)
+            parts = []
+        self.submit("\n".join(parts).strip())
+        if leaving:
+            self.submit(None)
 
     def _end_line(self) -> None:
         if self._mid_line:

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from prompt_toolkit.application import Application
@@ -32,6 +33,12 @@ BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
 STYLES = {"dim": "ansibrightblack"}
 
 
+class History(FileHistory):
+    def store_string(self, string: str) -> None:
+        with suppress(OSError, UnicodeError):  # a full disk, or stray bytes: the line is still sent
+            super().store_string(string)
+
+
 class Screen:
     def __init__(
         self,
@@ -48,7 +55,7 @@ class Screen:
         search = SearchToolbar()
         field = TextArea(
             prompt=lambda: [("bold ansiyellow", "? ") if self.asking else ("bold ansicyan", "> ")],
-            history=FileHistory(history),
+            history=History(history),
             completer=completer,
             complete_while_typing=Condition(lambda: not self.asking),
             search_field=search,
