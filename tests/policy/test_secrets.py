@@ -121,3 +121,12 @@ def test_writing_back_what_was_read_cannot_replace_a_secret_with_its_marker(serv
 def test_the_servers_token_is_redacted(server, workspace):
     (workspace / "notes").write_text(f"Bearer {TOKEN}")
     assert TOKEN not in server.call("Read", {"file_path": "notes"})["content"]
+
+
+def test_a_failed_edit_tells_nothing_of_a_file_whose_reading_asks(server, workspace):
+    (workspace / "wages").write_text("Ann earns 7000\n")
+    edit = {"file_path": "wages", "old_string": "Ann earns 6000", "new_string": ""}
+    options = {"mode": "auto", "ask": ["Read(wages)"]}
+
+    assert "7000" in server.approved("Edit", edit, **options)["error"]
+    assert "7000" not in server.post("Edit", edit, **options).text

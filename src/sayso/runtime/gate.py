@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -93,8 +93,13 @@ class Gate:
         call = Call(self.workspace, attempt.caller, admitted.verdict.fence, output)
         async with self._file_locks.setdefault(file, asyncio.Lock()) if file else nullcontext():
             approved = await self._redeem(admitted)
-            proposal = await _invoke(tool, admitted.arguments, call) if tool.proposes else None
-            if admitted.verdict.effect == "ask":
+            asks, proposal = admitted.verdict.effect == "ask", None
+            # A failed edit tells what its file holds, so that too waits if reading it would.
+            waits = asks and not approved
+            is_sealed = waits and file and not self.policy.read_filter(call.caller)(file)
+            with suppress(ToolError) if is_sealed else nullcontext():
+                proposal = await _invoke(tool, admitted.arguments, call) if tool.proposes else None
+            if asks:
                 if not approved:
                     raise await self._ask(admitted, entry, proposal)
                 self._note_approval(admitted, entry)

@@ -6,7 +6,6 @@ from itertools import islice
 
 from sayso.protocol import Example
 from sayso.runtime.call import Call, Proposal, ToolError
-from sayso.runtime.policy import Policy
 from sayso.runtime.tool import Guide
 from sayso.toolbox.files.access import Name, Text, is_binary, require_text
 from sayso.toolbox.files.changes import Target
@@ -96,19 +95,12 @@ def edit(
 
 def _not_found(target: Target, text: str, old: str) -> ToolError:
     message = f"old_string is not in {target.shown}."
-    nearest = nearest_lines(text.removeprefix(BOM), old) if _may_quote(target) else None
+    nearest = nearest_lines(text.removeprefix(BOM), old)
     if nearest is None:
         return ToolError(f"{message} Read the file, and copy the text exactly.")
     number, lines = nearest
     advice = f"The nearest text starts at line {number}. Copy it exactly, with its tabs and spaces:"
     return ToolError(f"{message} {advice}\n{lines}")
-
-
-def _may_quote(target: Target) -> bool:
-    """An error comes before any approval, so it must not show what Read would not."""
-    workspace = target.call.workspace
-    is_readable = workspace.part(Policy).read_filter(target.call.caller)
-    return target.path.is_relative_to(workspace.root) and is_readable(target.path)
 
 
 def _ambiguous(text: str, old: str) -> ToolError:
