@@ -66,6 +66,13 @@ def test_an_ignored_folder_is_searched_only_when_named(grep, workspace):
     assert grep("pin", path="logs")["files"] == ["logs/b"]
 
 
+def test_ignore_files_work_with_a_bom_or_in_another_encoding(grep, workspace):
+    plant(workspace, dict.fromkeys(["dist/in/a", "src/a.log", "src/b"], "pin"))
+    (workspace / ".gitignore").write_bytes(b"\xef\xbb\xbfdist/\r\n")
+    (workspace / "src/.gitignore").write_bytes(b"# caf\xe9\n*.log\n")
+    assert grep("pin")["files"] == ["src/b"]
+
+
 def test_a_subfolder_keeps_the_ignore_files_above_it(grep, workspace):
     names = ["a.log", "gen/b", "made/c", "keep.log", "in/gen/d"]
     plant(workspace, {f"[app]/src/{name}": "pin" for name in names})

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -70,6 +71,24 @@ class Ignores:
             for folder, rules in reversed(self.files)
             for sign, glob in rules.lines
         )
+
+
+class IgnoresByFolder(dict[str, Ignores]):
+    """What is in force in each folder from `top` down, read when it is first asked for."""
+
+    def __init__(self, top: Path, inherited: Callable[[], Ignores]) -> None:
+        self._top, self._inherited = str(top), inherited
+
+    def __missing__(self, folder: str) -> Ignores:
+        above = self._inherited() if folder == self._top else self[os.path.dirname(folder)]
+        return self.setdefault(folder, above.entering(folder))
+
+    def cover(self, path: str, is_folder: bool = False) -> bool:
+        """Whether a path is ignored, or lies in a folder that is."""
+        if path == self._top:
+            return False
+        folder, name = os.path.split(path)
+        return self[folder].cover(path, name, is_folder) or self.cover(folder, is_folder=True)
 
 
 def ignores_above(folder: Path, root: Path) -> Ignores:

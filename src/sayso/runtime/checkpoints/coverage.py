@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 
 from sayso.runtime.checkpoints.states import GIT, HUGE, IGNORED, OVER_LIMIT, SECRET, Entry
-from sayso.runtime.ignores import Ignores, ignores_above
+from sayso.runtime.ignores import IgnoresByFolder, ignores_above
 from sayso.runtime.secrets import Secrets
 from sayso.runtime.workspace import Workspace
 
@@ -22,9 +22,9 @@ GLANCE_ENTRIES = 50
 
 class Coverage:
     def __init__(self, workspace: Workspace) -> None:
-        self._root, self._secrets = workspace.root, workspace.part(Secrets)
-        self._prefix = os.path.join(workspace.root, "")
-        self._ignores: dict[str, Ignores] = {}
+        root, self._secrets = workspace.root, workspace.part(Secrets)
+        self._prefix = os.path.join(root, "")
+        self._ignores = IgnoresByFolder(root, lambda: ignores_above(root, root))
         self._deadline = 0.0
         self.files = self.bytes = 0
 
@@ -48,7 +48,7 @@ class Coverage:
         if name == ".git":
             return GIT
         path = self._prefix + folder + name
-        if self._ignores_in(folder).cover(path, name, is_folder):
+        if self._ignores[os.path.dirname(path)].cover(path, name, is_folder):
             return IGNORED
         return SECRET if self._secrets.is_secret(path) else ""
 
@@ -67,13 +67,6 @@ class Coverage:
         with os.scandir(folder) as entries:
             names = [entry.name for entry in islice(entries, room + 1)]
         return names if len(names) <= room else None
-
-    def _ignores_in(self, folder: str) -> Ignores:
-        if folder not in self._ignores:
-            parent, _ = split(folder)
-            above = self._ignores_in(parent) if folder else ignores_above(self._root, self._root)
-            self._ignores[folder] = above.entering(self._prefix + folder)
-        return self._ignores[folder]
 
 
 def split(folder: str) -> tuple[str, str]:
