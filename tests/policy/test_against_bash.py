@@ -16,6 +16,7 @@ SHAPES = [
     *("case a in a) %;; esac", "echo $(%)", 'echo "$(%)"', "echo `%`", 'echo "`%`"', "x=$(%)"),
     *("cat <(%)", "echo ${x:-$(%)}", "echo $((1 + $(%)))", "[ -n $(%) ]", "[[ a =~ `%` ]]"),
     *("cat <<E\n$(%)\nE", "cat <<'E'\n$(%)\nE", "cat <<-E\n\tE\n%", "cat <<E && %\na\nE"),
+    *("cat <<E\n $(%) $(echo)\nE", "cat <<E\n\\$(echo) $(%)\nE", "cat <<E\na $x \\`%\\`\nE"),
     *("cat <<< $(%)", "env %", "command %", "time %", "X=1 %", "eval '%'", "bash -c '%'"),
     *("echo a | xargs %", "echo '%'", 'echo "%"', "echo a # %", "echo a#;%", "2>&1 %", "% 2>&1"),
 ]

@@ -24,6 +24,9 @@ READING = [
     "awk -F, 'NR > 1 {print $2}' a",
     "if [ $(wc -l < a) -gt 3 ]; then echo long; fi",
     "python --version; command -v node",
+    "node -v; pip list; tar -tzf a.tgz; unzip -l a.zip; xxd a",
+    "cat <<EOF\nBuilt on $(date) by $(whoami)\nEOF",
+    "cat <<EOF\nRun \\`touch z\\` or \\$(touch z)\nEOF",
 ]
 WRITING = [
     "ls; touch z",
@@ -48,6 +51,9 @@ WRITING = [
     "sort --outp=z a",
     "sort > /dev/null -o z a",
     "uniq a z",
+    "xxd -r a z",
+    "tar -xzf a.tgz",
+    "cat <<EOF\n$(touch z)\nEOF",
     "awk '{print > \"z\"}' a",
     "python - <<'EOF' 2>&1 | tail\nprint(`1`)\nEOF",
     "$HOME/bin/tool",
@@ -73,6 +79,7 @@ UNCLEAR = [
     "echo rm z | sh",
     "cat <<EOF\n`rm z`\nEOF",
     "cat <<EOF\n  $(rm z)\nEOF",
+    "cat <<EOF\n  $(rm z) $(date)\nEOF",
     "cat <<EOF\n EOF\nls '\nEOF\nrm z #'",
     "ls ${x:-`rm z`}",
     "echo `ls` `rm z`",
@@ -107,6 +114,13 @@ def test_what_cannot_be_understood_asks(judge, line):
     assert judge.bash(line, "auto", allow=["Bash(ls *)"]).effect == "ask"
     assert judge.bash(line, "full", allow=["Bash"], deny=["Bash(rm *)"]).effect != "allow"
     assert judge.bash(line, "full").effect == "allow"
+
+
+@pytest.mark.parametrize("words", ["branch -M main", "branch -u o/a", "switch --track o/a"])
+def test_a_git_command_that_must_write_its_config_asks_to_run_where_it_can(judge, words):
+    verdict = judge.bash(f"git {words}", "auto")
+    assert (verdict.effect, verdict.fence) == ("ask", "none")
+    assert judge.bash("git switch -c topic", "auto").fence == "git"
 
 
 @pytest.mark.parametrize("line", ["make | wc -l", "make 'a;b'", "make", "CI=1 timeout 9 make -j"])

@@ -96,5 +96,9 @@ def _heredoc(node: "Node", source: bytes) -> str:
     name = marker[2] or marker[3]
     if lines[-1] != name or name in lines[:-1] or b"\n" in source[start.end_byte : first_line_end]:
         return "its here-document may end elsewhere than it appears to"
-    is_expanded = not (marker[1] or marker[3])
-    return HIDDEN if is_expanded and re.search(r"`|\$\(|\\\n", body) else ""
+    if marker[1] or marker[3]:
+        return ""  # a quoted marker makes the body plain text
+    # The parser sees only some of a body's substitutions, so all of them are counted.
+    seen = [n for n in parts["heredoc_body"].children if n.type == "command_substitution"]
+    is_seen = len(SUBSTITUTION.findall(ESCAPED.sub("_", body))) == len(seen)
+    return "" if is_seen and not ("\\\n" in body or (seen and "\\$" in body)) else HIDDEN

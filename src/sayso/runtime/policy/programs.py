@@ -30,7 +30,7 @@ READERS = FILTERS | names("""
     awk base64 basename cat cksum cmp column comm command date df diff dirname du egrep exit expand
     expr fgrep file find fold free grep hexdump id ls md5sum nl nproc od paste pgrep printenv ps
     readlink realpath rev rg sed seq sha1sum sha256sum sha512sum stat strings tac test tree type
-    uname uptime whereis which whoami break continue wait
+    uname uptime whereis which whoami break continue wait groups join nm objdump readelf xxd zcat
 """)
 # The options with which a reader writes, or runs something.
 ACTING_OPTIONS = {
@@ -50,7 +50,12 @@ SED_ADDRESS = r"(\d+|\$|/[^/\\]*/)"
 SED_PRINTS = re.compile(
     rf"(({SED_ADDRESS}(,\+?{SED_ADDRESS})?)?([pdq=]|s/[^/\\]*(\\.[^/\\]*)*/[^/]*/[gpI\d]*)(; *|$))+"
 )
-HAS_VERSION = names("cargo gcc git java make node npm pip pip3 python python3 ruby rustc uv")
+# Programs that can do much more, in the forms in which they only report.
+REPORTS = re.compile(
+    r"(cargo|clang|cmake|g\+\+|gcc|git|java|make|node|npm|pip3?|python3?|ruby|rustc|uv) --version"
+    r"|(node|npm|ruby) -v|python3? -V|go version|java -version|hostname|npm (ls|list)"
+    r"|(uv pip|pip3?) (freeze|list|show( \w\S*)+)|(tar -?[tvzjJ]+f|unzip -l) [\w./]\S*"
+)
 
 GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 GIT_READS = names("""
@@ -66,6 +71,12 @@ GIT_LISTINGS = re.compile(
 GIT_KEEPS_TO_FILES = names("apply archive clean format-patch help version")
 # The last three write .git/config, or folders elsewhere, which no fence lets them.
 GIT_LEAVES = names("clone fetch lfs ls-remote pull push submodule config remote worktree")
+# So do these options.
+GIT_CONFIGURES = {
+    "branch": ("cCmMtu", "--copy", "--move", "--track", "--set-upstream-to", "--unset-upstream"),
+    "checkout": ("t", "--track"),
+    "switch": ("t", "--track"),
+}
 
 LEAVERS = names("""
     apk apt apt-get aws az brew dig dnf doas docker docker-compose ftp gcloud gh helm host kubectl
@@ -94,8 +105,10 @@ INSTALLS = re.compile("yarn$|" + "|".join(f"({p}) ({v})( |$)" for p, v in INSTAL
 
 def reach_of(words: Words) -> Reach:
     program = program_of(words)
-    if len(words) == 2 and words[1] == "--version":
-        return Reach.READ if words[0] in HAS_VERSION | READERS else Reach.WORKSPACE
+    if REPORTS.fullmatch(" ".join(words)) and all(type(word) is str for word in words):
+        return Reach.READ
+    if words[1:] == ("--version",):
+        return Reach.READ if words[0] in READERS else Reach.WORKSPACE
     if program == "git":
         reach = _reach_of_git(words)
         return reach if words[0] == "git" else max(reach, Reach.WORKSPACE)
@@ -124,7 +137,7 @@ def _only_reads(words: Words) -> bool:
         return all(re.fullmatch(r"[-+][euxo]+|pipefail", word) for word in words[1:])
     if program not in READERS:
         return False
-    if program in ("awk", "find", "sed", "sort", "uniq") and Unknown in map(type, words):
+    if program in ("awk", "find", "sed", "sort", "uniq", "xxd") and Unknown in map(type, words):
         return False
     if program in ACTING_OPTIONS and has_option(words, *ACTING_OPTIONS[program]):
         return False
@@ -135,7 +148,7 @@ def _only_reads(words: Words) -> bool:
     if program == "awk":
         text = " ".join(operands(words))
         return not (AWK_ACTS.search(text) or ">" in text.partition("print")[2])
-    if program == "uniq":  # a second file is its output
+    if program in ("uniq", "xxd"):  # a second file is its output
         return len(operands(words)) < 2
     return program != "find" or FIND_ACTIONS.isdisjoint(words)
 
@@ -148,7 +161,8 @@ def _reach_of_git(words: Words) -> Reach:
         configured = has_option(words[: -len(action)], "c", "--config-env", "--exec-path")
         acts = has_option(action, "O", "--output", "--ext-diff", "--open-files-in-pager")
         return Reach.WORKSPACE if configured or acts else Reach.READ
-    return Reach.OUTSIDE if action[0] in GIT_LEAVES else Reach.GIT
+    configures = action[0] in GIT_CONFIGURES and has_option(action, *GIT_CONFIGURES[action[0]])
+    return Reach.OUTSIDE if configures or action[0] in GIT_LEAVES else Reach.GIT
 
 
 def _needs_the_outside(program: str, words: Words) -> bool:
