@@ -1,5 +1,6 @@
 import pytest
 
+from sayso.runtime.programs import running_code
 from sayso.toolbox import shell as shell_tools
 from support.shell import shell_in
 
@@ -14,6 +15,20 @@ async def shell(request, workspace):
     """For what must hold in the sandbox and out of it."""
     async with shell_in(workspace, request.param) as running:
         yield running
+
+
+@pytest.fixture
+def as_if_installed(monkeypatch):
+    """Makes out that sayso runs from this environment, and this package."""
+
+    def move(environment, package=None):
+        monkeypatch.setattr("sys.prefix", str(environment))
+        if package:
+            monkeypatch.setattr("sayso.runtime.programs.__file__", f"{package}/runtime/programs.py")
+        running_code.cache_clear()
+
+    yield move
+    running_code.cache_clear()
 
 
 @pytest.fixture

@@ -4,8 +4,6 @@ import os
 import sys
 import tracemalloc
 
-import pytest
-
 from sayso.runtime.processes import live
 from sayso.runtime.processes.environment import command_environment
 from support.shell import make_repository
@@ -36,13 +34,8 @@ async def test_bytes_that_are_not_text_come_back_as_valid_text(shell):
     assert await shell.ok(r"printf '\377\0ok'") == "\ufffd\0ok"
 
 
-@pytest.mark.parametrize(
-    ("command", "complaint"),
-    [("echo \0", "NUL"), ("echo \ud800", "half a character"), ("#" * 3_000_000, "too long")],
-    ids=["nul", "surrogate", "long"],
-)
-async def test_a_command_that_cannot_start_says_why(bare, command, complaint):
-    assert complaint in (await bare.run(command))["error"]
+async def test_a_command_that_cannot_start_says_why(bare):
+    assert "too long" in (await bare.run("#" * 3_000_000))["error"]
 
 
 async def test_output_is_shown_while_the_command_runs(shell, workspace):

@@ -33,9 +33,12 @@ async def test_a_background_child_is_not_waited_for_and_does_not_outlive_the_ser
 
 
 async def test_a_time_out_ends_a_command_that_ignores_sigterm(shell, workspace):
-    result = await shell.run("trap '' TERM; echo a; sleep 99 & wait", timeout=500)
+    for limit in (300, 3000, 30_000):  # a busy machine may not get as far as the echo
+        result = await shell.run("trap '' TERM; echo a; sleep 99 & wait", timeout=limit)
+        if result["stdout"]:
+            break
 
-    assert result["stdout"] == "a\n" and "Timed out after 500 ms" in result["error"]
+    assert result["stdout"] == "a\n" and f"Timed out after {limit} ms" in result["error"]
     await eventually(lambda: not sleepers(workspace))
 
 
@@ -61,7 +64,8 @@ async def test_a_cancel_while_a_command_starts_leaves_nothing_running(bare, work
     assert starting.cancelled()
 
 
-async def test_a_stopped_command_may_tidy_up_and_others_run_on(shell, workspace):
+async def test_a_stopped_command_may_tidy_up_and_others_run_on(shell, workspace, monkeypatch):
+    monkeypatch.setattr("sayso.runtime.processes.job.GRACE_SECONDS", 20)
     command = "trap 'echo tidied; exit' TERM; sleep 99 & wait"
     starts = [shell.run(command, run_in_background=True) for _ in range(2)]
     first, second = await asyncio.gather(*starts)

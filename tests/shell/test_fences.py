@@ -1,12 +1,11 @@
 import asyncio
+import os
 import shutil
 import socket
-import sys
 from pathlib import Path
 
 import pytest
 
-import sayso
 from sayso.runtime.sandbox.layout import Layout
 from sayso.runtime.sandbox.seatbelt import Seatbelt
 from sayso.runtime.sandbox.survey import Findings
@@ -109,6 +108,14 @@ async def test_sayso_s_folder_cannot_be_written_or_made(sandboxed, workspace, ex
     assert [path.name for path in workspace.rglob("*")] == [".sayso"] * exists
 
 
+async def test_hooks_and_mcp_servers_cannot_be_changed(sandboxed, workspace):
+    (workspace / ".claude").mkdir()
+    (workspace / ".mcp.json").write_text("{}")
+    assert (
+        await sandboxed.ok("echo > .mcp.json; touch .claude/a; cat .mcp.json .claude/*; :") == "{}"
+    )
+
+
 async def test_sayso_s_folder_stays_guarded_when_another_command_ends(sandboxed, workspace):
     command = "touch begun; until [ -e go ]; do sleep 0.01; done; mkdir -p .sayso/x"
     slow = asyncio.ensure_future(sandboxed.run(command))
@@ -119,13 +126,12 @@ async def test_sayso_s_folder_stays_guarded_when_another_command_ends(sandboxed,
     assert "sandbox" in await slow and not (workspace / ".sayso").exists()
 
 
-async def test_the_running_code_cannot_be_changed_or_moved(sandboxed, workspace, monkeypatch):
+async def test_the_running_code_cannot_be_changed_or_moved(sandboxed, workspace, as_if_installed):
     for folder in (".venv", "src/sayso"):
         (workspace / folder).mkdir(parents=True)
     (workspace / "tools.py").touch()
     (workspace / "src/sayso/tools.py").symlink_to("../../tools.py")
-    monkeypatch.setattr(sys, "prefix", str(workspace / ".venv"))
-    monkeypatch.setattr(sayso, "__file__", str(workspace / "src/sayso/__init__.py"))
+    as_if_installed(workspace / ".venv", workspace / "src/sayso")
 
     for command in ("touch .venv/x.pth", "touch src/sayso/x", "echo >> tools.py", "mv src s"):
         assert "sandbox" in await sandboxed.run(command)
@@ -137,6 +143,9 @@ async def test_with_no_sandbox_a_fenced_command_does_not_run(sandboxed, workspac
     error = (await sandboxed.run("echo > f"))["error"]
     assert "apt install bubblewrap" in error and "outside_sandbox" in error
     assert list(workspace.iterdir()) == []
+
+    monkeypatch.setenv("PATH", os.defpath)
+    assert "ran with no sandbox" in (await sandboxed.run("true", fence="none"))["sandbox"]
 
 
 async def test_programs_in_the_workspace_are_never_run_outside(workspace, tmp_path, monkeypatch):

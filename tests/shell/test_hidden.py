@@ -1,8 +1,10 @@
 import os
+from pathlib import Path
 
 import pytest
 
 from sayso.runtime.sandbox import survey
+from sayso.storage import write_private
 from support.shell import git, make_repository, shell_in
 
 pytestmark = pytest.mark.needs("bwrap")
@@ -41,12 +43,28 @@ async def test_a_secret_made_between_commands_is_hidden_too(sandboxed, workspace
 async def test_moving_a_folder_or_making_a_repository_uncovers_nothing(workspace, home):
     (home / "config.toml").write_text('secrets.hide = ["conf/live.yml", "vault/"]')
     plant(workspace, "conf/live.yml", "app/.env", "vault/a")
-    blob = "100644,$(git hash-object -w --stdin </dev/null),moved/.env"
+    plant(workspace, "app/.aws/credentials")
+    claim = "git update-index --add --cacheinfo 100644,$(git hash-object -w --stdin </dev/null),"
 
     async with shell_in(workspace) as shell:
         await shell.run("mv conf c; mv vault v")
-        await shell.ok(f"mv app moved && git init -q && git update-index --add --cacheinfo {blob}")
-        assert (await shell.run("grep -r T= ."))["stdout"] == ""
+        await shell.ok(f"mv app b && git init -q && {claim}b/.env && {claim}b/.aws/credentials")
+    async with shell_in(workspace) as restarted:
+        assert (await restarted.run("grep -r T= .; grep -r T= ."))["stdout"] == ""
+        assert (await restarted.run("grep -r T= ."))["stdout"] == ""
+
+
+async def test_a_file_once_hidden_is_shown_when_the_user_adds_it_to_git(sandboxed, workspace):
+    make_repository(workspace, {"test.pem": "old"})
+    (workspace / "test.pem").write_text("new")
+    record = (Path(__file__).parents[1] / "fixtures/hidden-1.json").read_bytes()
+    record = record.replace(b"/WORKSPACE", bytes(workspace))
+    write_private(sandboxed.workspace.state / "hidden.json", record)
+    assert (await sandboxed.run("cat test.pem"))["stdout"] == ""
+
+    git(workspace, "add", "test.pem")
+    assert await sandboxed.ok("cat test.pem; echo er >> test.pem") == "new"
+    assert await sandboxed.ok("cat test.pem") == "newer\n"
 
 
 async def test_tracked_files_are_left_whole_for_a_commit(sandboxed, workspace):
@@ -68,6 +86,16 @@ async def test_git_add_all_leaves_out_a_secret_that_is_not_ignored(sandboxed, wo
     await sandboxed.ok("git add -A && git commit -qm Second", fence="git")
 
     assert git(workspace, "ls-files") == "a\nb\n"
+
+
+async def test_git_can_stash_and_clean_untracked_files_around_what_is_guarded(sandboxed, workspace):
+    make_repository(workspace, {"a": "1"})
+    plant(workspace, ".env", "new/b")
+
+    await sandboxed.ok("git stash -u && ! test -e new && git stash pop", fence="git")
+    await sandboxed.ok("test -e new/b && git clean -fd")
+
+    assert sorted(os.listdir(workspace)) == [".env", ".git", "a"]
 
 
 async def test_a_repositorys_settings_start_no_program_outside(sandboxed, workspace, tmp_path):

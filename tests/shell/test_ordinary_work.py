@@ -33,7 +33,8 @@ if not os.access(sys.executable, os.X_OK):
 
 async def main():
     async with shell_in(Path.cwd()) as shell:
-        print(json.dumps([await shell.run(c, timeout=1000) for c in sys.argv[2:]]))
+        results = [await shell.run(command) for command in sys.argv[2:]]
+        print(json.dumps([*results, await shell.run("sleep 99", timeout=200)]))
 asyncio.run(main())
 """
 
@@ -52,7 +53,7 @@ async def test_a_compiler_works(sandboxed, workspace):
 
 @pytest.mark.needs("uv")
 async def test_uv_runs_from_a_warm_cache_and_leaves_it_alone(
-    sandboxed, workspace, tmp_path, monkeypatch
+    sandboxed, workspace, tmp_path, monkeypatch, as_if_installed
 ):
     wheel = tmp_path / "tiny-1-py3-none-any.whl"
     with zipfile.ZipFile(wheel, "w") as files:
@@ -69,7 +70,7 @@ async def test_uv_runs_from_a_warm_cache_and_leaves_it_alone(
     assert await sandboxed.ok("uv run python -m tiny && touch $UV_CACHE_DIR/new") == "tiny\n"
     assert not (tmp_path / "cache/new").exists()
 
-    monkeypatch.setattr(sys, "prefix", str(workspace / ".venv"))  # as if sayso ran from it
+    as_if_installed(workspace / ".venv")
     assert await sandboxed.ok("uv run python -m tiny && ! touch .venv/new") == "tiny\n"
 
 
@@ -79,7 +80,6 @@ def test_the_sandbox_works_for_an_ordinary_user():
     commands = [
         "git init -q && echo x > f && id -u && touch ~/.cache/new",
         "cat .env; chmod 700 shut; cat shut/.env; touch ../z; rm -rf .git",
-        "sleep 99",
     ]
     with tempfile.TemporaryDirectory() as name:
         home, project = Path(name), Path(name, "project")

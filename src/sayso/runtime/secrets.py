@@ -44,14 +44,7 @@ class Secrets:
         self._secret_name, self._public_name = _any_name(SECRET_NAMES), _any_name(PUBLIC_NAMES)
         self._secret_folder = re.compile(f"/({'|'.join(map(re.escape, SECRET_FOLDERS))})/").search
 
-        # In gitignore style, from the workspace: the last pattern that matches decides.
-        self.patterns = (
-            *SECRET_NAMES,
-            *(f"!{name}" for name in (*PUBLIC_NAMES, ".env/")),
-            *(f"{name}/" for name in SECRET_FOLDERS),
-            *hide,
-            *(f"!{pattern}" for pattern in show),
-        )
+        self.patterns = (SECRET_NAMES, PUBLIC_NAMES, SECRET_FOLDERS, hide, show)  # for caches
         # Real paths, which need not exist.
         self.home_paths = _home_paths(workspace)
         self._home_prefixes = tuple(f"{path}/" for path in self.home_paths)

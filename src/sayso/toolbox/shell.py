@@ -1,7 +1,6 @@
 """The shell: one tool runs a command, and one looks after what it leaves."""
 
 import asyncio
-import errno
 import re
 from typing import Annotated
 
@@ -47,7 +46,10 @@ async def bash(
     """Run a bash command. Each starts afresh in the workspace, with no stdin, in a sandbox with
     no network. outside_sandbox asks the user to lift that. Run servers in the background."""
     processes = call.workspace.part(Processes)
-    job = await _start(processes, command, call, run_in_background)
+    try:
+        job = await processes.start(command, call.fence, run_in_background)
+    except OSError as error:
+        raise ToolError(f"The command could not start: {error}") from None
     if run_in_background:
         name = processes.keep(job)
         await _watch_start_up(job)
@@ -101,17 +103,6 @@ async def jobs(
     start, data = spool.page(max(0, offset if offset >= 0 else spool.size + offset))
     page = {stream: data.decode(errors="replace"), "offset": start, "size": spool.size}
     return page | ({"next_offset": start + len(data)} if start + len(data) < spool.size else {})
-
-
-async def _start(processes: Processes, command: str, call: Call, background: bool) -> Job:
-    try:
-        return await processes.start(command, call.fence, background)
-    except ValueError:
-        raise ToolError("A command cannot hold a NUL or half a character. Use printf.") from None
-    except OSError as error:
-        if error.errno == errno.E2BIG:
-            raise ToolError("The command is too long. Write it to a file, and run that.") from None
-        raise ToolError(f"The command could not start: {error}") from None
 
 
 async def _watch_start_up(job: Job) -> None:

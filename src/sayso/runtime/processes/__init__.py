@@ -37,9 +37,11 @@ class Processes:
         job = Job(command, private_folder(self._workspace.state), self._mark)
         try:
             wrapper: list[str] = []
-            variables = command_environment(root)
+            variables, job.explain = command_environment(root), self._sandbox.absence
             if fence != "none":
-                enclosure = await self._sandbox.enclose(fence, variables, job.while_running)
+                enclosure = await self._sandbox.enclose(
+                    command, fence, variables, job.while_running
+                )
                 wrapper, variables, job.explain = enclosure
             if fence == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
                 self._start_sweeper()

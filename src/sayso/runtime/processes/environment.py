@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from functools import cache
 from pathlib import Path
 
 from sayso.settings import SECRET_VARIABLES
@@ -33,7 +32,6 @@ def command_environment(workspace: Path) -> dict[str, str]:
     return variables | UNATTENDED | {"PWD": str(workspace)}
 
 
-@cache
 def _is_secret(name: str) -> bool:
     return name in SECRET_VARIABLES or bool(CREDENTIAL.search(name))
 

@@ -24,7 +24,7 @@ class Job(asyncio.SubprocessProtocol):
 
     def __init__(self, command: str, spool_folder: Path, mark: str) -> None:
         self.command = command
-        self.explain: Callable[[str], str] = lambda output: ""  # why the sandbox stopped it
+        self.explain: Callable[[str], str] = lambda output: ""  # what to say of the sandbox
         self.output: dict[Stream, Spool] = {s: Spool(spool_folder) for s in ("stdout", "stderr")}
         self.read_to: dict[Stream, int] = dict.fromkeys(self.output, 0)
         self.urls: dict[str, str] = {}  # where this machine reaches each of its ports

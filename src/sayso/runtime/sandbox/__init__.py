@@ -1,6 +1,7 @@
 """Fences a command in. `survey` and `layout` say what it may touch; the platform enforces that."""
 
 import asyncio
+import re
 import shutil
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from sayso.runtime.sandbox.layout import Layout
 from sayso.runtime.sandbox.placeholder import placeholder
 from sayso.runtime.sandbox.seatbelt import Seatbelt
 from sayso.runtime.sandbox.survey import Findings, Survey
-from sayso.runtime.sandbox.unstaged import ignoring_secrets
+from sayso.runtime.sandbox.unstaged import ignoring
 from sayso.runtime.workspace import Workspace
 
 PLATFORMS: dict[str, type[Bubblewrap | Seatbelt]] = {"linux": Bubblewrap, "darwin": Seatbelt}
@@ -52,12 +53,19 @@ class Sandbox:
                 self._problem = self._open()
             return self._problem
 
-    async def enclose(self, fence: Fence, variables: dict[str, str], until: ExitStack) -> Enclosure:
+    def absence(self, output: str) -> str:
+        """What a result says of a command that ran outside because there was no inside."""
+        return f"It ran with no sandbox. {self._problem}" if self._problem else ""
+
+    async def enclose(
+        self, command: str, fence: Fence, variables: dict[str, str], until: ExitStack
+    ) -> Enclosure:
         """How to start one command. Close `until` when it has ended."""
         survey = self._workspace.part(Survey)
         walls, findings = await asyncio.to_thread(lambda: (self._working_walls(), survey.look()))
-        if fence != "read-only":
-            until.enter_context(placeholder(self._workspace.root / ".sayso"))
+        masked, own = list(findings.secrets), self._workspace.root / ".sayso"
+        if fence != "read-only" and until.enter_context(placeholder(own)):
+            masked.append(own)
         layout = Layout(self._workspace.settings, fence, findings)
 
         # A proxy is out of reach, and would swallow requests to localhost too.
@@ -65,7 +73,9 @@ class Sandbox:
         variables |= {"TMPDIR": walls.temp, "UV_OFFLINE": "1", "UV_LINK_MODE": "copy"}
         if not walls.overlays or layout.access(Path.home() / ".cache") == "read":
             variables["XDG_CACHE_HOME"] = f"{walls.temp}/.cache"
-        wrapper = walls.wrapper(layout) + (ignoring_secrets(findings) if fence == "git" else [])
+        wrapper = walls.wrapper(layout)
+        if fence == "git" or re.search(r"\bgit (-C \S+ )?clean\b", command):
+            wrapper += ignoring(masked, findings.repositories)
         return Enclosure(wrapper, variables, partial(advice, layout))
 
     async def relay(self, leader: int, urls: dict[str, str]) -> None:

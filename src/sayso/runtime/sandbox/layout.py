@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -36,7 +35,8 @@ class Layout:
                 self._entries[folder] = "throwaway"
         self._entries[self.root] = "read" if fence == "read-only" else "write"
 
-        for path in (self.root / ".sayso", settings.folder / ".sayso", settings.folder / ".claude"):
+        configuration = (settings.folder / name for name in (".sayso", ".claude", ".mcp.json"))
+        for path in (self.root / ".sayso", *configuration):
             self._protect(Path(os.path.realpath(path)), pinned=True)
         for path in running_code():
             if path != self.root:
@@ -106,9 +106,4 @@ class Layout:
 def _caches() -> list[Path]:
     named = (*CACHES, *(os.environ.get(name, "") for name in CACHE_VARIABLES))
     folders = (os.path.expanduser(name) for name in named)
-    return sorted(_real(f) for f in folders if os.path.isabs(f) and os.path.isdir(f))
-
-
-@cache
-def _real(path: str | Path) -> Path:
-    return Path(path).resolve()
+    return sorted(Path(f).resolve() for f in folders if os.path.isabs(f) and os.path.isdir(f))

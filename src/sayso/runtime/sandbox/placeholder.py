@@ -11,18 +11,18 @@ MODE = stat.S_ISVTX | 0o755  # the sticky bit tells it from a folder that the us
 
 
 @contextmanager
-def placeholder(folder: Path) -> Iterator[None]:
-    """The last command to need it, of any server, removes it if it is still empty."""
+def placeholder(folder: Path) -> Iterator[bool]:
+    """Says whether it stands in. The last command to need it removes it, if it is still empty."""
     with suppress(OSError):
         folder.mkdir(MODE)
     if not (folder.is_dir() and folder.lstat().st_mode & stat.S_ISVTX):
-        yield
+        yield False
         return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        yield
+        yield True
     finally:
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

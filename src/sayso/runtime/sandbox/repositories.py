@@ -19,7 +19,7 @@ class Repository:
         self._search_path = search_path
         self._index = own / "index"
         self._index_stamp: tuple[int, int] | None = None
-        self._tracked: set[str] = set()
+        self._tracked: dict[str, str] = {}  # each file's object id; none for a folder
 
     def serves(self, workspace: Path, inside: bool) -> bool:
         """Whether git may write here. A nested `.git` file could point to any repository at all."""
@@ -41,33 +41,35 @@ class Repository:
                     found += [Path(parent, "hooks"), Path(parent, "config")]
         return found
 
-    def tracks(self, path: Path) -> bool:
-        """Whether git tracks this file, or one in this folder. With no answer from git, no."""
+    def tracks(self, path: Path, exactly: bool) -> bool:
+        """Whether git tracks this file, or one in this folder. With no answer from git, no.
+
+        `exactly` asks that git holds a file's very bytes, which takes reading them to arrange.
+        """
         if not (path.is_relative_to(self.top) and os.path.isfile(self._index)):
             return False
         status = self._index.stat()
         if self._index_stamp != (stamp := (status.st_ino, status.st_ctime_ns)):
-            self._index_stamp, self._tracked = stamp, set()
-            level = self._list_files()
-            while level := level - {""}:
+            lines = self._git("ls-files", "--stage", "-z").split("\0")[:-1]
+            self._index_stamp = stamp
+            self._tracked = level = {line.partition("\t")[2]: line.split()[1] for line in lines}
+            while level := {name.rpartition("/")[0]: "" for name in level if "/" in name}:
                 self._tracked |= level
-                level = {name.rpartition("/")[0] for name in level}
-        return str(path.relative_to(self.top)) in self._tracked
+        held = self._tracked.get(str(path.relative_to(self.top)))
+        if held is None or not (exactly and path.is_file()):
+            return held is not None
+        return self._git("hash-object", "--no-filters", str(path)) == f"{held}\n"
 
-    def _list_files(self) -> set[str]:
+    def _git(self, *words: str) -> str:
         # A command may have made this repository, so its settings must start no program.
-        git = ["git", "-c", "core.fsmonitor=false", f"--git-dir={self._index.parent}"]
-        try:
+        git = ["git", "-c", "core.fsmonitor=false", f"--git-dir={self._index.parent}", *words]
+        variables = {"PATH": self._search_path}
+        with suppress(OSError, subprocess.TimeoutExpired):
             done = subprocess.run(
-                [*git, "ls-files", "-z"],
-                cwd=self.top,
-                env={"PATH": self._search_path},
-                capture_output=True,
-                timeout=GIT_SECONDS,
+                git, cwd=self.top, env=variables, capture_output=True, timeout=GIT_SECONDS
             )
-        except (OSError, subprocess.TimeoutExpired):
-            return set()
-        return set(os.fsdecode(done.stdout).split("\0"))
+            return os.fsdecode(done.stdout)
+        return ""
 
 
 def _follow(pointer: Path, prefix: str = "") -> Path | None:

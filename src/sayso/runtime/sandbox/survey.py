@@ -5,6 +5,8 @@ import stat
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +16,9 @@ from sayso.runtime.programs import trusted_path
 from sayso.runtime.sandbox.repositories import Repository
 from sayso.runtime.secrets import Secrets
 from sayso.runtime.workspace import Workspace
+from sayso.storage import read_document, write_document
 
+FORMAT = 1
 MAX_SECONDS = 5.0
 MAX_FINDINGS = 1000  # each is a mount
 MAX_PATH_BYTES = 3500  # past 4096, a file can be neither looked at nor masked
@@ -44,14 +48,18 @@ class Survey:
         self._secrets = workspace.part(Secrets)
         self._listings: dict[str, Listing] = {}
         self._repositories: dict[str, Repository] = {}
-        self._first_found_in: dict[int, Path | None] = {}
+        self._record = workspace.state / "hidden.json"
+        self._hidden: set[str] = set()  # the marks of what the last look hid, by any server
         self._looking = threading.Lock()
 
     def look(self) -> Findings:
         deadline = time.monotonic() + MAX_SECONDS
         findings = Findings(dict.fromkeys(filter(os.path.exists, self._secrets.home_paths), True))
         with self._looking:
+            self._hidden = set(read_document(self._record, FORMAT).get("hidden", ()))
             self._look_below(self._look_above(findings), findings, deadline)
+            if (hidden := set(_marks(findings.secrets))) != self._hidden:
+                write_document(self._record, FORMAT, {"hidden": sorted(hidden)})
         return findings
 
     def _look_above(self, findings: Findings) -> Repository | None:
@@ -87,10 +95,9 @@ class Survey:
         real = Path(os.path.realpath(path))
         if not os.path.exists(real) or (os.path.islink(path) and os.access(real, os.X_OK)):
             return True  # nothing is there, or a link to a program or a folder
-        # A command could run `git init`, and make out that the new repository tracks a secret.
-        top = repository.top if repository else None
-        was_there = self._first_found_in.setdefault(real.stat().st_ino, top) == top
-        if repository and was_there and repository.tracks(real):
+        # A command could make out that git tracks a secret that it was never able to read.
+        was_hidden = not self._hidden.isdisjoint(_marks([real, *real.parents]))
+        if repository and repository.tracks(real, exactly=was_hidden):
             return False
         moved = f"{self._root}/elsewhere/{real.name}{'/' if path.endswith('/') else ''}"
         findings.secrets[real] = not self._secrets.is_secret(moved)
@@ -134,6 +141,14 @@ class Survey:
                 elif is_folder:
                     folders.append(entry.path)
         return Listing(stamp, folders, secrets, has_git)
+
+
+def _marks(paths: Iterable[Path]) -> Iterator[str]:
+    """A file is known again by its path after a save, and by its inode after a move."""
+    for path in paths:
+        yield str(path)
+        with suppress(OSError):
+            yield str(path.stat().st_ino)
 
 
 def _shuts_out_root(status: os.stat_result) -> bool:

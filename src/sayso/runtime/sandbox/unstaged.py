@@ -1,8 +1,9 @@
-"""Makes `git add -A` pass over hidden files, on which it would otherwise fail."""
+"""Has git pass over what is masked, on which `add -A`, `stash -u` and `clean` would fail."""
 
 import re
+from pathlib import Path
 
-from sayso.runtime.sandbox.survey import Findings
+from sayso.runtime.sandbox.repositories import Repository
 
 # Adds $0 to the user's own ignore list. It runs in the sandbox, since a setting names that list.
 SCRIPT = r"""
@@ -14,12 +15,12 @@ exec "$@"
 """
 
 
-def ignoring_secrets(findings: Findings) -> list[str]:
+def ignoring(paths: list[Path], repositories: list[Repository]) -> list[str]:
     """The words to put before a command."""
     names = [
         str(path.relative_to(repository.top))
-        for repository in findings.repositories
-        for path in findings.secrets
+        for repository in repositories
+        for path in paths
         if path.is_relative_to(repository.top)
     ]
     patterns = ("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name).replace("\n", "?") for name in names)
