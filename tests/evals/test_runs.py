@@ -52,17 +52,17 @@ def test_a_run_resumes_after_ctrl_c_or_an_error_until_it_is_finished(
 
 
 @pytest.mark.needs("bwrap")
-@pytest.mark.parametrize("how", ["--fresh", "edited"])
-def test_a_kept_score_is_dropped_on_request_or_when_its_task_changes(
-    how, sayso_eval, suite, endpoint
-):
-    endpoint.script("wrong")
-    sayso_eval(suite, "--jobs", 1)
-    if how == "edited":
-        (suite / "first.toml").write_text('prompt = "Anew."\ncheck = "assert answer"')
-    endpoint.script("done", "done")
+def test_a_kept_score_is_dropped_on_request_or_when_its_task_changes(sayso_eval, suite, endpoint):
+    def first_verdict(*words):
+        return json.loads(sayso_eval(suite, "--json", *words)[1].splitlines()[0])["verdict"]
 
-    assert sayso_eval(suite, *[how] * (how == "--fresh"))[0] == 0
+    endpoint.script("wrong")  # the second task gets no reply, so the run stays unfinished
+    assert first_verdict() == "fail"
+    endpoint.script("done")
+    assert first_verdict("--fresh") == "pass"
+    (suite / "first.toml").write_text('prompt = "Anew."\ncheck = "assert not answer"')
+    endpoint.script("done")
+    assert first_verdict() == "fail"
 
 
 @pytest.mark.needs("bwrap")
@@ -109,7 +109,7 @@ def test_a_wrong_command_line_names_the_fix(words, advice, sayso_eval, suite, mo
 
 
 def test_progress_in_format_1_still_opens():
-    [score] = read_progress(Path(__file__).parents[1] / "fixtures" / "evals-1.json").values()
+    [score] = read_progress(Path(__file__).parents[1] / "fixtures" / "evals-1").values()
 
     assert score == Score(
         "first",
@@ -121,3 +121,13 @@ def test_progress_in_format_1_still_opens():
         output_tokens=20,
         seconds=0.5,
     )
+
+
+@pytest.mark.needs("bwrap")
+def test_the_manuals_example_task_passes(sayso_eval, workspace):
+    page = (Path(__file__).parents[2] / "docs" / "evals.md").read_text()
+    (workspace / "example.toml").write_text(page.split("```toml")[1].partition("```")[0])
+
+    row = json.loads(sayso_eval("example.toml", "--reference", "--json")[1])
+
+    assert (row["verdict"], row["expected_diff"], row["expected_calls"]) == ("pass", True, True)

@@ -16,7 +16,13 @@ from sayso.workflow.evals.attempt import Setup, run_task
 from sayso.workflow.evals.cluster import on_cluster
 from sayso.workflow.evals.platform import check_platform
 from sayso.workflow.evals.scoring import Score
-from sayso.workflow.evals.suite import Runner, progress_file, read_progress, run_suite
+from sayso.workflow.evals.suite import (
+    Runner,
+    forget_progress,
+    progress_folder,
+    read_progress,
+    run_suite,
+)
 from sayso.workflow.evals.task import Task, load_suite
 
 FOR_SUITES = ("model", "task", "jobs", "cluster", "reference", "fresh", "max_seconds")
@@ -58,9 +64,9 @@ async def _suite(context: Context, arguments: Namespace) -> bool:
     jobs = _number("--jobs", arguments.jobs, values.count) or jobs
 
     how = setup, model, settings.reasoning_effort, settings.max_cost
-    progress = progress_file(settings.state, tasks, how)
+    progress = progress_folder(settings.state, tasks, how)
     if arguments.fresh:
-        progress.unlink(missing_ok=True)
+        forget_progress(progress)
     if done := len(read_progress(progress).keys() & {task.digest for task in tasks}):
         front.note(f"Resuming, with {done} of {len(tasks)} tasks done. --fresh starts again.")
     width = max(len(task.name) for task in tasks)

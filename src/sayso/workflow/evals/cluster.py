@@ -1,9 +1,10 @@
 """Runs tasks on a Dask cluster. Each travels whole, and its worker uses its own model keys."""
 
 import asyncio
+import importlib
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from sayso.events import Emit, Notice
 from sayso.protocol import Json, SaysoError, UsageError
@@ -28,11 +29,13 @@ async def on_cluster(
 ) -> AsyncIterator[Runner]:
     """If a worker dies, the scheduler gives its tasks to another."""
     try:
-        import distributed
+        distributed = importlib.import_module("distributed")
     except ImportError:
         raise UsageError("--cluster needs Dask. Install the extra: sayso[cluster].") from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks
     try:
-        client: Any = await distributed.Client(address, asynchronous=True, timeout=CONNECT_SECONDS)
+        distributed.comm.get_address_host_port(address)  # a Client that fails on this is noisy
+        client = await distributed.Client(address, asynchronous=True, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise UsageError(
             f"Cannot reach a Dask scheduler at {address} ({error}). Check --cluster."

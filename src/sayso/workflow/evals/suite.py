@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import shutil
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
@@ -13,22 +14,27 @@ from sayso.workflow.evals.scoring import Score
 from sayso.workflow.evals.task import Task
 
 FORMAT = 1
-SCORES = TypeAdapter(dict[str, Score])
+SCORE = TypeAdapter(Score)
 Runner = Callable[[Task], Awaitable[Score]]
 
 
-def progress_file(state: Path, tasks: Sequence[Task], how: object) -> Path:
+def progress_folder(state: Path, tasks: Sequence[Task], how: object) -> Path:
     """One for each set of task names and way of running them."""
     key = as_json([how, sorted(task.name for task in tasks)])
-    return state / "evals" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+    return state / "evals" / hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
-def read_progress(path: Path) -> dict[str, Score]:
+def read_progress(folder: Path) -> dict[str, Score]:
     """By each task's digest, so that a task which was edited since runs again."""
     try:
-        return SCORES.validate_python(read_document(path, FORMAT).get("scores", {}))
+        documents = {path.stem: read_document(path, FORMAT) for path in folder.glob("*.json")}
+        return {digest: SCORE.validate_python(fields) for digest, fields in documents.items()}
     except ValidationError:
-        raise StorageError(f"{path} is damaged. Pass --fresh to start again.") from None
+        raise StorageError(f"{folder} is damaged. Pass --fresh to start again.") from None
+
+
+def forget_progress(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 async def run_suite(
@@ -42,8 +48,7 @@ async def run_suite(
             async with slots:
                 score = await run(task)
             if not score.error:
-                kept[task.digest] = score
-                write_document(progress, FORMAT, {"scores": SCORES.dump_python(kept)})
+                write_document(progress / f"{task.digest}.json", FORMAT, vars(score))
         show(score)
         return score
 
@@ -54,5 +59,5 @@ async def run_suite(
         raise failures.exceptions[0] from None
     scores = [each.result() for each in running]
     if not any(score.error for score in scores):
-        progress.unlink(missing_ok=True)
+        forget_progress(progress)
     return scores

@@ -42,7 +42,7 @@ Text = Annotated[str, Field(pattern=r"\S")]
 Patterns = tuple[re.Pattern[str], ...]  # each is searched for in `Tool {"argument":"value"}`
 
 
-class Table(BaseModel, extra="forbid", frozen=True):
+class Table(BaseModel, extra="forbid"):
     """A misspelt key is an error, since it would silently test nothing."""
 
 
