@@ -1,5 +1,7 @@
+import asyncio
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +14,9 @@ from starlette.responses import JSONResponse
 
 from sayso.main import main
 from sayso.ui.cli import parse_arguments
-from support.scripts import call
+from sayso.ui.context import Context
+from sayso.ui.front import Front
+from support.scripts import ScriptedModel, call
 
 PROGRAM = [sys.executable, "-m", "sayso.main"]
 
@@ -115,6 +119,7 @@ def test_a_conversation_is_listed_traced_and_replayed_with_no_side_effect(
         (["sessions", "--max-steps", "0"], "above 0"),
         (["trace", "../nope"], "sayso sessions"),
         (["--output-format", "json"], "-p"),
+        (["plan", "run", "2"], "plan retry 2"),
     ],
 )
 def test_a_usage_error_exits_2_with_the_fix(arguments, complaint, workspace, monkeypatch, capsys):
@@ -199,3 +204,16 @@ def test_bash_completes_commands_and_flags(sayso):
     )
     completed = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
     assert completed.stdout == "sessions\n--max-steps\n"
+
+
+async def test_a_long_silence_is_told_with_its_time(make_agent, monkeypatch, capsys):
+    async def slowly(request):
+        await asyncio.sleep(0.2)
+        return "At last."
+
+    monkeypatch.setattr("sayso.ui.context.SILENCE_SECONDS", 0.05)
+    agent = make_agent(ScriptedModel(slowly))
+    context = Context(agent.settings, Front())
+    context.agent = agent
+    await context.turn("Think hard")
+    assert re.search(r"Still working, after [\d.]+ s", capsys.readouterr().err)

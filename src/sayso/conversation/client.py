@@ -137,7 +137,7 @@ class ToolClient:
             finally:
                 await response.aclose()
         except httpx.RequestError as error:
-            where = "" if self.server.settings.server_url else f" Its log is {self.server.log}."
+            where = f" Its log is {self.server.log}." if self.server.is_child else ""
             raise ConnectionLost(
                 f"The connection to the tool server was lost ({type(error).__name__}).{where}"
             ) from None
@@ -195,7 +195,7 @@ def _body(response: httpx.Response) -> Json:
         body = response.json()
     except ValueError:
         body = None
-    return body if isinstance(body, dict) else {"detail": response.text[:500]}
+    return body if isinstance(body, dict) else {"detail": " ".join(response.text[:500].split())}
 
 
 def _refusal(response: httpx.Response) -> Refusal:

@@ -25,6 +25,10 @@ class ToolServer:
         self._child: subprocess.Popen[bytes] | None = None
         self.address = self._named() or self._started_by_hand() or self._start_child()
 
+    @property
+    def is_child(self) -> bool:
+        return self._child is not None
+
     def revive(self, *, unreachable: bool = False) -> bool:
         """Start a child in place of a server that has gone, and say whether that was done."""
         gone = unreachable or (self._child is not None and self._child.poll() is not None)

@@ -1,6 +1,7 @@
 """What a command works with: the settings, a front end, and an agent that starts on first use."""
 
 import asyncio
+import itertools
 import pkgutil
 import signal
 import threading
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from sayso.conversation.arithmetic import is_arithmetic
 from sayso.conversation.launcher import ToolServer
-from sayso.events import Event, TurnEnded
+from sayso.events import ApprovalAsked, Event, TurnEnded
 from sayso.models.base import NoModel
 from sayso.protocol import Caller, Json, SaysoError
 from sayso.settings import Settings
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from sayso.agent import Agent
 
 T = TypeVar("T")
+SILENCE_SECONDS = 30.0
 
 
 class Context:
@@ -80,18 +82,27 @@ class Context:
         """Take one turn, and draw it."""
         if self.front.can_ask and not is_arithmetic(text, self.agent.conversation):
             await self._offer_embedded_model()
+        last: Event | None = None
         ended = TurnEnded("interrupted", reason="Interrupted.")
 
         def show(event: Event) -> None:
-            nonlocal ended
-            ended = event if isinstance(event, TurnEnded) else ended
+            nonlocal last, ended
+            last, ended = event, event if isinstance(event, TurnEnded) else ended
             self.front.show(event)
 
-        self.in_turn = True
+        async def tell_of_silence() -> None:
+            for ticks in itertools.count(1):
+                before = last
+                await asyncio.sleep(SILENCE_SECONDS)
+                if last is before and not isinstance(last, ApprovalAsked):
+                    self.front.show_silence(ticks * SILENCE_SECONDS)
+
+        self.in_turn, clock = True, asyncio.create_task(tell_of_silence())
         try:
             await self.interruptible(self.agent.run(text, show, check))
         finally:
             self.in_turn = False
+            clock.cancel()
         return ended
 
     async def interruptible(self, work: Coroutine[Any, Any, T]) -> T | None:

@@ -112,6 +112,9 @@ class Front:
                 if event.receipt:
                     self.note(event.receipt)
 
+    def show_silence(self, seconds: float) -> None:
+        self.note(f"Still working, after {seconds:g} s. Ctrl-C stops it.")
+
     def show_ending(self, ended: TurnEnded) -> None:
         if ended.answer:
             self.say(ended.answer.rstrip().replace("\r\n", "\n"))

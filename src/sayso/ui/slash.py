@@ -6,12 +6,11 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import NoReturn
 
-from sayso.events import Waiting
+from sayso.events import CallStarted, OutputDelta, ToolCall
 from sayso.protocol import Refusal, SaysoError, UsageError
 from sayso.ui.cli import EXIT_STATUS, add_arguments, find_command
 from sayso.ui.commands import COMMANDS
 from sayso.ui.context import Context
-from sayso.ui.text import one_line
 
 COMMAND = re.compile(r"/([\w-]+)(?:\s|$)")  # so that a path can start a prompt
 
@@ -32,7 +31,10 @@ def is_prompt(line: str) -> bool:
 async def handle_line(context: Context, line: str) -> int:
     """Give the exit status that the line earned. No error ends the REPL."""
     status = await context.interruptible(_handle(context, line))
-    return EXIT_STATUS["interrupted"] if status is None else status
+    if status is None:
+        context.front.note("Stopped.")
+        return EXIT_STATUS["interrupted"]
+    return status
 
 
 async def _handle(context: Context, line: str) -> int:
@@ -54,8 +56,12 @@ async def _shell(context: Context, command: str) -> int:
     if not command:
         raise UsageError("Put a command after the !, as in: !git status")
     agent = context.agent
-    context.front.show(Waiting(f"Running {one_line(command)}"))
-    send = partial(agent.client.call, "Bash", {"command": command}, context.caller)
+    context.front.show(CallStarted(call := ToolCall("typed", "Bash", {"command": command})))
+
+    def show(text: str) -> None:
+        context.front.show(OutputDelta(call.id, text))
+
+    send = partial(agent.client.call, call.name, call.arguments, context.caller, show)
     try:
         result = await send()
     except Refusal as refusal:

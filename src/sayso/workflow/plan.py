@@ -59,7 +59,8 @@ def recent_plans(settings: Settings) -> list[Plan]:
 def load_plan(path: Path) -> Plan:
     fields = read_document(path, FORMAT)
     try:
-        return Plan(**fields | {"steps": [Step(**step) for step in fields["steps"]]})
+        fields["steps"] = [Step(**step) for step in fields["steps"]]
+        return Plan(**fields)
     except (TypeError, KeyError) as error:
         raise StorageError(f"{path} is not a plan ({error}). Mend or remove it.") from None
 
@@ -69,7 +70,8 @@ def find_plan(settings: Settings, wanted: str = "") -> Plan:
     for plan in recent_plans(settings):
         if plan.id.startswith(wanted.lower()):
             return plan
-    raise UsageError(f'There is no plan {wanted}. See `sayso plan list`, or `sayso plan "GOAL"`.')
+    which = wanted or "yet"
+    raise UsageError(f'There is no plan {which}. See `sayso plan list`, or `sayso plan "GOAL"`.')
 
 
 def parse_steps(text: str) -> list[Step]:

@@ -60,7 +60,8 @@ def _plan_faults(plan: Plan, files: list[Json]) -> Iterator[Finding]:
     for number, step in enumerate(plan.steps, 1):
         if plan.approved and step.status != "done":
             status = step.status if step.status in ("failed", "skipped") else "unfinished"
-            yield Finding(f"{status}_step", f"Step {number}: {step.title} {step.note}".strip())
+            about = f"Step {number}: {step.title.rstrip('.')}. {step.note}"
+            yield Finding(f"{status}_step", about.strip())
     planned = [path.rstrip("/") for step in plan.steps for path in step.files]
     for path in (file["path"] for file in files if planned):
         if not any(f"{path}/".startswith(f"{p}/") or fnmatch(path, p) for p in planned):

@@ -25,6 +25,8 @@ async def plan(context: Context, arguments: Namespace) -> int:
     action = asked[1].lower()
     if action == "list":
         return _list(context, arguments.json)
+    if asked[3] and action not in ("retry", "skip"):
+        raise UsageError(f"`plan {action}` takes no step. To run one, use `plan retry {asked[3]}`.")
     chosen = find_plan(context.settings, asked[2] or "")
     if action == "edit":
         await _edit(context, chosen)

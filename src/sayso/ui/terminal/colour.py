@@ -137,6 +137,9 @@ class ColourTerminal(Attended):
             case _:
                 super().show(event)
 
+    def show_silence(self, seconds: float) -> None:
+        pass  # the live area counts the seconds
+
     def show_ending(self, ended: TurnEnded) -> None:
         self._activity.reset()
         if ended.reason:
