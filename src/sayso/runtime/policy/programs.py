@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from itertools import pairwise
 
 from sayso.runtime.policy.words import (
     Unknown,
@@ -31,6 +32,7 @@ READERS = FILTERS | names("""
     expr fgrep file find fold free grep hexdump id ls md5sum nl nproc od paste pgrep printenv ps
     readlink realpath rev rg sed seq sha1sum sha256sum sha512sum stat strings tac test tree type
     uname uptime whereis which whoami break continue wait groups join nm objdump readelf xxd zcat
+    popd pushd shasum
 """)
 # The options with which a reader writes, or runs something.
 ACTING_OPTIONS = {
@@ -45,10 +47,11 @@ ACTING_OPTIONS = {
     "tree": ("oR",),
 }
 FIND_ACTIONS = names("-delete -fls -fprint -fprint0 -fprintf")
-AWK_ACTS = re.compile(r"system|getline|@|(?<!\|)\|(?!\|)")
+AWK_ACTS = re.compile(r"system|getline|@\w")
 SED_ADDRESS = r"(\d+|\$|/[^/\\]*/)"
+SED_REPLACES = "|".join(rf"s[{d}](([^{d}\\]|\\.)*[{d}]){{2}}[gpI\d]*" for d in "/|#")
 SED_PRINTS = re.compile(
-    rf"(({SED_ADDRESS}(,\+?{SED_ADDRESS})?)?([pdq=]|s/[^/\\]*(\\.[^/\\]*)*/[^/]*/[gpI\d]*)(; *|$))+"
+    rf"(({SED_ADDRESS}(,\+?{SED_ADDRESS})?!?)?(\{{|([pdq=]|{SED_REPLACES})(;?\}})?(; *|$)))+"
 )
 # Programs that can do much more, in the forms in which they only report.
 REPORTS = re.compile(
@@ -66,7 +69,8 @@ GIT_LISTINGS = re.compile(
     r"(branch|tag)( -[arvn]+| --(all|remotes|show-current|sort=\S+|format=.+))*"
     r"( (-l|--list|--contains|--merged|--no-merged|--points-at)( [^-\s]\S*)*)?"
     r"|remote( -v| get-url \S+)?|(stash (list|show)|worktree list|submodule status)( .*)?"
-    r"|reflog( show.*| -.*)?|config( --global| --local)?( -l| --list|( --get\S*| get)? \w+\.\S+)"
+    r"|reflog( show.*| -.*)?|submodule"
+    r"|config( --global| --local)?(( -l| --list)( --show-\w+)*|( --get\S*| get)? \w+\.\S+)"
 )
 GIT_KEEPS_TO_FILES = names("apply archive clean format-patch help version")
 # The last three write .git/config, or folders elsewhere, which no fence lets them.
@@ -142,12 +146,14 @@ def _only_reads(words: Words) -> bool:
     if program in ACTING_OPTIONS and has_option(words, *ACTING_OPTIONS[program]):
         return False
     if program == "sed":
-        scripts = operands(words)[:1]
+        scripts = [after for word, after in pairwise(words) if word == "-e"] or operands(words)[:1]
         is_simple = all(len(script) < 200 and SED_PRINTS.fullmatch(script) for script in scripts)
-        return is_simple and not has_option(words, "e", "--expression")
+        return is_simple and not has_option(
+            tuple(w for w in words if w != "-e"), "e", "--expression"
+        )
     if program == "awk":
-        text = " ".join(operands(words))
-        return not (AWK_ACTS.search(text) or ">" in text.partition("print")[2])
+        text = " ".join(operands(words)).replace("||", "")
+        return not (AWK_ACTS.search(text) or re.search("[>|]", text.partition("print")[2]))
     if program in ("uniq", "xxd"):  # a second file is its output
         return len(operands(words)) < 2
     return program != "find" or FIND_ACTIONS.isdisjoint(words)

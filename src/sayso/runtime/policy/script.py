@@ -19,6 +19,7 @@ MAX_WRAPPERS = 16
 HARMLESS_VARIABLE = re.compile(
     r"(?!\w*(proxy|_config_))[a-z_][a-z\d_]*\+?=|(TZ|LANG|LC_\w+|TERM|COLUMNS|(NO|FORCE)_COLOR|CI"
     r"|IFS|NODE_ENV|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED)|RUST_(LOG|BACKTRACE))="
+    r"|(GIT_)?PAGER=cat\Z"
 )
 PROGRAM_IN_KNOWN_FOLDER = re.compile(r"\$\{?(HOME|PWD|VIRTUAL_ENV)\}?/[\w./-]+")
 KEYWORDS = ("{", "}", "!", "if", "then", "elif", "else", "while", "until", "for", "do", "case")
