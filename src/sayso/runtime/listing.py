@@ -12,16 +12,13 @@ Found = tuple[str, os.DirEntry[str]]  # a path from the walked folder, such as "
 def walk(
     folder: Path,
     *,
-    folders: bool = False,
     enter: Callable[[str], bool] | None = None,
-    on_ignored: Callable[[str, os.DirEntry[str]], object] | None = None,
     inherited: Ignores | None = None,
 ) -> Iterator[Found]:
     """Yield each regular file and symbolic link, lazily and in no set order.
 
     Links are never followed. Special files, and folders that cannot be read, are passed over.
-    With `folders`, each folder comes too, before what it holds. `enter` can keep the walk out of
-    a folder. `on_ignored` hears of each ignored file or folder, but not of what is inside one.
+    `enter` can keep the walk out of a folder.
     """
     pending = [("", str(folder), inherited or ignores_above(folder, folder))]
     while pending:
@@ -33,13 +30,10 @@ def walk(
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
             if ignores.files and ignores.cover(entry.path, name, is_folder):
-                if on_ignored:
-                    on_ignored(prefix + name, entry)
-            elif is_folder:
+                continue
+            if is_folder:
                 if enter is None or enter(prefix + name):
                     pending.append((f"{prefix}{name}/", entry.path, ignores))
-                    if folders:
-                        yield prefix + name, entry
             elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
                 yield prefix + name, entry
 

@@ -31,5 +31,6 @@ def find_program(workspace: Path, *names: str) -> str | None:
 def running_code() -> tuple[Path, ...]:
     """sayso's package, the root files that it links to, and its Python environment."""
     package = Path(__file__).parents[1]
-    linked = filter(Path.is_symlink, package.glob("*.py"))
-    return tuple(Path(path).resolve() for path in (sys.prefix, sys.base_prefix, package, *linked))
+    linked = map(str, filter(Path.is_symlink, package.glob("*.py")))
+    places = (sys.prefix, sys.base_prefix, str(package), *linked)
+    return tuple(Path(place).resolve() for place in places)
