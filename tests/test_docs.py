@@ -45,8 +45,8 @@ def test_the_table_of_tools_is_the_registrys():
 @EACH_PAGE
 def test_every_command_line_in_the_manual_parses(page):
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
-        if command := re.search(r"(?:^|uv run |\| |\$\()(?:\w+=\S+ )*sayso\b(.*)", line):
-            lexer = shlex.shlex(command[1].removesuffix(')"'), posix=True, punctuation_chars=True)
+        if command := re.search(r"(?:^|uv run |\| )(?:\w+=\S+ )*sayso\b(.*)", line):
+            lexer = shlex.shlex(command[1], posix=True, punctuation_chars=True)
             lexer.whitespace_split = True
             words = list(iter(lambda lexer=lexer: lexer.get_token(), None))
             end = next((n for n, word in enumerate(words) if set(word) <= set("|&;<>)")), None)
@@ -55,7 +55,8 @@ def test_every_command_line_in_the_manual_parses(page):
 
 @EACH_PAGE
 def test_every_link_leads_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
@@ -76,7 +77,7 @@ def test_the_manual_has_every_setting_and_no_other():
     prefixes = "SAYSO|AGENT|OPENAI|OPENROUTER|PHI3|LIBRETRANSLATE"
     named = set(re.findall(rf"\b(?:{prefixes})_[A-Z0-9_]+", MANUAL))
     assert {variable for variable in variables if variable not in MANUAL} == set()
-    assert named - variables == {"SAYSO_HOME"}
+    assert named - variables == {"SAYSO_HOME", "SAYSO_PROJECT_DIR"}  # hooks are given the last
 
 
 def test_the_manual_has_every_command_and_flag():

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import time
 
 import pytest
@@ -228,3 +229,16 @@ async def test_chat_works_where_a_loop_is_already_running(make_agent):
     model = ScriptedModel(call("functions.get_nanotime"), "Now.")
     assert make_agent(model).chat("When?") == "Now."
     assert model.results_seen[0].status == "ok"
+
+
+async def test_every_call_that_nobody_could_approve_names_its_flag(make_agent):
+    writes = [call("Write", file_path=name, content="x") for name in ("a.txt", "b.txt")]
+    ended = await make_agent(ScriptedModel(*writes, "Refused twice.")).run("Write both")
+    assert "Edit(./a.txt)" in ended.reason and "Edit(./b.txt)" in ended.reason
+
+
+def test_an_agent_that_was_dropped_unclosed_frees_its_conversation(make_agent):
+    settings = make_agent().settings
+    Agent(settings=settings).chat("1 + 1")
+    gc.collect()
+    assert make_agent(resume="").conversation.turns == 1

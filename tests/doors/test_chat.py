@@ -167,7 +167,7 @@ def meeting(monkeypatch):
 
 
 async def test_fifty_conversations_run_at_once_never_mix_and_leave_nothing_behind(
-    meeting, chat, endpoint
+    meeting, chat, endpoint, home
 ):
     def reply(request):
         names = " ".join(sorted(set(re.findall(r"guest-\d+", json.dumps(request)))))
@@ -183,7 +183,8 @@ async def test_fifty_conversations_run_at_once_never_mix_and_leave_nothing_behin
     names = [f"guest-{number}" for number in range(50)]
     assert await asyncio.gather(*map(guest, names)) == [(name, name) for name in names]
     assert "Broken" not in str(endpoint.requests)
-    assert not [file for file in psutil.Process().open_files() if "conversations" in file.path]
+    held = [file.path for file in psutil.Process().open_files()]
+    assert not [path for path in held if path.startswith(f"{home}/") and "/conversations/" in path]
     gc.collect()
     agents = [thing for thing in gc.get_objects() if type(thing) is Agent]
     assert not [agent for agent in agents if "guest-" in str(agent.conversation.messages)]

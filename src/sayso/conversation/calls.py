@@ -141,7 +141,9 @@ class CallRunner:
                 return {"error": "The approval lapsed, and the call did not run."}, "not_run"
             return outcome
         if answer.choice == "nobody":
-            self.turn.top.unapproved = _how_to_allow(call, approval)
+            top, advice = self.turn.top, _how_to_allow(call, approval)
+            if advice not in top.unapproved:
+                top.unapproved = f"{top.unapproved}\n{advice}".strip()
             by, error = "nobody was there to ask", "This needs approval, and nobody can give it."
         else:
             by, error = "the user", "The user refused this call."

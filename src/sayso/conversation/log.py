@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, get_args
@@ -56,6 +57,7 @@ class Log:
                     f"Conversation {self.id} is open elsewhere. Close it there, or add --fork."
                 ) from None
             self._descriptor = descriptor
+            self._release = weakref.finalize(self, os.close, descriptor)  # a dropped Agent's too
             if not (size := os.fstat(descriptor).st_size):
                 self._write({"type": "header", "format": FORMAT})
             else:
@@ -67,7 +69,7 @@ class Log:
 
     def close(self) -> None:
         if self._descriptor is not None:
-            os.close(self._descriptor)
+            self._release()
             self._descriptor = None
 
     def timed_events(self) -> Iterator[tuple[float, Stored]]:

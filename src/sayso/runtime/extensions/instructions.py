@@ -8,6 +8,7 @@ from sayso.runtime.workspace import Workspace
 
 NAMES = ("agents.override.md", "agents.md", "claude.md")  # a folder's first one with any text
 MAX_CHARACTERS = 32 << 10
+MAX_CONVERSATIONS = 1000
 PREFACE = "Follow these instructions. A later file wins, and the user's request wins over all."
 CUT = "[Cut to fit. The rest is in the file.]"
 
@@ -21,6 +22,11 @@ class Instructions:
 
     def follow(self, caller: Caller, window: int | None, afresh: bool) -> None:
         """From now on, give this conversation the instructions of the subfolders it works in."""
+        self._room.pop(caller.conversation, None)  # so that the first is the longest idle
+        if len(self._room) >= MAX_CONVERSATIONS:
+            idle = next(iter(self._room))
+            del self._room[idle]
+            self._visited.pop(idle, None)
         self._room[caller.conversation] = min(MAX_CHARACTERS, (window or 1 << 20) // 2)
         if afresh:
             self._visited.pop(caller.conversation, None)

@@ -9,7 +9,7 @@ from sayso.settings import SECRET_VARIABLES
 
 CREDENTIAL = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS|_PAT)$"
-    r"|API_?KEY|(ACCESS|SECRET|PRIVATE)_KEY|(AUTH|ACCESS|BEARER)_TOKEN",
+    r"|API_?KEY|(ACCESS|SECRET|PRIVATE)_KEY|(AUTH|ACCESS|BEARER)_TOKEN|OTLP_\w*HEADERS",
     re.IGNORECASE,
 )
 # Nobody is there to type, and output is read as it comes.
