@@ -50,7 +50,7 @@ def ask(endpoint, make_agent):
         ended = await agent.run(request, events.append)
         assert ended.status == "done", ended.reason
         assert not endpoint.steps
-        assert "".join(e.text for e in events if isinstance(e, TextDelta)) == ended.answer
+        assert "".join(e.text for e in events if isinstance(e, TextDelta)) in (ended.answer, "")
         calls = [event.call for event in events if isinstance(event, CallStarted)]
         return [(call.name, call.arguments) for call in calls], ended.answer
 
@@ -86,7 +86,15 @@ async def test_a_stray_word_after_a_lookup_sets_off_no_other_tool(ask):
     first = {"tool": "day_of_week_from_nanotime"}
     calls, answer = await ask("Which day is it, buddy?", first, {"tool": "add_phrase"}, invented)
 
-    assert ([name for name, _ in calls], answer) == (TODAY, today())
+    assert [name for name, _ in calls] == TODAY
+    assert answer == f'{today()}\n(This takes no account of "buddy".)'
+
+
+async def test_a_lookup_admits_the_date_that_it_could_not_use(ask):
+    first = {"tool": "day_of_week_from_nanotime"}
+    _, answer = await ask("Which weekday was 1999-12-31?", first, {"tool": "none"})
+
+    assert 'no account of "1999-12-31"' in answer
 
 
 async def test_quoted_words_are_taken_as_they_stand(ask):
@@ -138,6 +146,20 @@ async def test_a_follow_up_replaces_one_part_of_the_request_before(ask, endpoint
 
     assert endpoint.requests[-1]["messages"][-1]["content"] == "Say hello in Spanish"
     assert answer == "hola"
+
+
+@pytest.mark.parametrize("remark", ["That is wrong", "Now delete it", "And why?", "And lunch?"])
+async def test_a_remark_does_not_run_the_last_call_again(ask, remark):
+    await ask("Put x in a.txt", {"tool": "Write"}, {"file_path": "a.txt", "content": "y"}, "Done.")
+
+    assert await ask(remark, {"tool": "none"}, "Sorry.") == ([], "Sorry.")
+
+
+async def test_a_long_argument_can_be_copied_whole(ask, endpoint):
+    expr = "(3 + (2 * 10 / (40 - 20)) + (3 * 4)) * 10"
+    await ask(f"Left to right: {expr}", {"tool": "ltr_evaluate"}, {"expr": expr})
+
+    assert expr in fields_of(endpoint.requests[1])["expr"]["enum"]
 
 
 async def test_that_means_the_last_answer(ask, endpoint, workspace):

@@ -54,6 +54,10 @@ async def _answer(asker: Asker, request: Request) -> str:
         raise Stuck(f"The guided method takes requests of up to {MAX_REQUEST:,} characters.")
     menu = Menu(request.tools, asker)
     wish = await standalone(menu, exchanges)
-    if outcomes := await Plan(menu, exchanges[-1].made).run(wish):
-        return await answers.report(asker, wish, outcomes)
-    return await answers.chat(asker, exchanges)
+    plan = Plan(menu, exchanges[-1].made)
+    if not (outcomes := await plan.run(wish)):
+        return await answers.chat(asker, exchanges)
+    text = await answers.report(asker, wish, outcomes)
+    if rest := plan.unheeded(wish):
+        text += answers.say(asker, f'\n(This takes no account of "{rest}".)')
+    return text

@@ -6,7 +6,7 @@ from itertools import permutations
 
 from sayso.models.guided.asking import Asker, Lesson
 from sayso.models.guided.menu import MAX_EXAMPLES, properties, required
-from sayso.models.guided.schemas import described, is_numeric, plain
+from sayso.models.guided.schemas import described, plain
 from sayso.models.guided.words import digits, first_sentence, quotations, spans, stems, vocabulary
 from sayso.protocol import Json, ToolSpec
 
@@ -26,7 +26,7 @@ LESSON = Lesson(
     ],
 )
 MAX_TOKENS = 400
-MAX_WORDS_TO_SPAN = 40
+MAX_WORDS_TO_SPAN = 25
 LONG_NUMBER = re.compile(r"(?<![\d.])\d{10,}(?!\.?\d)")  # more than a small model copies right
 
 
@@ -39,11 +39,8 @@ async def read_arguments(asker: Asker, tool: ToolSpec, request: str) -> Json:
     card = f"Function: {tool.name}. {first_sentence(tool.description)}"
     if tool.examples:
         examples = [
-            (
-                example.request,
-                {n: example.arguments[n] for n in _shown(tool) if n in example.arguments},
-            )
-            for example in tool.examples[:MAX_EXAMPLES]
+            (e.request, {name: e.arguments[name] for name in _shown(tool) if name in e.arguments})
+            for e in tool.examples[:MAX_EXAMPLES]
         ]
         lesson, question = Lesson(f"{INSTRUCTION}\n{card}", examples), request
     else:
@@ -52,6 +49,10 @@ async def read_arguments(asker: Asker, tool: ToolSpec, request: str) -> Json:
         ]
         lesson, question = LESSON, "\n".join([card, *lines, f"Request: {request}"])
     given = await asker.ask(lesson, question, fields, needed, MAX_TOKENS)
+    return _without_inventions(tool, given, request)
+
+
+def _without_inventions(tool: ToolSpec, given: Json, request: str) -> Json:
     founded = {name for name, value in given.items() if _is_founded(tool, name, value, request)}
     # Made to choose among a request's words, a model that finds none picks the same ones again.
     copies = {name: f" {given[name]} " for name in given if is_copied(tool, name)}
@@ -59,9 +60,9 @@ async def read_arguments(asker: Asker, tool: ToolSpec, request: str) -> Json:
         if inner in outer and request.count(inner.strip()) < 2:
             founded.discard(name)
     # "USD" for "dollars" is no invention, if the request plainly gives the rest.
-    texts = {name for name in needed if not is_numeric(fields[name])}
-    if not tool.examples and 2 * len(founded.intersection(needed)) > len(needed):
-        founded |= texts
+    needed = given.keys() & required(tool)
+    if not tool.examples and 2 * len(founded & needed) > len(needed):
+        founded |= {name for name in needed if type(given[name]) not in (int, float)}
     return {name: value for name, value in given.items() if name in founded}
 
 
@@ -91,14 +92,11 @@ def _fields(tool: ToolSpec, request: str) -> Json:
     phrases = spans(request) if len(request.split()) <= MAX_WORDS_TO_SPAN else []
     for name in _shown(tool):
         schema = plain(properties(tool)[name], tool.parameters)
-        if (
-            is_numeric(schema)
-            and name in required(tool)
-            and not _may_give_number(tool, name, request)
-        ):
+        is_number = schema.get("type") in ("integer", "number")
+        if is_number and name in required(tool) and not _may_give_number(tool, name, request):
             continue
-        if schema.get("type") == "integer" and (long := LONG_NUMBER.findall(request)):
-            schema = {"enum": [int(number) for number in re.findall(r"\d{1,40}", request) or long]}
+        if schema.get("type") == "integer" and LONG_NUMBER.search(request):
+            schema = {"enum": [int(number) for number in re.findall(r"-?\d{1,40}", request)]}
         elif "enum" not in schema and is_copied(tool, name) and phrases:
             schema = {"type": "string", "enum": phrases}
         fields[name] = schema
@@ -131,9 +129,7 @@ def _echoes(value: object, request: str) -> bool:
         case bool():
             return True
         case int() | float():
-            return bool(digits(f"{abs(value):.12e}".partition("e")[0]) & digits(request)) or (
-                str(value) in request
-            )
+            return bool(digits(str(value).partition("e")[0]) & digits(request))
         case list():
             return any(_echoes(part, request) for part in value)
         case dict():

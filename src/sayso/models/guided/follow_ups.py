@@ -11,14 +11,18 @@ from sayso.events import ToolCall
 from sayso.models.guided.asking import Lesson
 from sayso.models.guided.menu import Menu, overlap
 from sayso.models.guided.turns import Exchange
-from sayso.models.guided.words import stems
+from sayso.models.guided.words import LEAD, stems
 
-OPENINGS = r"^\W*((ok|okay|thanks|great|please)\W+)?(and|now|also|in|(what|how) about)\b"
 LEANS_BACK = re.compile(
-    rf"{OPENINGS}|\b(same|again|instead|as well|too|this time|that|(?<!is )it (in|into|to))\b", re.I
+    rf"^\W*(?:(?:ok|okay|thanks|great|now|also)\W+)*(?:and|{LEAD}|what about|how about)\b"
+    rf"|\b(?:same|again|instead|this time|(?:that|(?<!is )it) {LEAD})\b|\b(?:too|as well)\W*$",
+    re.IGNORECASE,
 )
-LINKS = stems("also again as well instead now ok okay great question same thing time too")
-POINTS_BACK = re.compile(r"^(\W*(?:(?:and|now|please) )*(\w+) )(?:that|it)(?= (in|into|to) )", re.I)
+REPEATS = re.compile(r"\b(?:same|again)\b", re.IGNORECASE)
+POINTS_BACK = re.compile(
+    rf"(\W*(?:(?:and|now|please) )*(\w+) )(?:that|it)(?= {LEAD} )", re.IGNORECASE
+)
+LINKS = stems("again also great instead now ok okay question same thing time too try well")
 MAX_LINKS = 4  # follow-ups in a row
 MAX_ITEM_WORDS = 2
 MAX_VALUE = 80
@@ -35,12 +39,11 @@ async def standalone(menu: Menu, exchanges: Sequence[Exchange], room: int = MAX_
     call, _ = previous.made[-1]
     lead, news = _new_words(request, stems(call.name))
     items = re.split(r",| and ", news)
-    if all(len(item.split()) <= MAX_ITEM_WORDS for item in items) and not any(
-        overlap(tool, news) for tool in menu.tools if not re.search(r"[./_]", news)
-    ):
+    names_a_tool = "." not in news and any(overlap(tool, news) for tool in menu.tools)
+    if not names_a_tool and all(len(item.split()) <= MAX_ITEM_WORDS for item in items):
         before = await standalone(menu, exchanges[:-1], room - 1)
         if not news:
-            return before
+            return before if REPEATS.search(request) else request
         if old := await _replaced_by(menu, items[0], previous, before):
             return re.sub(old, lambda _: news, before, count=1)
         return f"{before.rstrip('?.! ')} {lead} {news}" if lead else request
@@ -52,19 +55,13 @@ async def standalone(menu: Menu, exchanges: Sequence[Exchange], room: int = MAX_
 
 def _new_words(request: str, known: frozenset[str]) -> tuple[str, str]:
     """The word that leads to what is new, and what is new: ("in", "Rome and Oslo")."""
-    words = re.sub(OPENINGS.replace("|in|", "|"), "", request, flags=re.I).split()
-    new = [
-        index
-        for index, word in enumerate(words)
-        if stems(word) - LINKS - known or word[0].isdigit()
-    ]
+    words = re.sub(r"^thanks\b", "", request, flags=re.IGNORECASE).split()
+    new = [i for i, word in enumerate(words) if stems(word) - LINKS - known or word[0].isdigit()]
     if not new:
         return "", ""
-    lead = words[new[0] - 1].lower() if new[0] else ""
+    lead = re.search(rf"\b{LEAD}$", " ".join(words[: new[0]]).lower())
     news = " ".join(words[new[0] : new[-1] + 1]).rstrip("?.!,")
-    return lead * (lead in ("in", "into", "to", "for")), re.sub(
-        r" and (in|into|to|for) ", " and ", news
-    )
+    return lead[0] if lead else "", re.sub(rf" and {LEAD} ", " and ", news)
 
 
 async def _replaced_by(menu: Menu, item: str, previous: Exchange, before: str) -> str:
@@ -73,8 +70,9 @@ async def _replaced_by(menu: Menu, item: str, previous: Exchange, before: str) -
     calls = [call for call, _ in previous.made if call.name == name]
     olds = {
         parameter: pattern
-        for parameter in calls[-1].arguments
-        if re.search(pattern := _pattern_of(calls, parameter), before)
+        for parameter, value in calls[-1].arguments.items()
+        if ("." in str(value)) == ("." in item)  # a file's name gives way only to another
+        and re.search(pattern := _pattern_of(calls, parameter), before)
     }
     if not olds:
         return ""

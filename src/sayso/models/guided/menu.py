@@ -25,6 +25,7 @@ class Menu:
                 (source := self.source_of(name)) and not required(source) for name in required(tool)
             )
         ]
+        self.lookup_words = frozenset[str]().union(*map(vocabulary, self.lookups))
 
     def source_of(self, parameter: str) -> ToolSpec | None:
         """The tool whose result is this parameter, as get_user's is `user`."""

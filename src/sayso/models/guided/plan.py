@@ -66,6 +66,16 @@ class Plan:
         outcomes = await self._serve(tool, request)
         return await self._pass_on(outcomes[0], request) or outcomes
 
+    def unheeded(self, request: str) -> str:
+        """What the calls took no account of. A lookup gives today's day, even for "tomorrow"."""
+        called = {call.name for call, _ in self.made}
+        tools = [tool for tool in self.menu.tools if tool.name in called]
+        if not any(tool in self.menu.lookups for tool in tools):
+            return ""
+        known = self.menu.lookup_words.union(*map(vocabulary, tools))
+        used = str([call.arguments for call, _ in self.made])
+        return unexplained(request, known, used).strip("?.!,")
+
     async def _serve(self, tool: ToolSpec, request: str, room: int = MAX_CHAIN) -> list[Outcome]:
         arguments = await read_arguments(self.menu.asker, tool, request)
         looked_up = False
@@ -89,26 +99,28 @@ class Plan:
         self, tool: ToolSpec, name: str, value: object, request: str
     ) -> ToolSpec | None:
         """The lookup that an argument only describes, as "the current month" does."""
-        lookups = self.menu.lookups
-        known = frozenset[str]().union(*map(vocabulary, lookups))
+        lookups, known = self.menu.lookups, self.menu.lookup_words
         hints = (stems(request) & known) - vocabulary(tool)
         if not hints or plain(properties(tool)[name], tool.parameters) != {"type": "string"}:
             return None
-        if (words := stems(text := str(value or ""))) & stems(request) and (
+        text = str(value or "")
+        words = stems(text) & stems(request)  # none, where the model made the value up
+        if words and (
             text.strip() in quotations(request)
             or not re.fullmatch(r"[A-Za-z'’ ,?\n]+", text)
-            or 2 * len(words & known) < len(words)
+            or 2 * len(words & known) < len(stems(text))
         ):
             return None
-        # A single word may be meant as it stands, so the model says whether it is.
-        options = closest(lookups, " ".join(hints)) + ([tool] if len(hints) < 2 else [])
+        # In doubt, the model may say that the words are meant as they stand.
+        in_doubt = len(hints) < 2 or not words <= known
+        options = closest(lookups, " ".join(hints)) + ([tool] if in_doubt else [])
         chosen = await self.menu.choose(request, options)
         return None if chosen is tool else chosen
 
     async def _pass_on(self, outcome: Outcome, request: str) -> list[Outcome]:
         """Hand a lookup's value to one more tool, if the request has words left that ask for it."""
-        known = stems(str(outcome.arguments)).union(*map(vocabulary, self.menu.lookups))
-        value, rest = lone_value(outcome), unexplained(request, known)
+        value = lone_value(outcome)
+        rest = unexplained(request, self.menu.lookup_words, str(outcome.arguments))
         if outcome.result.status != "ok" or value is None or not rest:
             return []
         tool = await self.menu.choose(further := f"{value} {rest}")
@@ -166,7 +178,7 @@ def _fanned_out(tool: ToolSpec, arguments: Json, request: str) -> list[Json]:
         holders = [
             name
             for name, value in arguments.items()
-            if is_copied(tool, name) and set(re.split(BETWEEN_ITEMS, value)) <= set(items)
+            if is_copied(tool, name) and set(re.split(BETWEEN_ITEMS, str(value))) <= set(items)
         ]
         if holders:
             return [arguments | {holders[0]: item} for item in dict.fromkeys(items)]

@@ -16,7 +16,9 @@ def plain(schema: object, root: Json, depth: int = MAX_DEPTH) -> Json:
     if reference := schema.get("$ref"):
         definitions = root.get("$defs") or root.get("definitions") or {}
         return plain(definitions.get(str(reference).rpartition("/")[2]), root, depth - 1)
-    if choices := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+    if isinstance(
+        choices := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"), list
+    ):
         return plain(next((c for c in choices if c != {"type": "null"}), None), root, depth - 1)
     named = schema.get("type")
     kinds = (TYPES.get(str(name)) for name in (named if isinstance(named, list) else [named]))
@@ -24,16 +26,13 @@ def plain(schema: object, root: Json, depth: int = MAX_DEPTH) -> Json:
     if kind == "array":
         items = schema.get("items") or {}
         return {"type": kind} | ({"items": plain(items, root, depth - 1)} if items else {})
-    if options := [schema["const"]] if "const" in schema else schema.get("enum"):
+    options = [schema["const"]] if "const" in schema else schema.get("enum")
+    if options and isinstance(options, list):
         return {"enum": options}
-    if kind == "object" and (parts := schema.get("properties")):
+    if kind == "object" and isinstance(parts := schema.get("properties") or None, dict):
         fields = {name: plain(part, root, depth - 1) for name, part in parts.items()}
         return {"type": kind, "properties": fields, "additionalProperties": False}
     return {"type": kind}
-
-
-def is_numeric(schema: Json) -> bool:
-    return schema.get("type") in ("integer", "number")
 
 
 def described(name: str, schema: Json, original: object, is_required: bool) -> str:

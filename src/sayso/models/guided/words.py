@@ -8,10 +8,10 @@ FILLERS = frozenset(
     re.findall(
         r"\w+",
         """a about all am an and answer any are as at be been but by called can could did do does
-        for from get give had has have how i if in into is it its just know let like me my need not
-        of on one or our please reply right s say so some t tell than that the their them then there
-        these they this those to us use want was we were what whats when where which who why will
-        with would you your""",
+        for from get give had has have how i if in into is it its just know let like many me much
+        my need not of on one or our please reply right s say so some t tell than that the their
+        them then there these they this those to us use want was we were what whats when where
+        which who why will with would you your""",
     )
 )
 NUMBER_WORDS = {
@@ -33,12 +33,12 @@ NUMBER_WORDS = {
     for word in words.split()
 } | {"eleven": "11", "twelve": "12", "dozen": "12", "fifteen": "15"}
 STEM_LETTERS = 6
-LONGEST_SPAN = 10  # in words
+LEAD = r"(?:in|into|to|for)"
 QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'(.+?)'|`([^`]+)`|“([^”]+)”|‘(.+?)’)(?!\w)""")
-BETWEEN_ITEMS = r",? and (?:in |into |to )?|, "
+BETWEEN_ITEMS = rf",? and (?:{LEAD} )?|, "
 ITEM = r"(?<![\w./-])[\w./-]*\w"
 LIST = re.compile(
-    rf"{ITEM}(?:, {ITEM})*,? and (?:in |into |to )?{ITEM}(?=\W*$|[,?]| (?:in|into|to|please)\b)"
+    rf"{ITEM}(?:, {ITEM})*,? and (?:{LEAD} )?{ITEM}(?=\W*$|[,?]| (?:{LEAD}|please)\b)"
 )
 
 
@@ -71,12 +71,12 @@ def quotations(text: str) -> list[str]:
 
 
 def spans(text: str) -> list[str]:
-    """Every short run of words, without the punctuation around it."""
+    """Every run of words, without the punctuation around it."""
     words = text.split()
     runs = (
         " ".join(words[start:end])
         for start in range(len(words))
-        for end in range(start + 1, min(start + LONGEST_SPAN, len(words)) + 1)
+        for end in range(start + 1, len(words) + 1)
     )
     bare = (run.lstrip("\"'`“‘@").rstrip("\"'`”’.,:;?!") for run in runs)
     return [span for span in dict.fromkeys([*quotations(text), *bare]) if span]
@@ -95,15 +95,18 @@ def lists(text: str) -> list[list[str]]:
 
 def without(text: str, phrase: str) -> str:
     """The text less one phrase, and less the small word that led to it."""
-    return re.sub(rf",?\s*(\b(in|into|to)\s+)?(?<!\w){re.escape(phrase)}(?!\w)", "", text, count=1)
+    return re.sub(rf",?\s*(\b{LEAD}\s+)?(?<!\w){re.escape(phrase)}(?!\w)", "", text, count=1)
 
 
-def unexplained(text: str, known: frozenset[str]) -> str:
-    """The words that `known` does not cover, each with the small word that leads to it."""
-    words = text.split()
-    kept = [bool(stems(word) - known) for word in words]
+def unexplained(text: str, known: frozenset[str], used: str) -> str:
+    """The words that are neither known nor used, each with the small word that leads to it."""
+    words, known = text.split(), known | stems(used)
+    kept = [
+        bool(stems(word) - known) or any(n not in used for n in re.findall(r"\d+", word))
+        for word in words
+    ]
     return " ".join(
         word
         for word, keep, leads in zip(words, kept, [*kept[1:], False], strict=True)
-        if keep or (leads and not stems(word))
+        if keep or (leads and re.fullmatch(LEAD, word))
     )
