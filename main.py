@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from sayso.ui.cli import EXIT_STATUS, find_command, parse_arguments, settings_flags
-from sayso.ui.streams import prepare_streams
+from sayso.ui.process import prepare_process
 
 if TYPE_CHECKING:
     from sayso.settings import Settings
@@ -88,7 +88,7 @@ async def serve(settings: "Settings", arguments: Namespace) -> int:
 
 def main(argv: list[str] | None = None) -> int:
     """Run sayso, and give its exit status."""
-    prepare_streams()
+    prepare_process()
     arguments = parse_arguments(argv)
     if sys.platform == "win32":
         print("sayso does not run on native Windows. Use it inside WSL.", file=sys.stderr)

@@ -13,6 +13,12 @@ from sayso.storage import open_for_append
 from sayso.web.identity import Address, proofs, read_record, stored_token
 from sayso.web.listening import listen, url_of
 
+# As `-m sayso.server`, but collecting garbage less often, which is a fifth of the import time.
+RUN_SERVER = (
+    "import gc, runpy; gc.set_threshold(50_000); "
+    "runpy.run_module('sayso.server', run_name='__main__')"
+)
+
 
 class ToolServer:
     """Light to import and quick to build, so that the child starts while the agent still loads."""
@@ -84,7 +90,7 @@ class ToolServer:
         with listen("127.0.0.1", 0) as listener, open(open_for_append(self.log), "ab") as log:
             address = Address(url_of(listener), secrets.token_urlsafe(32))
             child = self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sayso.server"],  # -P: the folder shadows no module
+                [sys.executable, "-P", "-c", RUN_SERVER],  # -P: the folder shadows no module
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

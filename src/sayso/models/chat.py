@@ -12,7 +12,7 @@ from sayso.models.drafts import Draft
 from sayso.models.failures import Rejected
 from sayso.models.history import Step, body_with
 from sayso.models.probes import OLLAMA_FIX, SMALL_WINDOW, llamacpp_drops_tools, ollama_window
-from sayso.models.remote import MAX_TOOLS, RemoteModel
+from sayso.models.remote import RemoteModel
 from sayso.models.transport import encoded
 from sayso.protocol import Json
 
@@ -43,14 +43,14 @@ class ChatModel(RemoteModel):
 
     async def ask(self, request: Request, emit: Emit) -> Draft:
         fields: Json = {"model": self.endpoint.model, "stream": self.endpoint.stream}
-        system = request.system
-        if not self.dialect.tools:
+        system, tools = request.system, []
+        if self.dialect.tools:
+            tools = self.encoded_tools(request, lambda tool: tool.schema)
+        else:
             system = text_calls.system_text(system, request.tools)
-        elif request.tools:
-            fields["tools"] = [tool.schema for tool in request.tools[:MAX_TOOLS]]
         messages = [encoded({"role": "system", "content": system})] if system else []
         messages += self.history.encode(request.messages)
-        size = len(encoded(fields)) + sum(map(len, messages))
+        size = sum(map(len, tools)) + sum(map(len, messages))
 
         if self.endpoint.api == "ollama":
             path = ""
@@ -59,15 +59,15 @@ class ChatModel(RemoteModel):
         else:
             path = "/chat/completions"
             fields |= self._options(request, size)
-        body = body_with(fields, "messages", messages)
+        body = body_with(fields, tools=tools, messages=messages)
         await self._guard_against_truncation(body, emit)
-        if self.endpoint.provider == "llamacpp" and "tools" in fields:
+        if self.endpoint.provider == "llamacpp" and tools:
             await self._guard_against_lost_tools()
         draft = await self.transport.read(path, body, lambda: ChatReply(emit), emit)
         # Some things can be known only after a reply.
         if not self._window:
             await self._guard_against_truncation(body, emit)
-        if draft.from_llamacpp and "tools" in fields and not draft.calls:
+        if draft.from_llamacpp and tools and not draft.calls:
             await self._guard_against_lost_tools()
         if draft.input_tokens:
             self._bytes_a_token = min(MOST_BYTES_A_TOKEN, size / draft.input_tokens)

@@ -63,9 +63,12 @@ class History:
         return hashlib.sha256(encoded([position, call_id])).hexdigest()[:9]
 
 
-def body_with(fields: Json, name: str, items: Sequence[bytes]) -> bytes:
-    """A JSON object of `fields`, and of a last one that lists items which are already encoded."""
-    return b'%b,"%b":[%b]}' % (encoded(fields)[:-1], name.encode(), b",".join(items))
+def body_with(fields: Json, **lists: Sequence[bytes]) -> bytes:
+    """A JSON object of `fields`, and of lists whose items are already encoded, unless empty."""
+    parts = [
+        b',"%b":[%b]' % (name.encode(), b",".join(items)) for name, items in lists.items() if items
+    ]
+    return b"".join([encoded(fields)[:-1], *parts, b"}"])
 
 
 def legal_name(call: ToolCall) -> str:

@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from sayso.events import AssistantMessage, Emit, Notice, Spent, Usage
@@ -13,8 +13,8 @@ from sayso.models.drafts import Draft
 from sayso.models.failures import Rejected
 from sayso.models.history import History, Step, image_of
 from sayso.models.probes import WINDOW_PROBES, served_window
-from sayso.models.transport import Transport
-from sayso.protocol import Json
+from sayso.models.transport import Transport, encoded
+from sayso.protocol import Json, ToolSpec
 
 MAX_TOOLS = 128  # the most that OpenAI takes
 ENDINGS = {
@@ -34,6 +34,7 @@ class RemoteModel(Model):
         # Asking can wait for the first reply, except at the user's own server: its window is small.
         self._window_due = endpoint.provider in WINDOW_PROBES
         self._replied = False
+        self._tools: tuple[Sequence[ToolSpec], list[bytes]] = (), []
 
     @abstractmethod
     def translate(self, step: Step, dialect: Dialect) -> Iterable[Json]:
@@ -42,6 +43,12 @@ class RemoteModel(Model):
     @abstractmethod
     async def ask(self, request: Request, emit: Emit) -> Draft:
         """Send one request in `self.dialect`."""
+
+    def encoded_tools(self, request: Request, form: Callable[[ToolSpec], Json]) -> list[bytes]:
+        """Encoded once, since a conversation's list never changes."""
+        if request.tools is not self._tools[0]:
+            self._tools = request.tools, [encoded(form(t)) for t in request.tools[:MAX_TOOLS]]
+        return self._tools[1]
 
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
         for last_try in (False, True):

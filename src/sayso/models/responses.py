@@ -8,7 +8,7 @@ from sayso.models.dialects import Dialect
 from sayso.models.drafts import Draft, PartialCall
 from sayso.models.failures import failure
 from sayso.models.history import NO_TEXT, Step, body_with, image_of, legal_name, text_of
-from sayso.models.remote import MAX_TOOLS, RemoteModel
+from sayso.models.remote import RemoteModel
 from sayso.models.transport import compact, encoded
 from sayso.protocol import Json
 
@@ -29,18 +29,18 @@ class ResponsesModel(RemoteModel):
     async def ask(self, request: Request, emit: Emit) -> Draft:
         endpoint = self.endpoint
         fields: Json = {"model": endpoint.model, "stream": endpoint.stream, "store": False}
-        if request.tools:
-            # Left unsaid, `strict` would make optional arguments required.
-            fields["tools"] = [
-                {"type": "function", **tool.schema["function"], "strict": False}
-                for tool in request.tools[:MAX_TOOLS]
-            ]
+        # Left unsaid, `strict` would make optional arguments required.
+        tools = self.encoded_tools(
+            request, lambda tool: {"type": "function", **tool.schema["function"], "strict": False}
+        )
         if endpoint.reasoning_effort:
             fields["reasoning"] = {"effort": endpoint.reasoning_effort}
         if request.conversation:
             fields["prompt_cache_key"] = request.conversation
         system = encoded({"role": "developer", "content": request.system})
-        body = body_with(fields, "input", [system, *self.history.encode(request.messages)])
+        body = body_with(
+            fields, tools=tools, input=[system, *self.history.encode(request.messages)]
+        )
         return await self.transport.read("/responses", body, lambda: Reply(endpoint, emit), emit)
 
 

@@ -77,10 +77,11 @@ class CallResponse(Response):
                 await refusal_response(refusal)(scope, receive, send)
         else:
             answer = {"name": self._attempt.name, "result": call.result()}
-            if self._streamed:
+            if self._begun:
                 await self._send_line(answer, last=True)
             else:
-                await json_response(answer)(scope, receive, send)
+                kind = NDJSON if self._streamed else "application/json"
+                await Response(as_json(answer) + "\n", media_type=kind)(scope, receive, send)
 
     def _report_bug(self, error: BaseException) -> Refusal:
         logging.getLogger("uvicorn.error").error("%r failed", self._attempt.name, exc_info=error)

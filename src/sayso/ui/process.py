@@ -1,13 +1,18 @@
-"""Makes the standard streams safe to use, however the program was started."""
+"""Readies the process for a run: safe streams however it was started, and quicker imports."""
 
+import gc
 import io
 import os
 import sys
 
 
-def prepare_streams() -> None:
+def prepare_process() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed: the next file that we open would take its place
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale cannot spell
+
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    # httpx would load its own command line, with rich and click: a third of its import time.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

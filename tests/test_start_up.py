@@ -1,0 +1,37 @@
+"""Imports are most of the start-up time, so each path loads only what it needs."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+NEVER_AT_START = {
+    *("rich", "pygments", "mcp", "acp", "playwright", "distributed", "tree_sitter", "sqlite3"),
+    *("numpy", "xllamacpp", "huggingface_hub", "genai_prices", "bs4", "psutil", "regex"),
+}
+AGENTS, SERVERS = {"openai", "httpx", "prompt_toolkit"}, {"fastapi", "uvicorn", "starlette"}
+
+
+@pytest.mark.parametrize(
+    ("code", "barred"),
+    [
+        ("import sayso.main", AGENTS | SERVERS | {"asyncio", "pydantic"}),
+        ("import sayso.ui.terminal.colour", SERVERS | {"openai", "httpx", "pydantic"}),
+        (
+            "from sayso.ui.process import *; prepare_process(); import sayso.agent",
+            SERVERS | {"openai", "prompt_toolkit"},
+        ),
+        ("from sayso.server import app", AGENTS),
+    ],
+)
+def test_heavy_imports_wait_until_they_are_needed(code, barred, workspace):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    loaded = set(subprocess.check_output(command, cwd=workspace, text=True).split())
+    assert "sayso" in loaded and loaded & (barred | NEVER_AT_START) == set()
+
+
+def test_the_first_request_is_small(make_agent, endpoint):
+    endpoint.script("Hello.")
+    make_agent().chat("Hi")
+    assert len(json.dumps(endpoint.requests[0], separators=(",", ":"))) <= 9000
