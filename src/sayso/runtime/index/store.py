@@ -53,7 +53,7 @@ ENTRY = ", ".join(f"chunks.{column}" for column in Entry._fields)
 class Store:
     def __init__(self, path: Path) -> None:
         os.close(open_for_append(path))  # for the owner alone
-        self._db = sqlite3.connect(path, BUSY_SECONDS, check_same_thread=False)
+        self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
         self._stamps: dict[str, int] = {}
         self._version = None
 

@@ -68,7 +68,8 @@ class Layout:
     def _show_what_is_in_temp(self, repositories: list[Repository]) -> None:
         """The private temp folder must not cover the workspace's surroundings, or its tools."""
         histories = (folder for repository in repositories for folder in repository.folders)
-        for path in map(str, (self.root, Path.home(), *os.get_exec_path(), *histories)):
+        tools = (*os.get_exec_path(), *running_code())
+        for path in map(str, (self.root, Path.home(), *tools, *histories)):
             if (top := IN_TEMP.match(path)) and os.path.isdir(top[0]):
                 self._entries[Path(top[0])] = "read"
 
