@@ -43,6 +43,9 @@ def http_server(app: "ASGIApp", *, quiet: bool) -> "Server":
             log_level="warning" if quiet else "info",
             access_log=not quiet,
             ws="none",
+            proxy_headers=False,
+            server_header=False,
+            date_header=not quiet,
             # The client drops idle connections first, so a call never meets a closing one.
             timeout_keep_alive=75,
             timeout_graceful_shutdown=1,
