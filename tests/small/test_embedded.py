@@ -6,11 +6,11 @@ import json
 import threading
 
 import httpx
-import huggingface_hub
 import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
+from huggingface_hub import constants
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
@@ -18,7 +18,6 @@ from starlette.routing import Route
 from sayso.events import Notice, UserMessage, Waiting, ignore
 from sayso.models.base import ModelError, Request
 from sayso.models.embedded import EmbeddedModel, convert, lessons, loading
-from sayso.models.embedded.engine import takes_tools
 from sayso.models.embedded.weights import PREFERRED, find_weights
 from sayso.models.guided.asking import Lesson
 from sayso.protocol import UsageError
@@ -79,7 +78,7 @@ class Hub:
 
 @pytest.fixture(autouse=True)
 def hub(tmp_path, monkeypatch):
-    hub, constants = Hub(), huggingface_hub.constants
+    hub = Hub()
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
     monkeypatch.setattr(loading, "_loadings", {})
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -189,8 +188,12 @@ async def test_a_file_that_is_no_model_gets_a_clear_error(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_model_whose_template_shows_it_tools_makes_its_own_calls(hub):
+async def test_a_model_whose_template_shows_it_tools_makes_its_own_calls(hub):
     config = {"chat_template": "{{ tools | tojson }}" + TEMPLATE}
     hub.files[SECOND.repo, "tokenizer_config.json"] = json.dumps(config).encode()
 
-    assert takes_tools(find_weights("", ignore))
+    events = []
+    message = await reply(EmbeddedModel(SECOND.repo, context_window=512), events.append)
+
+    assert any("its own tool calls" in e.text for e in events if isinstance(e, Notice))
+    assert message.usage.cost_usd == 0.0

@@ -8,7 +8,7 @@ from pathlib import Path
 from sayso.models.base import Endpoint, ModelError
 from sayso.models.embedded.cache import cache_folder
 
-BATCH_TOKENS = 64  # llama.cpp notices a cancelled request only between batches
+BATCH_TOKENS = 32  # llama.cpp notices a cancelled request only between batches
 NATIVE_WINDOW = 16_384
 GUIDED_WINDOW = 4096  # its prompts are short, and every token of the window takes memory
 FREE = (0.0, 0.0)
@@ -20,7 +20,7 @@ class Engine:
         os.environ.setdefault("GOMP_SPINCOUNT", "3000")
         import xllamacpp
 
-        self.takes_tools = takes_tools(weights)
+        self.takes_tools = _takes_tools(weights)
         window = window or (NATIVE_WINDOW if self.takes_tools else GUIDED_WINDOW)
         stat = weights.stat()
         self.identity = repr((weights, stat.st_size, stat.st_mtime, xllamacpp.__version__)).encode()
@@ -36,7 +36,8 @@ class Engine:
         params.hostnames, params.api_keys, params.ui = ["127.0.0.1"], [key], False
         params.verbosity = -1
         params.warmup = params.fit_params = False
-        params.cache_ram_mib = 0
+        params.enable_reasoning = 0  # on a laptop, thinking costs minutes a step
+        params.cache_ram_mib = 0  # the lessons are kept on disk instead
         params.slot_save_path = f"{self.lessons}{os.sep}"
         try:
             self._server = xllamacpp.Server(params)
@@ -49,7 +50,7 @@ class Engine:
         self.endpoint = Endpoint(address, weights.stem, key=key, context_window=window, prices=FREE)
 
 
-def takes_tools(weights: Path) -> bool:
+def _takes_tools(weights: Path) -> bool:
     """Whether the model's chat template shows it tools. Parsing the whole header takes seconds."""
     with weights.open("rb") as file:
         header = file.read(32 << 20)

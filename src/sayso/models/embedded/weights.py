@@ -9,7 +9,7 @@ from typing import Any
 
 import filelock
 import huggingface_hub as hub
-from huggingface_hub.utils.tqdm import tqdm
+from huggingface_hub import constants
 
 from sayso.events import Emit, Notice, Waiting
 from sayso.models.base import ModelError
@@ -72,7 +72,7 @@ def _cached(source: Source) -> Path | None:
     if source.converted:
         path = cache_folder("models") / source.file
         return path if path.is_file() else None
-    snapshots = Path(hub.constants.HF_HUB_CACHE, f"models--{source.repo.replace('/', '--')}")
+    snapshots = Path(constants.HF_HUB_CACHE, f"models--{source.repo.replace('/', '--')}")
     found = [str(path) for path in snapshots.glob(f"snapshots/*/{source.file or '**/*.gguf'}")]
     return Path(best) if (best := _best_of(found)) else None
 
@@ -94,12 +94,20 @@ def _fetch(source: Source, emit: Emit) -> Path:
         if file := source.file or _best_of(hub.list_repo_files(source.repo)):
             return _download(source.repo, file, emit)
     except Exception as error:  # the hub's client lets the errors of three libraries through
-        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+        cause = (
+            str(error.__cause__ or error)
+            .strip()
+            .partition("\n")[0]
+            .rstrip(".")
+            .removesuffix(": None")
+        )
         raise ModelError(f"Could not get {source.repo}: {cause}.") from error
     raise UsageError(f"{source.repo} has no model in one GGUF file. Name a repository that has.")
 
 
 def _download(repo: str, file: str, emit: Emit) -> Path:
+    from huggingface_hub.utils.tqdm import tqdm  # slow, and only a first run needs it
+
     class Progress(tqdm):
         def __init__(self, *ordered: Any, **named: Any) -> None:
             named |= {"file": io.StringIO(), "disable": False}
