@@ -189,7 +189,7 @@ async def test_a_file_that_is_no_model_gets_a_clear_error(tmp_path, capfd):
 
 
 async def test_a_model_whose_template_shows_it_tools_makes_its_own_calls(hub):
-    config = {"chat_template": "{{ tools | tojson }}" + TEMPLATE}
+    config = {"chat_template": "{% if tools %}{{ tools | tojson }}{% endif %}" + TEMPLATE}
     hub.files[SECOND.repo, "tokenizer_config.json"] = json.dumps(config).encode()
 
     events = []

@@ -44,7 +44,7 @@ class Engine:
         except RuntimeError:
             raise ModelError(
                 f"llama.cpp could not load {weights}. Check that it is a whole GGUF file, "
-                "and that there is memory for it."
+                "of a chat model, and that there is memory for it."
             ) from None
         address = self._server.listening_address
         self.endpoint = Endpoint(address, weights.stem, key=key, context_window=window, prices=FREE)
