@@ -31,6 +31,8 @@ def home(tmp_path_factory, monkeypatch):
     for option in OPTIONS.values():
         if option.variable:
             monkeypatch.delenv(option.variable, raising=False)
+    # A test's own `uv run` would otherwise empty the environment that the tests run in.
+    monkeypatch.delenv("UV_PROJECT_ENVIRONMENT", raising=False)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SAYSO_HOME", str(folder))
     monkeypatch.setattr("sayso.runtime.extensions.skills.HOME", folder)

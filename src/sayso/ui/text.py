@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
 from sayso.events import ToolCall, ToolResult, Usage
 from sayso.protocol import Json
@@ -29,7 +30,8 @@ def describe_call(call: ToolCall, width: int = 100) -> str:
     return f"{call.name}({one_line(_pairs(call.arguments), width)})"
 
 
-def describe_result(result: ToolResult) -> str:
+def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
+    """`shown` names the arguments that stand beside it, which need not be said again."""
     fields = result.result
     if result.status == "unknown":
         return "cut off, so its outcome is unknown"
@@ -46,7 +48,8 @@ def describe_result(result: ToolResult) -> str:
     for name, value in fields.items():
         if isinstance(value, list):
             return f"{name}: {len(value)}"
-    return one_line(_pairs({k: v for k, v in fields.items() if not k.endswith("_text")}))
+    news = {k: v for k, v in fields.items() if k not in shown and not k.endswith("_text")}
+    return one_line(_pairs(news))
 
 
 def describe_usage(usage: Usage) -> str:

@@ -28,7 +28,7 @@ def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterat
     worked = result.status == "ok" and not fields.get("exit_code")
     mark = paint("●", "green") if worked else paint("✗", "red")
     seconds = f" · {result.duration_ms / 1000:.1f}s" if result.duration_ms >= 100 else ""
-    outcome = describe_result(result) + seconds
+    outcome = describe_result(result, call.arguments) + seconds
     room = shutil.get_terminal_size().columns - len(call.name) - len(outcome) - 6
     yield f"{mark} {paint(describe_call(call, max(40, room)), 'bold')} {paint(outcome, 'dim')}"
     if fields.get("diff") and not previewed:

@@ -1,0 +1,12 @@
+import re
+
+from sayso.events import ToolResult
+from sayso.ui.terminal.drawing import finished_call
+from support.scripts import call
+
+
+def test_a_calls_line_says_nothing_twice():
+    asked = call("translate", text="hello", target_language="French")
+    result = ToolResult(asked.id, asked.name, asked.arguments | {"translated": "bonjour"})
+    [line] = finished_call(asked, result, previewed=False)
+    assert re.sub(r"\x1b\[\d+m", "", line).endswith(") translated=bonjour")
