@@ -1,6 +1,7 @@
 import pytest
 
 from sayso.protocol import Rule, UsageError
+from sayso.serving.running import without_model_keys
 from sayso.settings import load_settings, trust
 
 
@@ -85,3 +86,11 @@ def test_a_bad_setting_names_its_file_and_the_fix(workspace, home, text, complai
     with pytest.raises(UsageError, match=complaint) as caught:
         load_settings(workspace)
     assert "config.toml" in str(caught.value)
+
+
+@pytest.mark.parametrize("provider", ["OPENAI", "OPENROUTER", "GEMINI", "DEEPSEEK", "MISTRAL"])
+def test_the_server_keeps_no_providers_key(workspace, provider):
+    (workspace / ".env").write_text(f"{provider}_API_KEY=plum7")
+    settings = load_settings(workspace)
+    assert "plum7" in str(vars(settings))
+    assert "plum7" not in str(vars(without_model_keys(settings)))
