@@ -10,6 +10,7 @@ from itertools import groupby
 
 from sayso.conversation.client import ConnectionLost, ServerError, ToolClient, Unreachable
 from sayso.conversation.own_tools import OwnTools, Work, unwrapped
+from sayso.conversation.state import OUTCOME_UNKNOWN
 from sayso.conversation.turn import Turn
 from sayso.events import (
     Answer,
@@ -108,8 +109,7 @@ class CallRunner:
             self.turn.emit(Notice(str(fault)))
             return {"error": f"{fault} The call did not run."}, "not_run"
         except ConnectionLost as fault:
-            advice = "The outcome is unknown: it may have run. Check before you repeat it."
-            return {"error": f"{fault} {advice}"}, "unknown"
+            return {"error": f"{fault} {OUTCOME_UNKNOWN}"}, "unknown"
         except Refusal as refusal:
             if refusal.status == 401:
                 raise ServerError(

@@ -28,6 +28,9 @@ def is_standing(message: Message) -> bool:
     return isinstance(message, UserMessage) and message.label in ("instructions", "skills")
 
 
+OUTCOME_UNKNOWN = "The outcome is unknown: it may have run. Check before you repeat it."
+
+
 class Conversation:
     def __init__(self, log: Log) -> None:
         self.log = log
@@ -84,7 +87,7 @@ class Conversation:
 
     def missing_results(self, why: str) -> list[ToolResult]:
         """A result for each call that will now never get its own. No call is run again."""
-        unknown = f"{why} The outcome is unknown: it may have run. Check before you repeat it."
+        unknown = f"{why} {OUTCOME_UNKNOWN}"
         return [
             ToolResult(call.id, call.name, {"error": unknown}, "unknown")
             if call.id in self._started
