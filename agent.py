@@ -6,20 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from sayso.conversation import arithmetic
-from sayso.conversation.blocking import run_blocking
-from sayso.conversation.briefing import brief
-from sayso.conversation.calls import Approve, CallRunner
-from sayso.conversation.checks import Checks
-from sayso.conversation.client import ToolClient
+from sayso.client.launcher import ToolServer
+from sayso.client.tools import ToolClient
 from sayso.conversation.compaction import Compactor
-from sayso.conversation.launcher import ToolServer
+from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import Log, find_log
-from sayso.conversation.memory import leave_summary
-from sayso.conversation.receipt import receipt
-from sayso.conversation.state import Conversation
-from sayso.conversation.turn import Interrupted, Turn
 from sayso.events import AssistantMessage, Emit, Event, ToolCall, TurnEnded, UserMessage, ignore
+from sayso.loop import arithmetic
+from sayso.loop.blocking import run_blocking
+from sayso.loop.briefing import brief
+from sayso.loop.calls import Approve, CallRunner
+from sayso.loop.checks import Checks
+from sayso.loop.memory import leave_summary
+from sayso.loop.receipt import receipt
+from sayso.loop.turn import Interrupted, Turn
 from sayso.models.base import Model
 from sayso.models.choose import choose_model
 from sayso.protocol import Mode, SaysoError

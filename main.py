@@ -46,7 +46,7 @@ async def run(arguments: Namespace) -> int:
     if arguments.command == "serve":
         return await serve(settings, arguments)
     if arguments.command == "mcp" and not arguments.words:
-        from sayso.serving.mcp import serve_stdio
+        from sayso.routes.mcp_server import serve_stdio
 
         return await serve_stdio(settings)
 
@@ -68,13 +68,13 @@ async def run(arguments: Namespace) -> int:
 
 
 async def serve(settings: "Settings", arguments: Namespace) -> int:
-    from sayso.web.identity import lasting_token
-    from sayso.web.listening import http_server, listen, url_of
+    from sayso.http.identity import lasting_token
+    from sayso.http.listening import http_server, listen, url_of
 
     with listen(arguments.host, arguments.port) as listener:
         url, token = url_of(listener), lasting_token(settings)
         if arguments.chat:
-            from sayso.ui.chat import create_chat_app
+            from sayso.ui.chat.app import create_chat_app
 
             app, hint = create_chat_app(settings, token), f"POST to {url}/chat"
         else:

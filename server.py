@@ -9,18 +9,18 @@ from functools import partial
 from fastapi import FastAPI, Header, Request, Response
 from fastapi_offline import FastAPIOffline
 
+from sayso.gate.gate import Gate
+from sayso.http.bodies import json_response, read_object, refusal_response
+from sayso.http.guard import RequestGuard
+from sayso.http.identity import NO_TOKEN, Address, holds_token, identity, lasting_token
 from sayso.protocol import Refusal, SaysoError
-from sayso.runtime.gate import Gate
-from sayso.runtime.workspace import Workspace
-from sayso.serving.calls import CallResponse, attempt_of, audit_unread_call, caller_of
-from sayso.serving.openapi import describe
-from sayso.serving.operations import perform
-from sayso.serving.running import lifespan, serve_as_child, without_model_keys
+from sayso.routes.calls import CallResponse, attempt_of, audit_unread_call, caller_of
+from sayso.routes.lifetime import lifespan, serve_as_child, without_model_keys
+from sayso.routes.openapi import describe
+from sayso.routes.operations import perform
 from sayso.settings import Settings, load_settings
 from sayso.tools import TOOL_REGISTRY
-from sayso.web.bodies import json_response, read_object, refusal_response
-from sayso.web.guard import RequestGuard
-from sayso.web.identity import NO_TOKEN, Address, holds_token, identity, lasting_token
+from sayso.workspace.workspace import Workspace
 
 UVICORN_URL = "http://127.0.0.1:8000"
 
@@ -74,7 +74,7 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
     async def speak_mcp(request: Request) -> Response:
         if not has_token(request):
             raise Refusal(401, NO_TOKEN)
-        from sayso.serving.mcp import Endpoint  # the SDK takes a second to import
+        from sayso.routes.mcp_server import Endpoint
 
         return await workspace.part(Endpoint).opened(gate)
 

@@ -4,11 +4,16 @@ Each line declares a risk, from which the policy decides whether a call runs, as
 """
 
 from sayso.protocol import Json
-from sayso.runtime.tool import Tool
-from sayso.toolbox import clock, ltr, memory, phrases, retrieval, shell, skills, weather
+from sayso.toolbox import skills
+from sayso.toolbox.everyday import clock, ltr, phrases, weather
 from sayso.toolbox.files import editing, reading
-from sayso.toolbox.internet import browser, fetching
-from sayso.toolbox.search import contents, names
+from sayso.toolbox.index import tools as retrieval
+from sayso.toolbox.memory import tools as memory
+from sayso.toolbox.search import glob as names
+from sayso.toolbox.search import grep as contents
+from sayso.toolbox.shell import tools as shell
+from sayso.toolbox.web import browser, fetching
+from sayso.workspace.tool import Tool
 
 TOOL_REGISTRY: dict[str, Tool] = {
     "get_nanotime": Tool(clock.get_nanotime, "read", public=True, guide=clock.NANOTIME),

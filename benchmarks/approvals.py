@@ -15,12 +15,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from sayso.policy.policy import Policy
 from sayso.protocol import Caller, Mode
-from sayso.runtime.policy import Policy
-from sayso.runtime.sandbox import Sandbox
-from sayso.runtime.workspace import Workspace
+from sayso.sandbox.sandbox import Sandbox
 from sayso.settings import load_settings
 from sayso.tools import TOOL_REGISTRY
+from sayso.workspace.workspace import Workspace
 
 COMMANDS = {
     "reads": r"""

@@ -15,10 +15,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 from sayso.protocol import Caller
-from sayso.runtime.checkpoints import Checkpoints, tree
-from sayso.runtime.checkpoints.watcher import Watcher
-from sayso.runtime.workspace import Workspace
 from sayso.settings import load_settings
+from sayso.undo import tree
+from sayso.undo.checkpoints import Checkpoints
+from sayso.undo.watcher import Watcher
+from sayso.workspace.workspace import Workspace
 
 ROUNDS = 7
 GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]

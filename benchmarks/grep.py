@@ -18,11 +18,11 @@ import time
 from pathlib import Path
 from unittest import mock
 
+from sayso.gate.gate import Attempt, Gate
 from sayso.protocol import Json
-from sayso.runtime.gate import Attempt, Gate
-from sayso.runtime.workspace import Workspace
 from sayso.settings import load_settings
 from sayso.tools import TOOL_REGISTRY
+from sayso.workspace.workspace import Workspace
 
 # A name, Grep's arguments, and the same search for rg.
 SEARCHES: list[tuple[str, Json, list[str]]] = [

@@ -16,12 +16,12 @@ import tempfile
 import threading
 from pathlib import Path
 
+from sayso.gate.gate import Attempt, Gate
+from sayso.http.listening import http_server, listen, url_of
 from sayso.protocol import Caller, Json
-from sayso.runtime.gate import Attempt, Gate
-from sayso.runtime.workspace import Workspace
 from sayso.server import create_app
 from sayso.settings import load_settings
-from sayso.web.listening import http_server, listen, url_of
+from sayso.workspace.workspace import Workspace
 
 TOKEN = "made-up-token"
 SERVER_SCENARIOS = [
@@ -38,7 +38,7 @@ CLIENT_SCENARIOS: dict[str, tuple[str, Json]] = {
 # The suite calls tools by fixed names. They join as a user's own tools do, behind the gate.
 FIXTURES = """
 import sayso
-from sayso.runtime.call import Call, ToolError
+from sayso.workspace.call import Call, ToolError
 
 @sayso.tool(risk="read")
 def test_simple_text() -> str:

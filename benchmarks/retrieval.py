@@ -20,12 +20,12 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple
 
-from sayso.runtime.call import Call
-from sayso.runtime.index import SETTLING_NANOSECONDS, Index
-from sayso.runtime.words import keywords
-from sayso.runtime.workspace import Workspace
 from sayso.settings import load_settings
-from sayso.toolbox.retrieval import search_code
+from sayso.toolbox.index.index import SETTLING_NANOSECONDS, Index
+from sayso.toolbox.index.tools import search_code
+from sayso.toolbox.keywords import keywords
+from sayso.workspace.call import Call
+from sayso.workspace.workspace import Workspace
 
 TOP = 5
 

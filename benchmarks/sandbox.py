@@ -10,11 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from sayso.runtime.call import Call, Fence
-from sayso.runtime.sandbox.survey import SETTLED_NANOSECONDS
-from sayso.runtime.workspace import Workspace
+from sayso.sandbox.survey import SETTLED_NANOSECONDS
 from sayso.settings import load_settings
-from sayso.toolbox.shell import bash
+from sayso.toolbox.shell.tools import bash
+from sayso.workspace.call import Call, Fence
+from sayso.workspace.workspace import Workspace
 
 SIZES = (0, 5_000, 50_000)
 FILES_A_FOLDER = 10

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 from contextlib import ExitStack
 
 import pytest
@@ -35,7 +36,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("UV_PROJECT_ENVIRONMENT", raising=False)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SAYSO_HOME", str(folder))
-    monkeypatch.setattr("sayso.runtime.extensions.skills.HOME", folder)
+    monkeypatch.setattr("sayso.extensions.skills.HOME", folder)
     return folder
 
 
@@ -87,3 +88,16 @@ def sayso(workspace):
         )
 
     return run
+
+
+@pytest.fixture
+def put(workspace):
+    """Writes a file, by its path from the workspace or its whole path."""
+
+    def write(name, text):
+        path = workspace / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(textwrap.dedent(text).encode())
+        return path
+
+    return write

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from sayso.conversation.own_tools import SPECS
+from sayso.loop.own_tools import SPECS
 from sayso.settings import load_settings
 from sayso.settings.options import OPTIONS
 from sayso.tools import TOOL_REGISTRY
 from sayso.ui.cli import RUN_FLAGS, SETTINGS_FLAGS, build_parser
-from sayso.ui.commands import COMMANDS
+from sayso.ui.commands.table import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

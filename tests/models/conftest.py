@@ -3,9 +3,9 @@ from contextlib import ExitStack
 import pytest
 
 from sayso.events import Notice, TextDelta, UserMessage
-from sayso.models import transport
 from sayso.models.base import Request
 from sayso.models.choose import choose_model
+from sayso.models.wire import transport
 from sayso.protocol import ToolSpec
 from sayso.settings import load_settings
 from support.providers import KEY

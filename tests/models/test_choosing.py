@@ -4,7 +4,7 @@ import sys
 import psutil
 import pytest
 
-from sayso.conversation.launcher import ToolServer
+from sayso.client.launcher import ToolServer
 from sayso.models.base import NoModel
 from sayso.models.choose import choose_model
 from sayso.models.endpoints import find_endpoint

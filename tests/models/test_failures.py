@@ -8,8 +8,8 @@ import pytest
 from starlette.responses import HTMLResponse, JSONResponse, StreamingResponse
 
 from sayso.models.base import ContextOverflow, Endpoint, ModelError
-from sayso.models.failures import Rejected, Transient, failure
-from sayso.models.transport import Transport
+from sayso.models.wire.failures import Rejected, Transient, failure
+from sayso.models.wire.transport import Transport
 from support.providers import KEY, delta, error, fragment, sse
 
 SOMEWHERE = Endpoint("http://127.0.0.1:1/v1", "m")

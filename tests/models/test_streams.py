@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from starlette.responses import JSONResponse, StreamingResponse
 
 from sayso.events import Spent, Usage, ignore
+from sayso.models.apis.chat_reply import ChatReply
 from sayso.models.base import ModelError
-from sayso.models.chat_reply import ChatReply
 from support.providers import delta, fragment, sse
 from support.scripts import call
 

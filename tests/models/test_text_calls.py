@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.events import AssistantMessage, ToolCall, ToolResult, UserMessage
-from sayso.models.drafts import Draft
-from sayso.models.text_calls import calls_in, reply_text
+from sayso.models.apis.drafts import Draft
+from sayso.models.apis.text_calls import calls_in, reply_text
 from sayso.protocol import ToolSpec
 from support.providers import LlamaCpp, OllamaNative, error
 from support.scripts import call

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sayso.runtime.policy.script import read_script
+from sayso.policy.bash.script import read_script
 
 # Some shapes run what is put in them, and some only seem to.
 SHAPES = [

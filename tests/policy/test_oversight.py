@@ -1,16 +1,15 @@
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
+from sayso.gate import audit
+from sayso.gate.audit import AuditLog, Entry
 from sayso.protocol import Caller, Rule
-from sayso.runtime import audit
-from sayso.runtime.audit import AuditLog, Entry
 from sayso.storage import private_folder
+from support.paths import FIXTURES
 from support.serving import TOKEN, tool_server
 
-FIXTURES = Path(__file__).parent.parent / "fixtures"
 NOTE = {"file_path": "notes.txt", "content": "a"}
 
 

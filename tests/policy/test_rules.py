@@ -4,8 +4,8 @@ import pytest
 
 import sayso
 from sayso.protocol import MODES, Caller, Refusal, Rule, UsageError
-from sayso.runtime.tool import Tool
 from sayso.settings import load_settings
+from sayso.workspace.tool import Tool
 
 MALFORMED = [
     *("Bash(rm *", "Bash()", "Read Edit", "Bash(ls),Bash(rm *)", "Bsh(rm *)", "Read(!a)"),

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso.runtime.redaction import Known, Redaction
-from sayso.runtime.secrets import Secrets
+from sayso.workspace.redaction import Known, Redaction
+from sayso.workspace.secrets import Secrets
 from support.serving import TOKEN
 
 KEY = "sk-made-up-4f9a7c2e81b3"

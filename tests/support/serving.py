@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import httpx
 
+from sayso.http.listening import http_server, listen, url_of
 from sayso.protocol import Caller, Rule
 from sayso.server import create_app
 from sayso.settings import load_settings
-from sayso.web.listening import http_server, listen, url_of
 
 TOKEN = "made-up-token"
 

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager, suppress
 
 import psutil
 
-from sayso.runtime.call import Call, ToolError, discard
-from sayso.runtime.workspace import Workspace
 from sayso.settings import load_settings
-from sayso.toolbox.shell import bash, jobs
+from sayso.toolbox.shell.tools import bash, jobs
+from sayso.workspace.call import Call, ToolError, discard
+from sayso.workspace.workspace import Workspace
 
 
 class Shell:

@@ -5,13 +5,13 @@ import os
 import stat
 import subprocess
 
+from sayso.gate.gate import Attempt, Gate
 from sayso.protocol import Caller
-from sayso.runtime.checkpoints import Checkpoints
-from sayso.runtime.gate import Attempt, Gate
-from sayso.runtime.workspace import Workspace
-from sayso.serving import history
 from sayso.settings import load_settings
 from sayso.tools import TOOL_REGISTRY
+from sayso.undo import operations as history
+from sayso.undo.checkpoints import Checkpoints
+from sayso.workspace.workspace import Workspace
 
 
 def everything_in(folder):

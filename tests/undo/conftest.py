@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.runtime.checkpoints import tree
+from sayso.undo import tree
 from support.undoing import Session
 
 

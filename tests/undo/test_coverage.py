@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sayso.runtime.checkpoints import coverage, states, store, tree
+from sayso.undo import coverage, states, store, tree
 from support.undoing import everything_in, paths, shell
 
 

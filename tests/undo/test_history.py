@@ -6,7 +6,7 @@ import pytest
 
 from sayso.events import UserMessage
 from sayso.protocol import Caller
-from sayso.runtime.checkpoints.recorder import BACKGROUND
+from sayso.undo.recorder import BACKGROUND
 from support.scripts import ScriptedModel, call
 from support.undoing import everything_in, paths, shell
 

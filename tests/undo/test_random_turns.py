@@ -9,8 +9,8 @@ from unittest.mock import patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sayso.runtime.atomic import replace_bytes
-from sayso.runtime.checkpoints import tree
+from sayso.filesystem.atomic import replace_bytes
+from sayso.undo import tree
 from support.undoing import Session, everything_in
 
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from sayso.runtime.checkpoints import restoring, states
+from sayso.undo import restoring, states
 from support.undoing import everything_in, paths, shell
 
 PROJECT = """

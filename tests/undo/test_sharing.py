@@ -8,19 +8,19 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from sayso.runtime.call import ToolError
-from sayso.runtime.checkpoints import recorder, states
+from sayso.undo import recorder, states
+from sayso.workspace.call import ToolError
+from support.paths import FIXTURES
 from support.undoing import paths, shell
 
 KILLED_MIDWAY = """
 import asyncio, os, pathlib, sys
 from sayso.protocol import Caller
-from sayso.runtime.checkpoints import Checkpoints
-from sayso.runtime.workspace import Workspace
+from sayso.undo import Checkpoints
+from sayso.workspace.workspace import Workspace
 from sayso.settings import load_settings
 
 async def main():
@@ -137,7 +137,7 @@ async def test_the_history_can_be_removed_while_a_server_runs(session, workspace
 
 
 def load_fixture(session, then=""):
-    fixture = Path(__file__).parents[1] / "fixtures" / "checkpoints-1"
+    fixture = FIXTURES / "checkpoints-1"
     shutil.copytree(fixture, session.checkpoints.database.parent)
     with closing(sqlite3.connect(session.checkpoints.database)) as database:
         database.executescript((fixture / "store.sql").read_text() + then)

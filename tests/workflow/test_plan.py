@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -11,6 +10,7 @@ from sayso.ui.context import Context
 from sayso.ui.front import Front
 from sayso.workflow.plan import Step, as_markdown, find_plan, load_plan, parse_steps
 from sayso.workflow.planner import draft
+from support.paths import FIXTURES
 from support.scripts import ScriptedModel, call
 from support.serving import TOKEN
 
@@ -105,7 +105,7 @@ def test_the_user_edits_a_plan_in_their_editor(plan_command, endpoint, monkeypat
 
 
 def test_a_plan_of_format_1_opens_whole():
-    plan = load_plan(Path(__file__).parents[1] / "fixtures" / "plan-1.json")
+    plan = load_plan(FIXTURES / "plan-1.json")
     assert (plan.goal, plan.status) == ("Add a flag", "failed")
     assert plan.steps == [Step("Edit it", ["a.py"], "low", "pytest", "failed", "It fails.")]
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from sayso.serving.evidence import decides_status
+from sayso.routes.evidence import decides_status
 from sayso.workflow.plan import Plan, Step
 from sayso.workflow.reviewer import review
 from support.scripts import ScriptedModel, call

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from sayso.conversation.sizes import CHARACTERS_A_TOKEN, text_of, tokens_in, trimmed
-from sayso.conversation.state import Conversation, is_standing
+from sayso.conversation.conversation import Conversation, is_standing
+from sayso.conversation.tokens import CHARACTERS_A_TOKEN, text_of, tokens_in, trimmed
 from sayso.events import (
     AssistantMessage,
     Compacted,

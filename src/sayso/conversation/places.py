@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from sayso.http.identity import FORMAT, stored_workspace_id
 from sayso.settings import Settings
 from sayso.storage import read_document, write_document
-from sayso.web.identity import FORMAT, stored_workspace_id
 
 ASK_SECONDS = 3
 

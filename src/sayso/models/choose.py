@@ -1,10 +1,10 @@
 """Picks the model that the settings name."""
 
+from sayso.models.apis.chat import ChatModel
+from sayso.models.apis.responses import ResponsesModel
 from sayso.models.base import Endpoint, Model
-from sayso.models.chat import ChatModel
-from sayso.models.dialects import PROVIDERS
 from sayso.models.endpoints import find_endpoint
-from sayso.models.responses import ResponsesModel
+from sayso.models.providers import PROVIDERS
 from sayso.settings import Settings
 
 
@@ -13,14 +13,14 @@ def choose_model(settings: Settings, name: str | None = None) -> Model:
     name = (name or settings.model).strip()
     kind, _, spec = name.partition(":")
     if kind.lower() == "local":
-        from sayso.models.embedded import EmbeddedModel
+        from sayso.models.embedded.model import EmbeddedModel
 
         return EmbeddedModel(spec, settings.context_window)
 
     endpoint = find_endpoint(settings, name)
     model: Model
     if endpoint.tool_calls == "guided":
-        from sayso.models.guided import GuidedModel
+        from sayso.models.guided.model import GuidedModel
 
         model = GuidedModel(endpoint)
     else:

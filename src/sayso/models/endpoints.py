@@ -6,7 +6,7 @@ Both roads give a profile, a table like those in config.toml, and the endpoint i
 import os
 
 from sayso.models.base import Endpoint, NoModel
-from sayso.models.dialects import PROVIDERS, provider_at
+from sayso.models.providers import PROVIDERS, provider_at
 from sayso.protocol import Json, UsageError
 from sayso.settings import Settings
 from sayso.settings.options import OPTIONS

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from sayso.models.apis.drafts import Draft
 from sayso.models.base import Endpoint
-from sayso.models.dialects import PROVIDERS
-from sayso.models.drafts import Draft
+from sayso.models.providers import PROVIDERS
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

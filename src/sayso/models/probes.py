@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from sayso.models.transport import Transport
+from sayso.models.wire.transport import Transport
 
 SMALL_WINDOW = 8192  # below this, the prompt and the tools leave little room
 OLLAMA_FIX = "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or more."

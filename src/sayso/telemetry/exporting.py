@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Tracer
 
-from sayso.telemetry import variable
+from sayso.telemetry.tracing import variable
 
 TIMEOUT_SECONDS = 2  # a collector that is down delays the exit by about this much
 DELAY_MS = 1000  # a server that is killed loses the spans of about this long

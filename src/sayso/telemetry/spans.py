@@ -20,7 +20,7 @@ from sayso.events import (
     UserMessage,
 )
 from sayso.protocol import Json, Refusal, as_json
-from sayso.telemetry import PARENT, Decided, variable
+from sayso.telemetry.tracing import PARENT, Decided, variable
 
 W3C = TraceContextTextMapPropagator()
 CAPTURING = ("true", "span_only", "span_and_event")

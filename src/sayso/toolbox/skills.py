@@ -1,11 +1,11 @@
 """Skill: loads a skill's instructions, or one of its files. Read cannot reach the user's skills."""
 
+from sayso.extensions.documents import Documents
+from sayso.extensions.skills import find_skills
 from sayso.protocol import Example, Json
-from sayso.runtime.call import Call, ToolError
-from sayso.runtime.extensions.documents import Documents
-from sayso.runtime.extensions.skills import find_skills
-from sayso.runtime.tool import Guide
 from sayso.toolbox.files.access import Name
+from sayso.workspace.call import Call, ToolError
+from sayso.workspace.tool import Guide
 
 LOAD = Guide(
     (

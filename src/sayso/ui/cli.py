@@ -5,7 +5,7 @@ import sys
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from typing import Any, NoReturn
 
-from sayso.ui.commands import COMMANDS, Argument, Command, argument, switch
+from sayso.ui.commands.table import COMMANDS, Argument, Command, argument, switch
 
 EXIT_STATUS = {"done": 0, "failed": 1, "misconfigured": 2, "blocked": 3, "interrupted": 130}
 EPILOG = """Exit status: 0 done; 1 the model or the server failed; 2 usage or configuration;

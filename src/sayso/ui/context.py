@@ -10,13 +10,13 @@ from collections.abc import Coroutine
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sayso.conversation.arithmetic import is_arithmetic
-from sayso.conversation.launcher import ToolServer
+from sayso.client.launcher import ToolServer
 from sayso.events import ApprovalAsked, Event, TurnEnded
+from sayso.loop.arithmetic import is_arithmetic
 from sayso.models.base import NoModel
 from sayso.protocol import Caller, Json, SaysoError
 from sayso.settings import Settings
-from sayso.ui.commands import Command
+from sayso.ui.commands.table import Command
 from sayso.ui.front import Front
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Context:
     @cached_property
     def agent(self) -> "Agent":
         server = self.start_server()
-        from sayso.agent import Agent  # loads while the server starts
+        from sayso.agent import Agent
 
         return Agent(settings=self.settings, server=server, approve=self.front.approve)
 
@@ -151,7 +151,7 @@ class Context:
             self.agent.model  # noqa: B018
         except NoModel:
             from sayso.models.choose import choose_model
-            from sayso.models.embedded import DOWNLOAD_SIZE
+            from sayso.models.embedded.model import DOWNLOAD_SIZE
 
             about = "No model is configured. For a hosted one, set OPENAI_API_KEY."
             question = (

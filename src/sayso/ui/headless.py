@@ -11,7 +11,7 @@ from sayso.ui.cli import EXIT_STATUS
 from sayso.ui.context import Context
 from sayso.ui.front import Front
 from sayso.ui.result import result_object
-from sayso.ui.terminal import front_for_repl
+from sayso.ui.terminal.choose import front_for_repl
 
 PIPE_WAIT_SECONDS = 3
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 from sayso.events import CallStarted, OutputDelta, ToolCall
 from sayso.protocol import Refusal, SaysoError, UsageError
 from sayso.ui.cli import EXIT_STATUS, add_arguments, find_command
-from sayso.ui.commands import COMMANDS
+from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
 
 COMMAND = re.compile(r"/([\w-]+)(?:\s|$)")  # so that a path can start a prompt

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from sayso.events import Emit, Waiting, ignore
+from sayso.models.apis.chat_reply import ChatReply
 from sayso.models.base import ModelError
-from sayso.models.chat_reply import ChatReply
 from sayso.models.embedded.engine import Engine
 from sayso.models.guided.asking import Lesson, Line
-from sayso.models.transport import encoded
+from sayso.models.wire.transport import encoded
 from sayso.protocol import Json
 
 MAX_BYTES = 1 << 30  # a token takes 200 kB with SmolLM2

@@ -8,7 +8,7 @@ from sayso.models.guided.asking import Asker, Lesson
 from sayso.models.guided.plan import Outcome, failure, lone_value
 from sayso.models.guided.turns import Exchange
 from sayso.models.guided.words import stems
-from sayso.models.transport import compact
+from sayso.models.wire.transport import compact
 
 REPORT = Lesson(
     "Answer the request briefly, using only what the tool gave.",

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from sayso.events import Emit, Usage, ignore
 from sayso.models import prices
+from sayso.models.apis.chat_reply import ChatReply
 from sayso.models.base import Endpoint, ModelError
-from sayso.models.chat_reply import ChatReply
-from sayso.models.transport import Transport, compact
+from sayso.models.wire.transport import Transport, compact
 from sayso.protocol import Json
 
 MAX_REMEMBERED = 512

@@ -10,7 +10,7 @@ from typing import Annotated, BinaryIO
 
 from pydantic import AfterValidator
 
-from sayso.runtime.call import ToolError
+from sayso.workspace.call import ToolError
 
 MAX_FILE_BYTES = 32 << 20  # of a file that is held in memory whole
 SNIFFED_BYTES = 64 << 10

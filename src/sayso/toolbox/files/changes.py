@@ -3,14 +3,14 @@
 import os
 from functools import partial
 
+from sayso.filesystem.atomic import replace_bytes
+from sayso.filesystem.diffs import unified_diff
+from sayso.filesystem.text import decoded, encoded, valid
 from sayso.protocol import Json
-from sayso.runtime.atomic import replace_bytes
-from sayso.runtime.call import Call, Proposal, ToolError
-from sayso.runtime.seen import SeenFiles
 from sayso.toolbox.files.access import MAX_FILE_BYTES, explaining, is_binary, open_regular
-from sayso.toolbox.files.diffs import unified_diff
+from sayso.toolbox.files.seen import SeenFiles
 from sayso.toolbox.files.syntax import syntax_warning
-from sayso.toolbox.files.text import decoded, encoded, valid
+from sayso.workspace.call import Call, Proposal, ToolError
 
 MAX_DIFF_CHARACTERS = 4000  # in a result; a preview is whole
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from sayso.filesystem.text import BOM, decoded, plain, restyled, spliced
 from sayso.protocol import Example
-from sayso.runtime.call import Call, Proposal, ToolError
-from sayso.runtime.tool import Guide
 from sayso.toolbox.files.access import Name, Text, is_binary, require_text
 from sayso.toolbox.files.changes import Target
 from sayso.toolbox.files.nearest import nearest_lines
-from sayso.toolbox.files.text import BOM, decoded, plain, restyled, spliced
+from sayso.workspace.call import Call, Proposal, ToolError
+from sayso.workspace.tool import Guide
 
 MAX_NAMED_LINES = 20
 

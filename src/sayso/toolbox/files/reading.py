@@ -8,12 +8,12 @@ from typing import Annotated, BinaryIO
 
 from pydantic import Field
 
+from sayso.filesystem.text import BOM, decoded, plain, valid
 from sayso.protocol import Example, Json
-from sayso.runtime.call import Call, ToolError
-from sayso.runtime.seen import SeenFiles
-from sayso.runtime.tool import Guide
 from sayso.toolbox.files.access import MAX_FILE_BYTES, Name, explaining, open_regular, require_text
-from sayso.toolbox.files.text import BOM, decoded, plain, valid
+from sayso.toolbox.files.seen import SeenFiles
+from sayso.workspace.call import Call, ToolError
+from sayso.workspace.tool import Guide
 
 PAGE_LINES = 2000
 PAGE_CHARACTERS = 60_000

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 import regex
 
-from sayso.runtime.call import ToolError
-from sayso.runtime.listing import walk
+from sayso.filesystem.listing import walk
+from sayso.filesystem.text import BOM, decoded, plain
 from sayso.toolbox.files.access import MAX_FILE_BYTES, SNIFFED_BYTES, is_binary
-from sayso.toolbox.files.text import BOM, decoded, plain
 from sayso.toolbox.search.query import Line, Query
 from sayso.toolbox.search.scope import Deadline, Scope, matcher
+from sayso.workspace.call import ToolError
 
 MAX_REPEATS = 100_000
 

@@ -2,7 +2,7 @@
 
 import re
 
-from sayso.runtime.globs import literal
+from sayso.filesystem.globs import literal
 from sayso.toolbox.search.scope import Scope, matcher
 
 # Any other type is taken as a file name's ending.

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from sayso.protocol import Json
-from sayso.runtime.call import ToolError
 from sayso.toolbox.search.scope import LEFT_OUT, out_of_time
+from sayso.workspace.call import ToolError
 
 MAX_ENTRIES = 2000
 MAX_CHARACTERS = 40_000

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 
-from sayso.toolbox.files.text import decoded
+from sayso.filesystem.text import decoded
 from sayso.toolbox.search.query import Line, Query
 from sayso.toolbox.search.scope import Deadline, Scope
 

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from sayso.runtime.call import Call, ToolError
-from sayso.runtime.globs import glob_regex
-from sayso.runtime.ignores import Ignores, ignores_above
-from sayso.runtime.policy import Policy
+from sayso.filesystem.globs import glob_regex
+from sayso.filesystem.ignores import Ignores, ignores_above
+from sayso.filesystem.text import valid
+from sayso.policy.policy import Policy
 from sayso.toolbox.files.access import explaining
-from sayso.toolbox.files.text import valid
+from sayso.workspace.call import Call, ToolError
 
 TIME_LIMIT_SECONDS = 20.0
 MAX_GLOB_CHARACTERS = 16_000  # once its braces are written out

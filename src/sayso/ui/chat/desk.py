@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 
 from sayso.agent import Agent
-from sayso.conversation.launcher import ToolServer
+from sayso.client.launcher import ToolServer
+from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import exact_log
-from sayso.conversation.state import Conversation
 from sayso.events import Answer
 from sayso.models.base import Model
 from sayso.protocol import Mode, Refusal, UsageError

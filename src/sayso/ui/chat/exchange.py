@@ -7,10 +7,10 @@ from starlette.types import Receive, Scope, Send
 
 from sayso.agent import Agent
 from sayso.events import Answer, ApprovalAsked, Event, Fleeting, TurnEnded, Waiting
+from sayso.http.bodies import json_response
 from sayso.protocol import Json, Mode, Refusal, as_json
 from sayso.ui.chat.desk import Desk
 from sayso.ui.result import result_object
-from sayso.web.bodies import json_response
 
 EVENT_STREAM = "text/event-stream"
 UNBUFFERED = [(b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]  # for proxies

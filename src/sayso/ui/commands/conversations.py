@@ -3,8 +3,8 @@
 from argparse import Namespace
 from datetime import datetime
 
+from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import Log, find_log, recent_logs
-from sayso.conversation.state import Conversation
 from sayso.events import ApprovalAnswered, ApprovalAsked, AssistantMessage, UserMessage
 from sayso.protocol import Json, UsageError
 from sayso.ui.context import Context

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from sayso.conversation.log import find_log, recent_logs
-from sayso.conversation.receipt import describe
-from sayso.conversation.sizes import CHARACTERS_A_TOKEN
+from sayso.conversation.tokens import CHARACTERS_A_TOKEN
 from sayso.events import UserMessage, Waiting
+from sayso.loop.receipt import describe
 from sayso.models.base import Request
 from sayso.ui.context import Context
 from sayso.workflow import reviewer

@@ -3,13 +3,13 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from sayso.http.identity import lasting_token
 from sayso.protocol import MODES, UsageError
 from sayso.settings.trust import remember
 from sayso.ui.cli import build_parser
-from sayso.ui.commands import COMMANDS
+from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
 from sayso.ui.trusting import what_trust_allows
-from sayso.web.identity import lasting_token
 
 
 async def token(context: Context, arguments: Namespace) -> int:

@@ -4,9 +4,9 @@ from argparse import Namespace
 from collections import Counter
 
 from sayso.conversation.compaction import Compactor
-from sayso.conversation.sizes import tokens_in
-from sayso.conversation.turn import Turn
+from sayso.conversation.tokens import tokens_in
 from sayso.events import AssistantMessage, Message, ToolResult, UserMessage
+from sayso.loop.turn import Turn
 from sayso.protocol import UsageError
 from sayso.ui.context import Context
 from sayso.ui.text import describe_usage

@@ -24,7 +24,7 @@ def _model(context: Context) -> str:
     try:
         return context.agent.model.description or context.agent.model.name
     except NoModel:
-        from sayso.models.embedded import DOWNLOAD_SIZE
+        from sayso.models.embedded.model import DOWNLOAD_SIZE
 
         return (
             f"none. Set OPENAI_API_KEY, or just ask, to get the embedded model ({DOWNLOAD_SIZE})."

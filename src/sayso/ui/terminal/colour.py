@@ -195,7 +195,7 @@ class ColourTerminal(Attended):
         ]
 
     def _stream(self, text: str) -> None:
-        from sayso.ui.terminal.markdown import MarkdownStream  # rich loads late
+        from sayso.ui.terminal.markdown import MarkdownStream
 
         self._reply = self._reply or MarkdownStream()
         self._print(self._reply.feed(text), end="")

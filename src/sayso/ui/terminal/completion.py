@@ -8,7 +8,7 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from sayso.protocol import SaysoError
-from sayso.ui.commands import COMMANDS
+from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
 from sayso.ui.text import one_line, printable
 

@@ -5,8 +5,8 @@ import termios
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from sayso.conversation.arithmetic import SYMBOLS
 from sayso.events import AssistantMessage, Event, TextDelta, TurnEnded, UserMessage, Waiting
+from sayso.loop.arithmetic import SYMBOLS
 from sayso.ui.context import Context
 from sayso.ui.keyboard import Lines
 from sayso.ui.slash import is_exit, is_prompt

@@ -10,8 +10,8 @@ from sayso.agent import Agent
 from sayso.events import AssistantMessage, Emit, Event, ToolCall, TurnEnded, ignore
 from sayso.models.base import Model, Request
 from sayso.models.choose import choose_model
-from sayso.models.embedded import EmbeddedModel
 from sayso.models.embedded.loading import load
+from sayso.models.embedded.model import EmbeddedModel
 from sayso.protocol import Mode, SaysoError, UsageError
 from sayso.settings import Settings
 from sayso.workflow.evals import scoring

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from sayso.conversation.client import ToolClient
-from sayso.conversation.launcher import ToolServer
+from sayso.client.launcher import ToolServer
+from sayso.client.tools import ToolClient
 from sayso.protocol import Caller, Json, Mode, SaysoError
 from sayso.settings import Settings
 from sayso.storage import write_private

@@ -1,0 +1,113 @@
+"""Finds the tool server for a workspace, or starts one that dies with this process."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import weakref
+from urllib.parse import urlsplit
+
+from sayso.http.identity import Address, proofs, read_record, stored_token
+from sayso.http.listening import listen, url_of
+from sayso.settings import Settings
+from sayso.storage import open_for_append
+
+# As `-m sayso.server`, but collecting garbage less often, which is a fifth of the import time.
+RUN_SERVER = (
+    "import gc, runpy; gc.set_threshold(50_000); "
+    "runpy.run_module('sayso.server', run_name='__main__')"
+)
+
+
+class ToolServer:
+    """Light to import and quick to build, so that the child starts while the agent still loads."""
+
+    def __init__(self, settings: Settings, variables: dict[str, str] | None = None) -> None:
+        """`variables` are added to a child's environment."""
+        settings.require_trusted("server_url")
+        self.settings, self._variables = settings, variables or {}
+        self.log = settings.workspace_state / "server.log"
+        self._child: subprocess.Popen[bytes] | None = None
+        self.address = self._named() or self._started_by_hand() or self._start_child()
+
+    @property
+    def is_child(self) -> bool:
+        return self._child is not None
+
+    def revive(self, *, unreachable: bool = False) -> bool:
+        """Start a child in place of a server that has gone, and say whether that was done."""
+        gone = unreachable or (self._child is not None and self._child.poll() is not None)
+        if not gone or self.settings.server_url:
+            return False
+        self.close()
+        self.address = self._start_child()
+        return True
+
+    def close(self) -> None:
+        if self._child:
+            self._release()
+
+    def wait(self) -> None:
+        """After `close`, wait until the child has gone."""
+        if self._child:
+            self._child.wait()
+
+    def _named(self) -> Address | None:
+        settings = self.settings
+        if not settings.server_url:
+            return None
+        if not settings.server_token and (token := stored_token(settings)):
+            ours = Address(settings.server_url, token)
+            if urlsplit(ours.url).scheme == "http" and self._proves(ours, "token"):
+                return ours
+        return Address(settings.server_url, settings.server_token)
+
+    def _started_by_hand(self) -> Address | None:
+        # Only a child of ours is sure to keep our ceiling.
+        record = read_record(self.settings) if self.settings.max_mode == "full" else None
+        return record if record and self._proves(record, "workspace") else None
+
+    def _proves(self, address: Address, claim: str) -> bool:
+        """Anything may hold a port by now, so it gets the token only once it shows it has it."""
+        from http.client import HTTPConnection, HTTPException
+
+        challenge, where = secrets.token_hex(16), urlsplit(address.url)
+        connection = HTTPConnection(where.netloc, timeout=2)
+        expected = proofs(address.token, challenge, connection.port, self.settings.workspace)
+        try:
+            connection.request("GET", f"/identity?challenge={challenge}")
+            return bool(json.loads(connection.getresponse().read(1000))[claim] == expected[claim])
+        except (OSError, HTTPException, ValueError, LookupError, TypeError):
+            return False
+        finally:
+            connection.close()
+
+    def _start_child(self) -> Address:
+        settings = self.settings
+        hidden = settings.secret_variables - {"LIBRETRANSLATE_API_KEY"}
+        inherited = {name: value for name, value in os.environ.items() if name not in hidden}
+        with listen("127.0.0.1", 0) as listener, open(open_for_append(self.log), "ab") as log:
+            address = Address(url_of(listener), secrets.token_urlsafe(32))
+            child = self._child = subprocess.Popen(
+                [sys.executable, "-P", "-c", RUN_SERVER],  # -P: the folder shadows no module
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                bufsize=0,
+                env=inherited | self._variables,
+                pass_fds=[listener.fileno()],
+                start_new_session=True,  # Ctrl-C is the agent's to handle
+            )
+            orders = {
+                "socket": listener.fileno(),
+                "token": address.token,
+                "folder": str(settings.folder),
+                "workspace": str(settings.workspace),
+                "trusted": settings.trusted and settings.fingerprint,
+                "max_mode": settings.max_mode,
+            }
+        assert child.stdin
+        child.stdin.write(json.dumps(orders).encode() + b"\n")
+        self._release = weakref.finalize(self, child.stdin.close)  # the child stops at its EOF
+        return address

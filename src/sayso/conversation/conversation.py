@@ -1,0 +1,170 @@
+"""A conversation: its log, and the state that a fold over the log gives."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from sayso.conversation.log import Damaged, Log
+from sayso.conversation.tokens import tokens_in, trimmed
+from sayso.events import (
+    ApprovalAnswered,
+    ApprovalAsked,
+    AssistantMessage,
+    CallStarted,
+    Compacted,
+    Message,
+    Prefix,
+    Spent,
+    Stored,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+    Usage,
+    UserMessage,
+)
+
+
+def is_standing(message: Message) -> bool:
+    """Whether it outlasts a summary, as the project's instructions must."""
+    return isinstance(message, UserMessage) and message.label in ("instructions", "skills")
+
+
+OUTCOME_UNKNOWN = "The outcome is unknown: it may have run. Check before you repeat it."
+
+
+class Conversation:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.id = log.id
+        self.prefix: Prefix | None = None
+        self.messages: list[Message] = []  # as the model is to see them
+        self.requests: list[UserMessage] = []  # what the user has typed in the open turn
+        self.turns = 0  # that have ended
+        self.briefed = False  # whether the model still has the project's instructions
+        self.usage = Usage()
+        self.known_cost_usd = 0.0  # leaves out replies whose price is unknown
+        self.warnings: list[str] = []  # from reading the log, and not yet shown
+        self.inbox: deque[str] = deque()  # typed during a turn, to steer its next step
+        self.attachments: list[tuple[str, str]] = []  # (label, text), for the next prompt
+        self.window: int | None = None  # of the model that was last asked
+        self._estimated_tokens = self._reported_tokens = 0
+        self._calls: tuple[ToolCall, ...] = ()  # of the last reply, until all have results
+        self._started: set[str] = set()
+        self._results: dict[str, ToolResult] = {}
+
+    @classmethod
+    def resume(cls, log: Log) -> "Conversation":
+        log.claim()
+        conversation = cls(log)
+        try:
+            for event in log.events():
+                conversation._fold(event)
+            conversation._close_open_turn()
+        except OSError:
+            log.close()
+            raise
+        return conversation
+
+    @classmethod
+    def copy(cls, events: Iterable[Stored], log: Log) -> "Conversation":
+        conversation = cls(log)
+        for event in events:
+            (conversation._fold if isinstance(event, Damaged) else conversation.record)(event)
+        conversation._close_open_turn()
+        return conversation
+
+    @property
+    def tokens(self) -> int:
+        """How full the window is. A server that truncates in silence reports too few."""
+        return max(self._estimated_tokens, self._reported_tokens)
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool.name for tool in self.prefix.tools] if self.prefix else []
+
+    def record(self, event: Stored) -> None:
+        self.log.append(event)
+        self._fold(event)
+
+    def missing_results(self, why: str) -> list[ToolResult]:
+        """A result for each call that will now never get its own. No call is run again."""
+        unknown = f"{why} {OUTCOME_UNKNOWN}"
+        return [
+            ToolResult(call.id, call.name, {"error": unknown}, "unknown")
+            if call.id in self._started
+            else ToolResult(call.id, call.name, {"error": f"{why} It did not run."}, "not_run")
+            for call in self._calls
+            if call.id not in self._results
+        ]
+
+    def _close_open_turn(self) -> None:
+        for result in self.missing_results("sayso stopped before this call finished."):
+            self.record(result)
+        if self.requests:
+            self.record(TurnEnded("interrupted", reason="sayso stopped during this turn."))
+
+    def _fold(self, event: Stored) -> None:
+        match event:
+            case Prefix():
+                self.prefix = event
+                self._estimated_tokens += tokens_in(event)
+            case UserMessage():
+                self._add(event)
+                if not event.label:
+                    self.requests.append(event)
+            case AssistantMessage():
+                self._add(event)
+                self._spend(event.usage)
+                self._reported_tokens = event.usage.input_tokens + event.usage.output_tokens
+                self._calls = event.calls
+                self.briefed = self.briefed or bool(event.model)
+            case CallStarted():
+                self._started.add(event.call.id)
+            case ApprovalAsked():  # it cannot run until the user says yes
+                self._started.discard(event.call.id)
+            case ApprovalAnswered() if event.answer.choice in ("yes", "always"):
+                self._started.add(event.call_id)
+            case ToolResult():
+                self._results[event.call_id] = event
+                if all(call.id in self._results for call in self._calls):
+                    self._settle()
+            case Compacted():
+                self._compact(event)
+            case Spent():
+                self._spend(event.usage)
+            case TurnEnded():
+                self.turns += 1
+                self.requests = []
+            case Damaged():
+                self.warnings.append(event.text)
+
+    def _add(self, message: Message) -> None:
+        if self._calls and not isinstance(message, ToolResult):  # a damaged line held a result
+            lost = self.missing_results("Its result was lost.")
+            self._results |= {result.call_id: result for result in lost}
+            self._settle()
+        self.messages.append(message)
+        self._estimated_tokens += (tokens := tokens_in(message))
+        self._reported_tokens += tokens
+
+    def _settle(self) -> None:
+        """Results are logged as they finish, and shown to the model in the order of the calls."""
+        for call in self._calls:
+            self._add(self._results[call.id])
+        self._calls, self._started, self._results = (), set(), {}
+
+    def _spend(self, usage: Usage) -> None:
+        self.usage += usage
+        self.known_cost_usd += usage.cost_usd or 0
+
+    def _compact(self, event: Compacted) -> None:
+        old, recent = self.messages[: event.count], self.messages[event.count :]
+        if event.summary:
+            requests = [m for m in old if any(m is request for request in self.requests)]
+            latest = {vars(m)["label"]: m for m in old if is_standing(m)}.values()
+            self.messages = [*latest, UserMessage(event.summary, "summary"), *requests, *recent]
+            self.briefed = False
+        else:
+            self.messages = [*map(trimmed, old), *recent]
+        parts = [self.prefix, *self.messages]
+        self._estimated_tokens = sum(tokens_in(part) for part in parts if part)
+        self._reported_tokens = 0

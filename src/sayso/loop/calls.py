@@ -1,0 +1,165 @@
+"""Runs one reply's calls. Whatever goes wrong with a call comes back as its result."""
+
+import asyncio
+import inspect
+import shlex
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from sayso.client.tools import ConnectionLost, ServerError, ToolClient, Unreachable
+from sayso.conversation.conversation import OUTCOME_UNKNOWN
+from sayso.events import (
+    Answer,
+    ApprovalAnswered,
+    ApprovalAsked,
+    CallStarted,
+    Notice,
+    OutputDelta,
+    ResultStatus,
+    ToolCall,
+    ToolResult,
+)
+from sayso.loop.own_tools import OwnTools, Work, unwrapped
+from sayso.loop.turn import Turn
+from sayso.protocol import Approval, Json, Refusal
+
+Approve = Callable[[ApprovalAsked], Answer | bool | Awaitable[Answer | bool]]
+Outcome = tuple[Json, ResultStatus]
+MAX_PARALLEL = 16
+
+
+class CallRunner:
+    def __init__(self, client: ToolClient, turn: Turn, approve: Approve | None, work: Work) -> None:
+        self.client, self.turn, self.approve = client, turn, approve
+        self._own = OwnTools(client, turn, work)
+        self._slots = asyncio.Semaphore(MAX_PARALLEL)
+
+    async def run(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        """Calls that only look run side by side. One that can change things runs alone, in turn."""
+        calls = [unwrapped(replace(call, name=self._real_name(call.name))) for call in calls]
+        writers = await self._writers(calls)
+        results: list[ToolResult] = []
+        for writes, group in groupby(zip(calls, writers, strict=True), key=lambda pair: pair[1]):
+            batch = [call for call, _ in group]
+            if writes or len(batch) == 1:
+                results += [await self.run_one(call) for call in batch]
+            else:
+                results += await self._run_together(batch)
+        return results
+
+    def _real_name(self, name: str) -> str:
+        """Small models write `read` or `functions.Read` for `Read`."""
+        names = self.turn.conversation.tool_names
+        if name in names:
+            return name
+        bare = name.strip().rpartition(".")[2].lower()
+        return next((real for real in names if real.lower() == bare), name)
+
+    async def _writers(self, calls: Sequence[ToolCall]) -> list[bool]:
+        if len(calls) == 1:
+            return [True]
+        asked = [(call.name, call.arguments) for call in calls]
+        try:
+            answer = await self.client.ask_if_able("writers", self.turn.caller, calls=asked)
+        except ServerError:
+            return [True] * len(calls)
+        return list(answer.get("writers") or [False] * len(calls))
+
+    async def _run_together(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(self.run_one(call)) for call in calls]
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        return [task.result() for task in tasks]
+
+    async def run_one(self, call: ToolCall, approved: bool = False) -> ToolResult:
+        """`approved` is for a command that the user wrote."""
+        async with self._slots:
+            self.turn.emit(CallStarted(call))
+            started = time.monotonic()
+            if call.problem:
+                outcome: Outcome = {"error": call.problem}, "not_run"
+            elif isinstance(first := await self._post(call), Approval):
+                answer = Answer("yes") if approved else await self._ask(call, first)
+                started = time.monotonic()
+                outcome = await self._follow(call, first, answer)
+            else:
+                outcome = first
+        milliseconds = round((time.monotonic() - started) * 1000)
+        self.turn.emit(result := ToolResult(call.id, call.name, *outcome, milliseconds))
+        return result
+
+    async def _post(
+        self, call: ToolCall, ticket: str = "", always: bool = False
+    ) -> Outcome | Approval:
+        def show(text: str) -> None:
+            self.turn.emit(OutputDelta(call.id, text))
+
+        caller = replace(self.turn.caller, call=call.id)
+        try:
+            result = await (
+                self._own.run(call)
+                if self._own.offers(call.name)
+                else self.client.call(call.name, call.arguments, caller, show, ticket, always)
+            )
+        except Unreachable as fault:
+            self.turn.emit(Notice(str(fault)))
+            return {"error": f"{fault} The call did not run."}, "not_run"
+        except ConnectionLost as fault:
+            return {"error": f"{fault} {OUTCOME_UNKNOWN}"}, "unknown"
+        except Refusal as refusal:
+            if refusal.status == 401:
+                raise ServerError(
+                    "The tool server refused our token. Set AGENT_SERVER_TOKEN to what "
+                    "`sayso token` prints where the server runs."
+                ) from None
+            if refusal.status == 404 and (names := self.turn.conversation.tool_names):
+                error = f"There is no tool {call.name!r:.100}. The tools are: {', '.join(names)}."
+                return {"error": error}, "failed"
+            if refusal.status == 428 and "ticket" in refusal.body:
+                return Approval.from_json(refusal.body)
+            return {"error": str(refusal)}, "denied" if refusal.status == 403 else "failed"
+        return result, "failed" if result.get("error") else "ok"
+
+    async def _ask(self, call: ToolCall, approval: Approval) -> Answer:
+        async with self.turn.top.one_question:
+            self.turn.emit(asked := ApprovalAsked(call, approval))
+            given = self.approve(asked) if self.approve else Answer("nobody")
+            given = await given if inspect.isawaitable(given) else given
+            answer = given if isinstance(given, Answer) else Answer("yes" if given else "no")
+            self.turn.emit(ApprovalAnswered(call.id, answer))
+        return answer
+
+    async def _follow(self, call: ToolCall, approval: Approval, answer: Answer) -> Outcome:
+        """Do as the user answered."""
+        if answer.choice in ("yes", "always"):
+            outcome = await self._post(call, approval.ticket, answer.choice == "always")
+            if isinstance(outcome, Approval):  # a restarted server has forgotten the ticket
+                return {"error": "The approval lapsed, and the call did not run."}, "not_run"
+            return outcome
+        if answer.choice == "nobody":
+            top, advice = self.turn.top, _how_to_allow(call, approval)
+            if advice not in top.unapproved:
+                top.unapproved = f"{top.unapproved}\n{advice}".strip()
+            by, error = "nobody was there to ask", "This needs approval, and nobody can give it."
+        else:
+            by, error = "the user", "The user refused this call."
+        try:
+            await self.client.ask_if_able(
+                "decline", self.turn.caller, name=call.name, arguments=call.arguments, by=by
+            )
+        except ServerError as lost:
+            error += f" {lost}"
+        advice = f"They say: {answer.message}" if answer.message else "Do not work around it."
+        return {"error": f"{error} {advice}"}, "refused"
+
+
+def _how_to_allow(call: ToolCall, approval: Approval) -> str:
+    rules = " ".join(f"--allowedTools {shlex.quote(rule)}" for rule in approval.always)
+    is_plain_edit = approval.risk == "write" and approval.rule == "mode ask"
+    wider = " (or --mode auto, for all edits)" if is_plain_edit else ""
+    fix = f"To allow it, pass {rules}{wider}." if rules else "Approve it in a terminal."
+    return f"{call.name} needed approval ({approval.rule}), and nobody was there to give it. {fix}"

@@ -1,0 +1,40 @@
+"""The agent's side of memory: what the model has had of it, and what a turn adds to it."""
+
+import asyncio
+from contextlib import suppress
+
+from sayso.client.tools import ServerError, ToolClient
+from sayso.conversation.conversation import Conversation
+from sayso.events import ToolResult, TurnEnded, UserMessage
+from sayso.loop.turn import Turn
+from sayso.protocol import Refusal
+
+SUMMARY_SECONDS = 0.5  # a summary is not worth a longer wait
+SENT_CHARACTERS = 4000
+
+
+def known_memory(conversation: Conversation) -> list[str]:
+    """As Markdown. It is read off the messages, so it holds after a resume or a compaction."""
+    known = []
+    for message in conversation.messages:
+        match message:
+            case UserMessage(label="memory"):
+                known.append(message.text)
+            case ToolResult(name="remember", result={"remembered": note}):
+                known.append(f"- {note}")
+    return known
+
+
+async def leave_summary(turn: Turn, client: ToolClient, request: str, ended: TurnEnded) -> None:
+    """Tell the server what the turn already knows. No model is asked, and the answer is out."""
+    if not (turn.settings.summaries and turn.steps and ended.status in ("done", "blocked")):
+        return
+    with suppress(TimeoutError, ServerError, Refusal):
+        async with asyncio.timeout(SUMMARY_SECONDS):
+            await client.ask(
+                "summarise",
+                turn.caller,
+                request=request[:SENT_CHARACTERS],
+                answer=(ended.answer or ended.reason)[:SENT_CHARACTERS],
+                changed=turn.changed,
+            )

@@ -1,0 +1,43 @@
+"""The embedded model: llama.cpp in this process."""
+
+from sayso.events import AssistantMessage, Emit, Notice, Waiting
+from sayso.models.base import Model, Request
+
+DOWNLOAD_SIZE = "2.5 to 3.4 GB"
+
+
+class EmbeddedModel(Model):
+    """`spec` is a GGUF file or a repository on the hub; empty, it is the preference list."""
+
+    def __init__(self, spec: str, context_window: int | None = None) -> None:
+        self.spec, self._window = spec.strip(), context_window
+        self.name = f"local:{self.spec}" if self.spec else "local"
+        self.description = f"{self.name}, in llama.cpp on this machine"
+        self._model: Model | None = None
+
+    async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
+        self._model = self._model or await self._start(emit)
+        return await self._model.reply(request, emit)
+
+    async def context_window(self) -> int | None:
+        return await self._model.context_window() if self._model else None
+
+    async def disconnect(self) -> None:
+        if self._model:
+            await self._model.disconnect()
+
+    async def _start(self, emit: Emit) -> Model:
+        from sayso.models.apis.chat import ChatModel
+        from sayso.models.embedded.lessons import LocalLine
+        from sayso.models.embedded.loading import load
+        from sayso.models.guided.model import GuidedModel
+
+        engine = await load(self.spec, self._window, emit)
+        model: Model
+        if engine.takes_tools:
+            model, how = ChatModel(engine.endpoint), "with its own tool calls"
+        else:
+            model, how = GuidedModel(engine.endpoint, LocalLine(engine)), "guided step by step"
+        emit(Notice(f"Running {model.name} on this machine, {how}."))
+        emit(Waiting("Thinking"))
+        return model

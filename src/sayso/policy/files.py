@@ -1,0 +1,111 @@
+"""Judges a call by the real path of the file that it names."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from sayso.policy.rules import Rules, exact_path
+from sayso.protocol import Mode, Refusal
+from sayso.workspace.call import Verdict
+from sayso.workspace.executables import running_code
+from sayso.workspace.secrets import Secrets
+from sayso.workspace.workspace import Workspace
+
+PLAN = Verdict("deny", "mode plan", "Plan mode changes nothing. Describe the change instead.")
+GUARDED_NAMES = {
+    ".git": "part of git's own folder",
+    ".sayso": "part of sayso's configuration",
+    ".claude": "where hooks are set",
+    ".mcp.json": "part of sayso's configuration",
+}
+
+
+def judge_file(
+    workspace: Workspace, name: str, path: str, writes: bool, mode: Mode, rules: Rules
+) -> Verdict:
+    named, real = _resolve(workspace, path)
+    kind, shown = "Edit" if writes else "Read", workspace.shown(real)
+    always = (f"{kind}({exact_path(real, workspace.root)})",)
+    limit = secret_limit(workspace, named, real) or rule_limit(rules, named, real, writes, name)
+    if limit and limit.effect == "deny":
+        return limit
+    if writes and mode == "plan":
+        return PLAN
+
+    # What may be edited may be read.
+    allowing = [r for r in rules.about(name, kind, "edit").having("allow") if r.matches(str(real))]
+    if not real.is_relative_to(workspace.root):
+        allowing = [rule for rule in allowing if rule.pattern]
+        if not allowing:
+            reason = (
+                f"{real} is outside the workspace, {workspace.root}. "
+                f"The user can allow it with the rule {always[0]}."
+            )
+            return Verdict("deny", "built-in: the workspace's bounds", reason)
+    if writes and (guarded := guarded_as(workspace, named, real)):
+        allowing = [rule for rule in allowing if _names_alone(rule.pattern, workspace, real)]
+        if not allowing:
+            guard = Verdict("ask", "built-in: guarded files", f"{shown} is {guarded}.")
+            limit = limit or replace(guard, always=always)
+
+    if limit:
+        return replace(limit, writes=writes)
+    if allowing:
+        return replace(allowing[0].verdict(shown), writes=writes)
+    if writes and mode == "ask":
+        return Verdict("ask", "mode ask", f"This changes {shown}.", writes, always=always)
+    return Verdict("allow", f"mode {mode}", writes=writes)
+
+
+def secret_limit(workspace: Workspace, named: Path, real: Path) -> Verdict | None:
+    is_secret = workspace.part(Secrets).is_secret
+    if not (is_secret(real) or is_secret(named)):
+        return None
+    reason = (
+        f"{workspace.shown(named)} is secret, so it is neither read nor changed. "
+        "Ask the user for what you need; they can list it under secrets.show."
+    )
+    return Verdict("deny", "built-in: the secrets rule", reason)
+
+
+def rule_limit(rules: Rules, named: Path, real: Path, writes: bool, *tools: str) -> Verdict | None:
+    """The deny or ask rule for a path. An edit shows lines of its file, so Read(...) binds it."""
+    reading = rules.about("read")
+    if writes:
+        reading = Rules(rule for rule in reading.having("deny", "ask") if rule.pattern)
+        tools = (*tools, "edit")
+    rule = (rules.about(*tools) + reading).limit(str(real), str(named))
+    return rule.verdict(named.name) if rule else None
+
+
+def guarded_as(workspace: Workspace, named: Path, real: Path) -> str:
+    """Why a change to this file would change what sayso or git does. Empty if it would not."""
+    for path in (named, real):
+        for part in Path(workspace.shown(path)).parts:
+            if part.lower() in GUARDED_NAMES:
+                return GUARDED_NAMES[part.lower()]
+    for name, what in GUARDED_NAMES.items():  # each may be a link
+        if real.is_relative_to(workspace.resolve(name)):
+            return what
+    users = (workspace.settings.config / name for name in ("config.toml", "hooks.json", "tools"))
+    if any(real.is_relative_to(path.resolve()) for path in users):
+        return GUARDED_NAMES[".sayso"]
+    # A Python in /usr does not make a project in /usr/src its code.
+    if any(real.is_relative_to(c) for c in running_code() if c not in workspace.root.parents):
+        return "part of sayso's running code"
+    return ""
+
+
+def _names_alone(pattern: str, workspace: Workspace, real: Path) -> bool:
+    exact = exact_path(real, workspace.root)
+    return pattern in (exact, exact.removeprefix("."), exact.removeprefix("./"))
+
+
+def _resolve(workspace: Workspace, path: str) -> tuple[Path, Path]:
+    try:
+        if len(os.fsencode(path)) > 4096:
+            raise ValueError("it is too long")
+        named = os.path.normpath(workspace.root / os.path.expanduser(path))
+        return Path(named), workspace.resolve(path)
+    except (ValueError, OSError) as error:
+        raise Refusal(400, f"{path!r:.200} cannot be a path ({error}). Check it.") from None

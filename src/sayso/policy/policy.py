@@ -1,0 +1,140 @@
+"""Decides whether a call runs, asks or is denied: by deny, ask and allow rules, then by mode."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from sayso.policy.files import PLAN, judge_file
+from sayso.policy.rules import Rules, canonical_host, parse
+from sayso.policy.saved import SavedRules
+from sayso.protocol import EFFECTS, MCP_PREFIX, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
+from sayso.storage import StorageError
+from sayso.workspace.call import Verdict
+from sayso.workspace.secrets import Secrets
+from sayso.workspace.tool import Tool
+from sayso.workspace.workspace import Workspace
+
+Judge = Callable[[Mode, Rules], Verdict]
+
+
+class Policy:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.saved = SavedRules(workspace)
+
+    def judge(
+        self, name: str, tool: Tool, arguments: Json, caller: Caller, allowed_by: str = ""
+    ) -> Verdict:
+        """`allowed_by` is a hook. It answers what the mode would ask, and overrules nothing."""
+        settings = self.workspace.settings
+        mode = min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
+        rules = self.in_force(caller)
+        judge, offers = self._judge_of(name, tool, arguments)
+        verdict = judge(mode, rules)
+        is_routine = verdict.rule == f"mode {mode}" and verdict.fence != "none"
+        if allowed_by and verdict.effect == "ask" and is_routine:
+            verdict = replace(verdict, effect="allow", rule=allowed_by)
+        if verdict.effect == "ask":
+            offers = [verdict.always] if verdict.always else offers
+            allowing = (texts for texts in offers if self._would_allow(texts, judge, mode, rules))
+            return replace(verdict, always=next(allowing, ()))
+        if verdict.effect == "allow" and settings.max_mode != "full":
+            limits = replace(caller, rules=tuple(r for r in caller.rules if r.effect != "allow"))
+            ceiling = judge(settings.max_mode, self.in_force(limits))
+            if ceiling.effect != "allow":
+                return replace(ceiling, rule=f"--max-mode {settings.max_mode}", always=())
+        return verdict
+
+    def rules(self, caller: Caller) -> list[Rule]:
+        """Every rule in force, in the order that they are checked."""
+        try:
+            found = dict.fromkeys(
+                [*self.workspace.settings.rules, *caller.rules, *self.saved.load()]
+            )
+        except StorageError as error:
+            raise Refusal(400, str(error)) from None
+        return sorted(found, key=lambda rule: EFFECTS.index(rule.effect))
+
+    def in_force(self, caller: Caller) -> Rules:
+        return self._parsed(self.rules(caller))
+
+    def read_filter(self, caller: Caller) -> Callable[[Path], bool]:
+        """Whether a real path may be shown unasked, as by a search, a mention or the index."""
+        is_secret = self.workspace.part(Secrets).is_secret
+        reading = self.in_force(caller).about("read", "glob", "grep")
+        limits = [
+            rule for rule in reading.having("deny", "ask") if rule.pattern or rule.names("read")
+        ]
+        if not limits:
+            return lambda path: not is_secret(path)
+        return lambda path: not (is_secret(path) or any(r.matches(str(path)) for r in limits))
+
+    def _parsed(self, rules: Iterable[Rule]) -> Rules:
+        try:
+            return Rules(parse(rule, self.workspace.root) for rule in rules)
+        except UsageError as error:
+            raise Refusal(400, str(error)) from None
+
+    def _judge_of(
+        self, name: str, tool: Tool, arguments: Json
+    ) -> tuple[Judge, Iterable[tuple[str, ...]]]:
+        """What judges this kind of call, and the sets of rules that "always" might save."""
+        if tool.command:
+            from sayso.policy.commands import CommandJudge
+
+            leaves = bool(arguments.get("outside_sandbox"))
+            command = CommandJudge(self.workspace, name, arguments[tool.command], leaves)
+            return command.judge, command.rules_to_offer()
+        if tool.path and tool.risk in ("read", "write"):
+            path, writes = str(arguments[tool.path] or "."), tool.risk == "write"
+            return partial(judge_file, self.workspace, name, path, writes), ()
+        host = _host_of(str(arguments[tool.url] or "")) if tool.url else ""
+        offer = f"WebFetch(domain:{f'[{host}]' if ':' in host else host})" if host else name
+        return partial(_judge_by_risk, name, tool, host), [(offer,)]
+
+    def _would_allow(self, texts: tuple[str, ...], judge: Judge, mode: Mode, rules: Rules) -> bool:
+        if any(self.workspace.part(Secrets).redact(text) != text for text in texts):
+            return False
+        with suppress(Refusal):
+            offered = self._parsed(Rule("allow", text, "") for text in texts)
+            return judge(mode, rules + offered).effect == "allow"
+        return False
+
+
+def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -> Verdict:
+    """For a tool that names no file and no command. No sandbox holds what such a tool executes."""
+    is_free = tool.harmless or tool.risk == "read"
+    kin = ["webfetch"] if tool.url else ["edit"] if tool.risk == "write" and not is_free else []
+    own, subjects = rules.about(name, *kin), [host] if host else []
+    rule = own.limit(*subjects) or own.find("allow", *subjects)
+    # Only the user can tell which of an MCP server's tools just look.
+    is_vouched = name.startswith(MCP_PREFIX) and rule and rule.rule.effect == "allow"
+    if mode == "plan" and not (is_free or is_vouched) and tool.risk != "network":
+        return rule.verdict(name) if rule and rule.rule.effect == "deny" else PLAN
+    if rule:
+        verdict = rule.verdict(host or name)
+    elif is_free or mode == "full" or (mode == "auto" and tool.risk == "write"):
+        verdict = Verdict("allow", f"mode {mode}")
+    else:
+        does = {"write": "makes a lasting change", "execute": "acts where no sandbox holds it"}
+        reason = f"{name} {does.get(tool.risk, f'reaches {host}' if host else 'uses the network')}."
+        verdict = Verdict("ask", f"mode {mode}", reason)
+    return replace(verdict, writes=tool.roams or (tool.risk == "execute" and not is_free))
+
+
+def _host_of(url: str) -> str:
+    url = url.strip()
+    try:
+        parts = urlsplit(url if re.match(r"[a-zA-Z][\w+.-]*:(?!\d)", url) else f"//{url}")
+        # A browser reads these otherwise than urlsplit does, and would go to another host.
+        if "\\" in parts.netloc or re.search(r"[%*\s]", parts.hostname or ""):
+            raise ValueError("its host is unclear")
+        if parts.scheme in ("http", "https") and not parts.hostname:
+            raise ValueError("it has no host")
+        return canonical_host(parts.hostname or "")
+    except ValueError as error:
+        raise Refusal(400, f"{url!r:.200} is not a valid address ({error}).") from None

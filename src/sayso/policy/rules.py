@@ -1,0 +1,135 @@
+"""Permission rules in Claude Code's syntax: `Bash(git log *)`, `Edit(src/**)`, `mcp__server`."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+
+from sayso.protocol import Effect, Rule, UsageError
+from sayso.settings.rules import COMMAND_TOOLS, FILE_TOOLS, split
+from sayso.workspace.call import Verdict
+
+WILDCARD = re.compile(r"(?<!\\)\*")
+
+
+@dataclass(frozen=True)
+class ParsedRule:
+    rule: Rule
+    tool: str  # in lower case
+    pattern: str  # empty where the rule covers every call of the tool
+    matches: Callable[[str], object]  # takes a command, an absolute path or a host
+
+    def __str__(self) -> str:
+        return f"{self.rule.text} from {self.rule.source}"
+
+    def verdict(self, subject: str) -> Verdict:
+        says = {"deny": "is denied", "ask": "needs approval", "allow": "is allowed"}
+        reason = f"{subject:.200} {says[self.rule.effect]} by the rule {self}."
+        return Verdict(self.rule.effect, str(self), reason)
+
+    def names(self, tool: str) -> bool:
+        is_its_server = self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__")
+        return is_its_server or fnmatchcase(tool, self.tool)
+
+
+class Rules:
+    """The rules that speak of some tools."""
+
+    def __init__(self, rules: Iterable[ParsedRule]) -> None:
+        self._rules = list(rules)
+
+    def __add__(self, other: "Rules") -> "Rules":
+        return Rules(self._rules + other._rules)
+
+    def about(self, *tools: str) -> "Rules":
+        return Rules(r for r in self._rules if any(r.names(tool.lower()) for tool in tools))
+
+    def having(self, *effects: Effect) -> list[ParsedRule]:
+        return [parsed for parsed in self._rules if parsed.rule.effect in effects]
+
+    def find(self, effect: Effect, *subjects: str) -> ParsedRule | None:
+        """The first rule that covers the whole tool, or matches one of the subjects."""
+        for rule in self.having(effect):
+            if not rule.pattern or any(map(rule.matches, subjects)):
+                return rule
+        return None
+
+    def limit(self, *subjects: str) -> ParsedRule | None:
+        return self.find("deny", *subjects) or self.find("ask", *subjects)
+
+
+@lru_cache(maxsize=4096)
+def parse(rule: Rule, root: Path) -> ParsedRule:
+    try:
+        tool, pattern = split(rule.text)
+        if not pattern:
+            return ParsedRule(rule, tool, "", lambda subject: True)
+        if tool in COMMAND_TOOLS:
+            return ParsedRule(rule, tool, pattern, _command_matcher(pattern))
+        if tool in FILE_TOOLS:
+            return ParsedRule(rule, tool, pattern, _path_matcher(pattern, root, rule.effect))
+        hosts = canonical_host(pattern)
+        return ParsedRule(rule, tool, pattern, lambda host: fnmatchcase(host, hosts))
+    except (ValueError, re.error) as error:
+        raise UsageError(
+            f"Mend the rule {rule.text!r:.200} from {rule.source}. It is not valid ({error})."
+        ) from None
+
+
+def exact_command(command: str) -> str:
+    """The pattern that matches this command and no other."""
+    return command.strip().replace("*", r"\*")
+
+
+def exact_path(path: Path, root: Path) -> str:
+    """The pattern that matches this path and no other."""
+    inside = path.is_relative_to(root)
+    return f"./{_escaped(path.relative_to(root))}" if inside else f"/{_escaped(path)}"
+
+
+def canonical_host(host: str) -> str:
+    return host.strip("[]").rstrip(".").encode("idna").decode().lower()
+
+
+def _command_matcher(pattern: str) -> Callable[[str], object]:
+    # A closing ` *` ends on a word: `ls *` matches `ls` and `ls -l`, and not `lsof`.
+    pieces = WILDCARD.split(re.sub(r"[ \t]+", " ", pattern))
+    glob = "*".join(re.sub(r"([*?[])", r"[\1]", piece.replace(r"\*", "*")) for piece in pieces)
+    bare = glob.removesuffix(" *")
+    return lambda command: fnmatchcase(command, glob) or fnmatchcase(command, bare)
+
+
+def _path_matcher(pattern: str, root: Path, effect: Effect) -> Callable[[str], object]:
+    from pathspec import GitIgnoreSpec
+
+    # An allow rule is read narrowly. The others also hold through links, and in another case.
+    fold = str if effect == "allow" else str.lower
+    if pattern.startswith(("//", "~", "../")):
+        globs = [_through_links(pattern, root)]
+    else:
+        inside = re.sub(r"^\./", "/", pattern)
+        inside = f"/{inside.lstrip('/')}" if "/" in inside.rstrip("/") else f"/**/{inside}"
+        globs = [_escaped(root).rstrip("/") + inside]
+        if effect != "allow":
+            globs += [_through_links(pattern.lstrip("/"), root), _through_links(pattern, root)]
+    # A folder's pattern covers the folder itself, which is what a search names.
+    spec = GitIgnoreSpec.from_lines(
+        fold(re.sub(r"(/\*\*)?/?$", "", glob, count=1) or "/**") for glob in globs
+    )
+    return lambda path: spec.match_file(fold(path))
+
+
+def _through_links(pattern: str, root: Path) -> str:
+    """The pattern from the top folder, with the links in its literal start followed."""
+    wild = re.search(r"[^/]*[\\*?[]", pattern)
+    start = wild.start() if wild else len(pattern)
+    folder = Path(os.path.realpath(root / os.path.expanduser(pattern[:start])))
+    return os.path.join(_escaped(folder), pattern[start:])
+
+
+def _escaped(path: Path) -> str:
+    text = re.sub(r"([\\*?\[\]])", r"\\\1", str(path))
+    return re.sub(r"\s$", r"[\g<0>]", text)  # a pattern's closing spaces are dropped

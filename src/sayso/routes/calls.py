@@ -1,0 +1,99 @@
+"""Carries one tool call over HTTP: its output as it comes, and a cancel when the client leaves."""
+
+import asyncio
+import logging
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from sayso.gate.audit import Entry
+from sayso.gate.gate import Attempt, Gate
+from sayso.http.bodies import json_response, read_object, refusal_response
+from sayso.protocol import (
+    ALWAYS_HEADER,
+    NDJSON,
+    TICKET_HEADER,
+    Caller,
+    Refusal,
+    UsageError,
+    as_json,
+)
+from sayso.workspace.call import discard
+
+
+def caller_of(request: Request) -> Caller:
+    try:
+        return Caller.from_headers(request.headers)
+    except UsageError as error:
+        raise Refusal(400, str(error)) from None
+
+
+async def attempt_of(name: str, request: Request, has_token: bool) -> Attempt:
+    return Attempt(
+        name,
+        await read_object(request),
+        caller_of(request) if has_token else Caller(),
+        has_token,
+        ticket=request.headers.get(TICKET_HEADER, "").strip(),
+        always=request.headers.get(ALWAYS_HEADER, "").strip().lower() in ("1", "true"),
+    )
+
+
+def audit_unread_call(gate: Gate, path: str, refusal: Refusal) -> None:
+    """Log a call that was refused before its arguments could be read."""
+    if path.startswith("/tools/"):
+        name, rule = path.removeprefix("/tools/"), f"the server ({refusal.status})"
+        gate.audit.write(Entry(name, {}, rule=rule, result={"error": str(refusal)}))
+
+
+class CallResponse(Response):
+    """Runs the call while it answers. The status waits for output, so a refusal keeps its own."""
+
+    def __init__(self, gate: Gate, attempt: Attempt, accept: str) -> None:
+        super().__init__()
+        self._gate, self._attempt = gate, attempt
+        self._streamed = NDJSON in accept
+        self._begun = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._send = send
+        output = self._send_output if self._streamed else discard
+        call = asyncio.ensure_future(self._gate.call(self._attempt, output))
+        left = asyncio.ensure_future(receive())  # the body is read, so only a disconnect can come
+        try:
+            await asyncio.wait([call, left], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            left.cancel()
+            if call.cancel():
+                await asyncio.wait([call])  # so that its processes are gone, and it is audited
+        if call.cancelled():
+            await json_response({"detail": "Cancelled."}, 499)(scope, receive, send)
+        elif error := call.exception():
+            refusal = error if isinstance(error, Refusal) else self._report_bug(error)
+            if self._begun:
+                await self._send_line(refusal.body, last=True)
+            else:
+                await refusal_response(refusal)(scope, receive, send)
+        else:
+            answer = {"name": self._attempt.name, "result": call.result()}
+            if self._begun:
+                await self._send_line(answer, last=True)
+            else:
+                kind = NDJSON if self._streamed else "application/json"
+                await Response(as_json(answer) + "\n", media_type=kind)(scope, receive, send)
+
+    def _report_bug(self, error: BaseException) -> Refusal:
+        logging.getLogger("uvicorn.error").error("%r failed", self._attempt.name, exc_info=error)
+        return Refusal(500, f"{self._attempt.name} failed: {type(error).__name__}: {error}")
+
+    async def _send_output(self, text: str) -> None:
+        await self._send_line({"output": text}, last=False)
+
+    async def _send_line(self, value: object, last: bool) -> None:
+        if not self._begun:
+            self._begun = True
+            headers = [(b"content-type", NDJSON.encode())]
+            await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+        line = (as_json(value) + "\n").encode()
+        await self._send({"type": "http.response.body", "body": line, "more_body": not last})

@@ -1,0 +1,98 @@
+"""Attaches what a prompt @mentions. Each part is read through the gate, as a tool call would be."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+
+from sayso.gate.gate import Attempt, Gate
+from sayso.protocol import Caller, Json, Refusal
+from sayso.routes.mentions.syntax import Mention, mentions_in
+from sayso.routes.mentions.targets import Target, targets_of
+from sayso.workspace.call import ToolError
+
+MAX_CHARACTERS = 60_000
+MAX_MENTIONS = 30
+MAX_CANDIDATES = 10
+LABEL = "mention"
+
+
+async def attach(gate: Gate, caller: Caller, prompt: str, window: int | None) -> "Attachments":
+    attachments = Attachments(gate, caller)
+    # One character for each token of the window is between a quarter and a third of it.
+    await attachments.gather(prompt, min(MAX_CHARACTERS, window or MAX_CHARACTERS))
+    return attachments
+
+
+@dataclass
+class Attachments:
+    gate: Gate
+    caller: Caller
+    context: list[Json] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    _results: dict[Target, Json] = field(default_factory=dict)
+
+    async def gather(self, prompt: str, room: int) -> None:
+        """Fill `context` with about `room` characters at most."""
+        mentions = list(islice(mentions_in(prompt), 10 * MAX_MENTIONS))
+        for count, mention in enumerate(dict.fromkeys(mentions)):
+            if count == MAX_MENTIONS:
+                self.notices.append(f"Only the first {MAX_MENTIONS} mentions were looked up.")
+                break
+            await self._look_up(mention)
+        # The small ones go whole, and leave the rest of their share to the large.
+        shares, by_size = {}, sorted(self._results, key=lambda t: len(self._results[t]["content"]))
+        for done, target in enumerate(by_size):
+            shares[target] = room // (len(by_size) - done)
+            room -= min(shares[target], len(self._results[target]["content"]))
+        for target, result in self._results.items():
+            self._attach(target, result, shares[target])
+
+    async def _look_up(self, mention: Mention) -> None:
+        name = mention.readings[-1].name
+        try:
+            targets = await targets_of(mention, self.gate.workspace, self.caller)
+            if len({(target.path, target.symbol) for target in targets}) > 1:
+                return self._tell(f"@{name} is ambiguous, so nothing is attached.", targets)
+            for target in targets[:MAX_CANDIDATES]:  # several, where a function is overloaded
+                if target not in self._results:
+                    self._results[target] = await self._read(target)
+        except (Refusal, ToolError) as error:
+            asks = isinstance(error, Refusal) and error.status == 428
+            advice = " It can be read with the Read tool, which asks first." if asks else ""
+            return self._tell(f"@{name} is not attached. {error}{advice}", [])
+        # A plain word is as likely a person or a tag.
+        if not (targets or mention.decorates or "(" in name or (name.isalpha() and name.islower())):
+            self.notices.append(f"@{name} names no file, folder or symbol here.")
+        return None
+
+    async def _read(self, target: Target) -> Json:
+        arguments: Json
+        if target.path.endswith("/"):
+            tool, arguments = "Glob", {"pattern": "**/*", "path": target.path}
+        else:
+            tool, arguments = "Read", {"file_path": target.path}
+        if target.first:
+            arguments |= {"offset": target.first, "limit": target.last - target.first + 1}
+        result = await self.gate.call(Attempt(tool, arguments, self.caller))
+        if "error" in result:
+            raise ToolError(result["error"])
+        if tool == "Glob":
+            return result | {"content": "\n".join(sorted(result["files"]))}
+        is_whole = target.first and result["content"].count("\n") == target.last - target.first
+        return result | {"note": ""} if is_whole else result
+
+    def _attach(self, target: Target, result: Json, room: int) -> None:
+        text, note = result["content"], result.get("note", "")
+        if len(text) > room:
+            text = text[:room].rpartition("\n")[0] or text[:room]
+            note = "Cut to fit. The tools can read the rest."
+        part = {"label": LABEL, "text": f"@{target}\n{text}\n{note}".rstrip()}
+        self.context.append(part | {"image": result.get("image")})
+        self.notices.append(f"Attached {target}. {note}".rstrip())
+
+    def _tell(self, problem: str, candidates: list[Target]) -> None:
+        """The model hears of it too, so that it does not answer as if it had seen the text."""
+        lines = [problem, *(f"  @{target}" for target in candidates[:MAX_CANDIDATES])]
+        if len(candidates) > MAX_CANDIDATES:
+            lines.append(f"  and {len(candidates) - MAX_CANDIDATES} more")
+        self.notices.append("\n".join(lines))
+        self.context.append({"label": LABEL, "text": "\n".join(lines)})

@@ -1,0 +1,36 @@
+"""Suggests paths while the user types a mention."""
+
+import time
+from itertools import islice
+
+from sayso.filesystem.listing import walk
+from sayso.gate.gate import Gate
+from sayso.protocol import Caller, Json
+
+MAX_PATHS = 12
+SECONDS = 0.08  # for the search at any depth. A huge folder gives what was found by then.
+
+
+def complete(gate: Gate, caller: Caller, prefix: str) -> Json:
+    """The paths that go on from `prefix` and, for a bare name, those that have it at any depth."""
+    root, allowed = gate.workspace.root, gate.policy.read_filter(caller)
+    folder, slash, start = prefix.lstrip("\"'").removeprefix("./").lower().rpartition("/")
+    anywhere = bool(start and not slash)
+    deadline, found = time.monotonic() + SECONDS, []
+
+    def consider(path: str, ending: str = "") -> None:
+        parent, _, name = path.lower().rpartition("/")
+        if name.startswith(start) and (anywhere or parent == folder):
+            found.append(path + ending)
+
+    def enter(path: str) -> bool:
+        consider(path, "/")
+        on_the_way = f"{folder}/".startswith(f"{path.lower()}/")
+        return on_the_way or (anywhere and time.monotonic() < deadline)
+
+    for path, _ in walk(root, enter=enter):
+        consider(path)
+        if "/" in path and time.monotonic() > deadline and anywhere:
+            break
+    found.sort(key=lambda path: (path.rstrip("/").count("/"), path.startswith("."), path))
+    return {"paths": list(islice((path for path in found if allowed(root / path)), MAX_PATHS))}

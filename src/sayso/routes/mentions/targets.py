@@ -1,0 +1,62 @@
+"""Works out what a mention means: a file, a folder, or a definition."""
+
+import os
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from sayso.protocol import Caller
+from sayso.routes.mentions.syntax import Mention, Reading
+from sayso.workspace.call import ToolError
+from sayso.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from sayso.toolbox.index.store import Store
+
+INDEXING_SECONDS = 20
+SYMBOL_OR_FILE = re.compile(r"[\w$][\w$./:-]*")
+
+
+class Target(NamedTuple):
+    path: str  # a folder's ends in a slash
+    first: int = 0
+    last: int = 0
+    symbol: str = ""
+
+    def __str__(self) -> str:
+        lines = f":{self.first}-{self.last}" if self.first else ""
+        return f"{self.path}{lines}" + (f" ({self.symbol})" if self.symbol else "")
+
+
+async def targets_of(mention: Mention, workspace: Workspace, caller: Caller) -> list[Target]:
+    """Everything that it could mean. A path that exists comes before any search."""
+    for name, first, last in mention.readings:
+        path = os.path.join(workspace.root, os.path.expanduser(name.replace("\0", "")))
+        if os.path.isfile(path):
+            return [Target(name, first, last)]
+        if os.path.isdir(path) and not mention.decorates:
+            return [Target(os.path.join(name, ""))]
+    wanted = mention.readings[-1]
+    if mention.decorates or not SYMBOL_OR_FILE.fullmatch(wanted.name):
+        return []
+    return await _from_index(wanted, workspace, caller)
+
+
+async def _from_index(wanted: Reading, workspace: Workspace, caller: Caller) -> list[Target]:
+    from sayso.toolbox.index.index import Index
+    from sayso.toolbox.index.ranking import definitions
+
+    index = workspace.part(Index)
+    readable, own_name = index.readable_by(caller), re.split("[.:]", wanted.name)[-1]
+
+    def find(store: "Store") -> list[Target]:
+        files = sorted(path for path in store.stamps() if path.endswith(f"/{wanted.name}"))
+        return [Target(path, wanted.first, wanted.last) for path in files if readable(path)] or [
+            Target(entry.path, entry.first, entry.last, entry.symbol)
+            for entry in definitions(store, wanted.name, readable)
+            if entry.symbol.rpartition(".")[2] == own_name
+        ]
+
+    targets, progress = await index.ask(find, INDEXING_SECONDS)
+    if progress.waiting:
+        raise ToolError("The index is not built yet. Run `sayso index`, or name the file.")
+    return targets

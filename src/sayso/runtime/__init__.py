@@ -1,1 +1,0 @@
-"""What decides and records: the gate, policy, sandbox, checkpoints and audit log."""

@@ -1,0 +1,35 @@
+"""Remembers how each file stood when a conversation last read or wrote it."""
+
+import hashlib
+import threading
+from pathlib import Path
+
+from sayso.workspace.workspace import Workspace
+
+MAX_REMEMBERED = 50_000
+
+
+class SeenFiles:
+    """Goes by content, so a file that was saved unchanged still counts as seen."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._digests: dict[tuple[str, Path], bytes] = {}
+        self._lock = threading.Lock()
+
+    def note(self, conversation: str, path: Path, data: bytes) -> None:
+        digest = hashlib.sha256(data).digest()
+        with self._lock:
+            self._digests.pop((conversation, path), None)
+            self._digests[conversation, path] = digest
+            if len(self._digests) > MAX_REMEMBERED:
+                del self._digests[next(iter(self._digests))]
+
+    def note_write(self, conversation: str, path: Path, data: bytes) -> None:
+        # Callers with no conversation, such as curl, share one view, which only a Read opens.
+        if conversation or (conversation, path) in self._digests:
+            self.note(conversation, path, data)
+
+    def is_stale(self, conversation: str, path: Path, data: bytes) -> bool:
+        """Whether the conversation has seen this file, with other bytes than these."""
+        seen = self._digests.get((conversation, path))
+        return seen is not None and seen != hashlib.sha256(data).digest()

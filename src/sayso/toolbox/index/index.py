@@ -1,0 +1,167 @@
+"""The code index: a cache of the workspace's text that is checked against it at every use."""
+
+import asyncio
+import os
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from stat import S_ISREG
+from typing import TypeVar
+
+from sayso.filesystem.listing import walk
+from sayso.policy.policy import Policy
+from sayso.protocol import Caller
+from sayso.toolbox.index.chunks import Chunk, chunks_of
+from sayso.toolbox.index.store import Store
+from sayso.workspace.call import ToolError
+from sayso.workspace.secrets import Secrets
+from sayso.workspace.workspace import Workspace
+
+T = TypeVar("T")
+
+MAX_FILES = 200_000
+MAX_FILE_BYTES = 2_000_000
+STEP_SECONDS = 0.4  # between chances to cancel, or to show progress
+NOT_OURS = frozenset(("node_modules", "site-packages", "__pycache__"))
+# A file can change twice in one tick of its clock, so a young file's stamp proves nothing.
+SETTLING_NANOSECONDS = 2_000_000_000
+UNSETTLED = 0
+NOT_DAMAGE = (
+    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED),
+    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN),
+)
+
+
+@dataclass(frozen=True)
+class Progress:
+    files: int
+    waiting: int  # of those, not read yet
+
+
+class Index:
+    def __init__(self, workspace: Workspace) -> None:
+        self._root = workspace.root
+        self._path = workspace.state / "index.sqlite"
+        self._policy = workspace.part(Policy)
+        self._secrets = workspace.part(Secrets)
+        self._salt = zlib.crc32(ascii(self._secrets.patterns).encode())  # new rules, new stamps
+        self._lock = threading.RLock()
+        self._store: Store | None = None
+        self._waiting: list[str] = []
+        self._files: int | None = None  # until the first look
+
+    def readable_by(self, caller: Caller) -> Callable[[str], bool]:
+        """Whether the caller's rules let it see an indexed path."""
+        allowed = self._policy.read_filter(caller)
+        return cache(lambda path: allowed(self._root / path))
+
+    async def ask(self, question: Callable[[Store], T], seconds: float) -> tuple[T, Progress]:
+        """Answer from the text as it is now. After `seconds`, from the files read so far."""
+        deadline = time.monotonic() + seconds
+
+        def attempt(store: Store) -> tuple[T, Progress] | None:
+            progress = self._step(store, look=True)
+            if progress.waiting and time.monotonic() < deadline:
+                return None
+            return store.read(question), progress
+
+        while not (answer := await asyncio.to_thread(self._use, attempt)):
+            while self._waiting and time.monotonic() < deadline:
+                await asyncio.to_thread(self.step, look=False)
+        return answer
+
+    def step(self, look: bool) -> Progress:
+        """Read files for a moment. With `look`, first find out which have changed."""
+        return self._use(lambda store: self._step(store, look))
+
+    def discard(self) -> None:
+        with self._lock:
+            self._close()
+            for suffix in ("", "-journal"):
+                self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._close)
+
+    def _close(self) -> None:
+        with self._lock:
+            if self._store:
+                self._store.close()
+            self._store = None
+
+    def _use(self, work: Callable[[Store], T], rebuilt: bool = False) -> T:
+        with self._lock:
+            try:
+                if not self._store:
+                    self._store, self._files = Store(self._path), None
+                    self._store.prepare()
+                return work(self._store)
+            except (sqlite3.Error, OSError) as error:
+                self._close()
+                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+                if rebuilt or code in NOT_DAMAGE or isinstance(error, OSError):
+                    raise ToolError(
+                        f"The index in {self._path} cannot be used: {error}. Grep needs none."
+                    ) from error
+            self.discard()
+            return self._use(work, rebuilt=True)
+
+    def _step(self, store: Store, look: bool) -> Progress:
+        if look or self._files is None:
+            self._look(store)
+        deadline = time.monotonic() + STEP_SECONDS
+        read: list[tuple[str, int, list[Chunk]]] = []
+        while self._waiting and (not read or time.monotonic() < deadline):
+            path = self._waiting.pop()
+            read.append((path, *self._read(path)))
+        store.add(read)
+        return Progress(self._files or 0, len(self._waiting))
+
+    def _look(self, store: Store) -> None:
+        """Drop what has changed or gone at once, so that it is never found. Queue what is new."""
+        stamps = {}
+        for path, entry in islice(walk(self._root, enter=_holds_ours), MAX_FILES + 1):
+            try:
+                stamps[path] = self._stamp(entry.stat(follow_symlinks=False))
+            except OSError:
+                continue  # gone since it was listed
+        if len(stamps) > MAX_FILES:
+            raise ToolError(
+                f"This folder has over {MAX_FILES:,} files, too many to index. "
+                "Name some of its folders in .gitignore, or use Grep."
+            )
+        known = store.stamps()
+        self._files, self._waiting = len(stamps), []
+        if stamps != known:
+            store.remove([path for path, stamp in known.items() if stamps.get(path) != stamp])
+            self._waiting = sorted(stamps.keys() - store.stamps().keys(), reverse=True)
+
+    def _stamp(self, status: os.stat_result) -> int:
+        return hash(
+            (self._salt, status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino)
+        )
+
+    def _read(self, path: str) -> tuple[int, list[Chunk]]:
+        """A file that is secret, binary, huge or a link is stamped, and has no chunks."""
+        file, stamp = self._root / path, UNSETTLED
+        try:
+            status = file.lstat()
+            if abs(time.time_ns() - status.st_ctime_ns) > SETTLING_NANOSECONDS:
+                stamp = self._stamp(status)
+            is_small = S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES
+            data = file.read_bytes() if is_small and not self._secrets.is_secret(file) else b""
+        except OSError:
+            return stamp, []
+        if b"\0" in data:
+            return stamp, []
+        text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", " ")
+        return stamp, chunks_of(path, text)
+
+
+def _holds_ours(folder: str) -> bool:
+    return folder.rpartition("/")[2] not in NOT_OURS

@@ -1,0 +1,165 @@
+"""The SQLite file behind the index. Every value is bound, and every searched word is quoted."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from sayso.storage import open_for_append
+from sayso.toolbox.index.chunks import Chunk
+from sayso.toolbox.keywords import camel_parts
+
+T = TypeVar("T")
+
+FORMAT = 1
+BUSY_SECONDS = 30  # another sayso may be writing to it
+NOT_A_WORD = re.compile(r"\W+")
+TESTS = re.compile(rb"(?:^|[/_.-])(?:tests?|specs?|testdata)[/_.-]|Tests?\.")
+SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS chunks (
+    id INTEGER PRIMARY KEY, path BLOB, line INTEGER, symbol TEXT, is_test INTEGER,
+    key TEXT, named_at INTEGER, first INTEGER, last INTEGER  -- of the definition that it opens
+);
+CREATE INDEX IF NOT EXISTS chunks_by_path ON chunks (path);
+CREATE INDEX IF NOT EXISTS chunks_by_key ON chunks (key) WHERE key IS NOT NULL;
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
+    symbol, path, text, parts, tokenize = 'porter unicode61'
+);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Entry(NamedTuple):
+    """A stored chunk, less its text."""
+
+    id: int
+    path: str
+    line: int
+    symbol: str
+    is_test: bool
+    named_at: int  # this and the two below are 0 unless it opens a definition
+    first: int
+    last: int
+
+
+ENTRY = ", ".join(f"chunks.{column}" for column in Entry._fields)
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        os.close(open_for_append(path))  # for the owner alone
+        self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
+        self._stamps: dict[str, int] = {}
+        self._version = None
+
+    def prepare(self) -> None:
+        # It is a cache: a power cut may cost a rebuild, and that is all.
+        self._db.executescript("PRAGMA synchronous = OFF; PRAGMA mmap_size = 268435456;")
+        if (found := self._value("PRAGMA user_version")) == 0:
+            self._db.executescript(SCHEMA)
+        elif found != FORMAT:
+            raise sqlite3.DatabaseError(f"the index has format {found}")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def stamps(self) -> dict[str, int]:
+        """Each indexed file's stamp. Read again only after another process has written."""
+        if (version := self._value("PRAGMA data_version")) != self._version:
+            rows = self._db.execute("SELECT path, stamp FROM files")
+            self._stamps = {os.fsdecode(path): stamp for path, stamp in rows}
+            self._version = version
+        return self._stamps
+
+    def remove(self, paths: Iterable[str]) -> None:
+        with self._db:
+            for path in paths:
+                self._remove(os.fsencode(path))
+                self._stamps.pop(path, None)
+
+    def add(self, files: Iterable[tuple[str, int, list[Chunk]]]) -> None:
+        with self._db:
+            for path, stamp, chunks in files:
+                self._add(os.fsencode(path), stamp, chunks)
+                self._stamps[path] = stamp
+
+    def read(self, question: Callable[["Store"], T]) -> T:
+        """Answer from one state of the file, whatever another process writes."""
+        with self._db:
+            self._db.execute("BEGIN")
+            return question(self)
+
+    def defining(self, name: str) -> Iterator[Entry]:
+        """The definitions of a name, whatever its case and underscores."""
+        found = f"SELECT {ENTRY} FROM chunks WHERE key = ? ORDER BY path, line"
+        return map(_entry, self._db.execute(found, (key_of(name),)))
+
+    def size(self) -> int:
+        return int(self._value("SELECT count(*) FROM chunks"))
+
+    def count(self, phrase: str) -> int:
+        return int(self._value("SELECT count(*) FROM words(?)", _any_of([phrase])))
+
+    def matching(
+        self, phrases: list[str], needed: list[str], test_share: float
+    ) -> Iterator[tuple[Entry, float]]:
+        """The chunks that hold one of `needed`, by their BM25 score for all the phrases."""
+        ranked = f"""
+            SELECT {ENTRY}, -bm25(words) * iif(is_test, ?, 1) AS score
+            FROM words(?) CROSS JOIN chunks ON id = words.rowid
+            WHERE +words.rowid IN (SELECT rowid FROM words(?)) ORDER BY score DESC
+        """  # without the plus, SQLite would run the outer search again for each row
+        rows = self._db.execute(ranked, (test_share, _any_of(phrases), _any_of(needed)))
+        return ((_entry(row), score) for *row, score in rows)
+
+    def text_of(self, entry: Entry) -> str:
+        return str(self._value("SELECT text FROM words WHERE rowid = ?", entry.id))
+
+    def _value(self, query: str, *values: object) -> Any:
+        if not (rows := self._db.execute(query, values).fetchall()):
+            raise sqlite3.DatabaseError("a row is missing")
+        return rows[0][0]
+
+    def _remove(self, path: bytes) -> None:
+        if self._db.execute("DELETE FROM files WHERE path = ?", (path,)).rowcount:
+            gone = self._db.execute("SELECT id FROM chunks WHERE path = ?", (path,)).fetchall()
+            self._db.executemany("DELETE FROM words WHERE rowid = ?", gone)
+            self._db.executemany("DELETE FROM chunks WHERE id = ?", gone)
+
+    def _add(self, path: bytes, stamp: int, chunks: list[Chunk]) -> None:
+        self._remove(path)  # another process may have been quicker
+        self._db.execute("INSERT INTO files VALUES (?, ?)", (path, stamp))
+        start = self._value("SELECT ifnull(max(id), 0) + 1 FROM chunks")
+        place = _with_parts(os.path.splitext(path)[0].decode(errors="replace"))
+        is_test = bool(TESTS.search(path))
+        entries, texts = [], []
+        for number, (line, text, symbol, opens) in enumerate(chunks, start):
+            definition = (key_of(symbol), *opens[1:]) if opens else (None, 0, 0, 0)
+            entries.append((number, path, line, symbol, is_test, *definition))
+            texts.append((number, _with_parts(symbol), place, text, camel_parts(text)))
+        self._db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", entries)
+        self._db.executemany(
+            "INSERT INTO words (rowid, symbol, path, text, parts) VALUES (?, ?, ?, ?, ?)", texts
+        )
+
+
+def key_of(symbol: str) -> str:
+    """The last name of a symbol, spelt so that `getUser` and `get_user` agree."""
+    return symbol.rpartition(".")[2].replace("_", "").lower()
+
+
+def _entry(row: Sequence[Any]) -> Entry:
+    return Entry(row[0], os.fsdecode(row[1]), *row[2:])
+
+
+def _any_of(phrases: list[str]) -> str:
+    return " OR ".join(f'"{NOT_A_WORD.sub(" ", phrase)}"' for phrase in phrases)
+
+
+def _with_parts(name: str) -> str:
+    return f"{name} {camel_parts(name)}"

@@ -1,1 +1,0 @@
-"""Tools that open web pages."""

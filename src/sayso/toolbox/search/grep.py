@@ -1,0 +1,112 @@
+"""Grep: finds text in files."""
+
+from contextlib import closing, suppress
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sayso.filesystem.ignores import IgnoresByFolder
+from sayso.filesystem.text import valid
+from sayso.protocol import Example, Json
+from sayso.toolbox.files.access import SNIFFED_BYTES, Name, explaining, open_regular, require_text
+from sayso.toolbox.search.filters import FileFilter
+from sayso.toolbox.search.pages import MAX_ENTRIES, Page
+from sayso.toolbox.search.query import Engine, Line, Query
+from sayso.toolbox.search.ripgrep import Ripgrep, Unsupported
+from sayso.toolbox.search.scope import Scope
+from sayso.workspace.call import Call
+from sayso.workspace.executables import find_program
+from sayso.workspace.tool import Guide
+
+EXCERPT_CHARACTERS = 300
+
+OutputMode = Literal["files_with_matches", "content", "count"]
+Count = Annotated[int, Field(ge=0)]
+
+GREP = Guide(
+    (
+        Example("Which files talk about a license?", {"pattern": "license", "-i": True}),
+        Example(
+            "Show the lines that call send_mail.",
+            {"pattern": "send_mail", "output_mode": "content"},
+        ),
+        Example("Find the Go files containing FIXME.", {"pattern": "FIXME", "glob": "*.go"}),
+        Example("Find any file that has the word refund in it.", {"pattern": "refund", "-i": True}),
+    ),
+    returns=("files", "matches", "counts"),
+)
+
+
+def grep(
+    call: Call,
+    pattern: Name,
+    path: Name = "",
+    glob: Annotated[Name, Field(description="Like *.py")] = "",
+    type: Name = "",
+    output_mode: OutputMode = "files_with_matches",
+    ignore_case: Annotated[bool, Field(alias="-i")] = False,
+    numbered: Annotated[bool, Field(alias="-n")] = True,
+    only_matching: Annotated[bool, Field(alias="-o")] = False,
+    after: Annotated[int | None, Field(alias="-A")] = None,
+    before: Annotated[int | None, Field(alias="-B")] = None,
+    around: Annotated[int, Field(alias="-C")] = 0,
+    context: int = 0,
+    head_limit: Count = 250,
+    offset: Count = 0,
+    multiline: bool = False,
+) -> Json:
+    """Search inside files for a regex, as ripgrep does. output_mode content shows the lines."""
+    scope = Scope(call, path)
+    if not scope.is_folder:
+        with explaining(path), open_regular(scope.path, path) as file:
+            require_text(file.read(SNIFFED_BYTES), path)
+    wanted = FileFilter(scope, glob, type)
+    around = context or around
+    before, after = (0, 0) if only_matching else (_extent(before, around), _extent(after, around))
+    query = Query(pattern, ignore_case, multiline, only_matching, before, after, wanted.names)
+    page = Page(offset, head_limit)
+
+    engine, found = _search(scope, query, page)
+    # Judged one by one as the page fills, since a common word is in far more files than it holds.
+    # rg gives up on an ignore file's lines after a byte that is not UTF-8, and misreads a BOM.
+    is_ignored = IgnoresByFolder(scope.path, scope.inherited_ignores).cover
+    paths = (p for p in sorted(found) if wanted.admits(p) and scope.may_show(p))
+    paths = (p for p in paths if not is_ignored(p))
+    if output_mode == "files_with_matches":
+        return page.result("files", page.take(map(scope.shown, paths)))
+    if output_mode == "count":
+        counts = page.in_time(engine.counts(page.take(paths)))
+        return page.result("counts", {scope.shown(path): count for path, count in counts})
+    with closing(engine.lines(paths)) as lines:
+        matches = page.take(_written(scope.shown(line.path), line, numbered) for line in lines)
+    return page.result("matches", matches)
+
+
+def _extent(lines: int | None, around: int) -> int:
+    return min(max(around if lines is None else lines, 0), MAX_ENTRIES)
+
+
+def _search(scope: Scope, query: Query, page: Page) -> tuple[Engine, list[str]]:
+    if program := find_program(scope.root, "rg"):
+        with suppress(Unsupported):
+            ripgrep = Ripgrep(program, scope, query)
+            return ripgrep, list(page.in_time(ripgrep.files()))
+    from sayso.toolbox.search.builtin import Builtin
+
+    builtin = Builtin(scope, query)
+    found = list(page.in_time(builtin.files()))
+    if builtin.skipped:
+        names = ", ".join(map(scope.shown, builtin.skipped[:5]))
+        page.notes.append(f"Too large to search without rg: {names}.")
+    return builtin, found
+
+
+def _written(path: str, line: Line, numbered: bool) -> str:
+    """As grep writes it: `path:7:a match`, or `path-8-context`."""
+    text = line.text
+    if len(text) > EXCERPT_CHARACTERS:
+        start = max((line.column or 0) - EXCERPT_CHARACTERS // 3, 0)
+        end = start + EXCERPT_CHARACTERS
+        text = "[cut] " * (start > 0) + text[start:end] + " [cut]" * (end < len(text))
+    parts = (path, str(line.number), valid(text)) if numbered else (path, valid(text))
+    return ("-" if line.column is None else ":").join(parts)

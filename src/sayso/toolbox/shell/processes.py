@@ -1,0 +1,85 @@
+"""Starts a workspace's commands, keeps those that can be read later, and leaves none behind."""
+
+import asyncio
+import subprocess
+import sys
+from hashlib import sha256
+from pathlib import Path
+from secrets import token_hex
+
+from sayso.sandbox.sandbox import Sandbox
+from sayso.storage import private_folder
+from sayso.toolbox.shell.job import Job
+from sayso.workspace.call import Fence, ToolError
+from sayso.workspace.environment import command_environment
+from sayso.workspace.workspace import Workspace
+
+MAX_RUNNING = 32  # in the background
+MAX_ENDED = 8  # whose output can still be read
+# Stays as the command's parent: the sandbox's init, and the mark on a tree that drops its own.
+PARENT = ["/bin/sh", "-c", '"$@"; exit', "sh"]
+# Waits for its input to close, which the server's death does too, then ends what bears the mark.
+SWEEPER = ["/bin/sh", "-c", 'read _; exec "$@"', "sh"]
+
+
+class Processes:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._sandbox = workspace.part(Sandbox)  # built first, so that it is closed after this
+        self._mark = f"SAYSO_COMMAND_{token_hex(8)}"
+        self._sweeper: subprocess.Popen[bytes] | None = None
+        self.jobs: dict[str, Job] = {}
+
+    async def start(self, command: str, fence: Fence, background: bool) -> Job:
+        if background and len(self._running()) >= MAX_RUNNING:
+            raise ToolError(f"{MAX_RUNNING} commands are running already. Stop one with Jobs.")
+        root = self._workspace.root
+        job = Job(command, private_folder(self._workspace.state), self._mark)
+        try:
+            wrapper: list[str] = []
+            variables, job.explain = command_environment(root), self._sandbox.absence
+            if fence != "none":
+                enclosure = await self._sandbox.enclose(
+                    command, fence, variables, job.while_running
+                )
+                wrapper, variables, job.explain = enclosure
+            if fence == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
+                self._start_sweeper()
+            # Without the wait, `server &` would count as ended at once.
+            script = f"trap wait EXIT; {command}" if background else command
+            await job.start([*wrapper, *PARENT, "bash", "-c", "--", script], variables, root)
+        except BaseException:
+            job.while_running.close()
+            job.discard_output()
+            raise
+        if background and fence != "none":
+            job.accompany(self._sandbox.relay(job.pid, job.urls))
+        return job
+
+    def keep(self, job: Job) -> str:
+        """Give a job an id. It comes from the command, so that a repeat gives the same result."""
+        name = sha256(job.command.encode(errors="replace")).hexdigest()[:5]
+        while name in self._running():
+            name = sha256(name.encode()).hexdigest()[:5]
+        ended = [other for other in self.jobs if other not in self._running()]
+        for old in {name, *ended[: 1 - MAX_ENDED]} & self.jobs.keys():
+            self.jobs.pop(old).discard_output()
+        self.jobs[name] = job
+        return name
+
+    async def close(self) -> None:
+        await asyncio.gather(*(job.stop() for job in self._running().values()))
+        for job in self.jobs.values():
+            job.discard_output()
+        if self._sweeper:
+            await asyncio.to_thread(self._sweeper.communicate)
+
+    def _running(self) -> dict[str, Job]:
+        return {name: job for name, job in self.jobs.items() if job.exit_code is None}
+
+    def _start_sweeper(self) -> None:
+        if not self._sweeper or self._sweeper.poll() is not None:
+            sweep = [sys.executable, "-P", str(Path(__file__).with_name("trees.py")), self._mark]
+            self._sweeper = subprocess.Popen(
+                [*SWEEPER, *sweep], stdin=subprocess.PIPE, cwd="/", start_new_session=True
+            )

@@ -1,0 +1,141 @@
+"""The shell: one tool runs a command, and one looks after what it leaves."""
+
+import asyncio
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from sayso.protocol import Example, Json
+from sayso.toolbox.shell.job import Job, Stream
+from sayso.toolbox.shell.live import LiveOutput
+from sayso.toolbox.shell.processes import Processes
+from sayso.workspace.call import Call, ToolError
+from sayso.workspace.tool import Guide
+
+DEFAULT_MS, MAX_MS = 120_000, 600_000
+START_UP_SECONDS = 1.0  # a background command's time to fail, or to open a port
+LOOK_SECONDS = 0.05
+LEAVES_A_CHILD = re.compile(r"(?<![&|<>])&(\s|\)|$)(?!.*\b(wait|kill)\b)", re.DOTALL)
+
+BASH = Guide(
+    (
+        Example("Which folder are we in?", {"command": "pwd"}),
+        Example("Run the unit tests.", {"command": "pytest -q"}),
+        Example("Start the dev server.", {"command": "npm run dev", "run_in_background": True}),
+    ),
+    returns=("stdout", "stderr", "exit_code"),
+)
+JOBS = Guide(
+    (
+        Example("What is still running in the background?"),
+        Example("Stop job 3f9a1.", {"id": "3f9a1", "stop": True}),
+    ),
+    returns=("jobs", "stdout", "stderr", "exit_code"),
+)
+
+
+async def bash(
+    call: Call,
+    command: str,
+    description: str = "",
+    run_in_background: bool = False,
+    timeout: Annotated[int | None, Field(ge=0, description="ms; default 120000")] = None,
+    outside_sandbox: bool = False,
+) -> Json:
+    """Run a bash command. Each starts afresh in the workspace, with no stdin, in a sandbox with
+    no network. outside_sandbox asks the user to lift that. Run servers in the background."""
+    processes = call.workspace.part(Processes)
+    try:
+        job = await processes.start(command, call.fence, run_in_background)
+    except OSError as error:
+        raise ToolError(f"The command could not start: {error}") from None
+    if run_in_background:
+        name = processes.keep(job)
+        await _watch_start_up(job)
+        return _news(job) | {"id": name}
+
+    limit = min(timeout or DEFAULT_MS, MAX_MS)
+    live = LiveOutput(job, call.output)
+    job.accompany(live.follow())
+    try:
+        in_time = await job.wait(limit / 1000)
+    finally:
+        if job.exit_code is None:
+            await job.stop()
+    await live.catch_up()
+
+    result = _news(job)
+    if "cut" in result:
+        result["id"] = processes.keep(job)
+    else:
+        job.discard_output()
+    if not in_time:
+        result.pop("exit_code", None)  # it would be that of our own signal
+        fix = f"Raise timeout (at most {MAX_MS}), or set run_in_background."
+        raise ToolError(f"Timed out after {limit} ms, and was stopped. {fix}", **result)
+    if call.fence != "none" and LEAVES_A_CHILD.search(command.partition("<<")[0]):
+        result["note"] = "What `&` starts ends with its command. To keep it, set run_in_background."
+    return result
+
+
+async def jobs(
+    call: Call,
+    id: str = "",
+    stop: bool = False,
+    wait: Annotated[float, Field(description="seconds")] = 0,
+    offset: int | None = None,
+    stream: Stream = "stdout",
+) -> Json:
+    """With a Bash result's id: its new output, or from a byte offset. With no id: list them."""
+    known = call.workspace.part(Processes).jobs
+    if not (id or stop):
+        return {"jobs": [{"id": n, "command": j.command} | _state(j) for n, j in known.items()]}
+    if not (job := known.get(id.strip())):
+        raise ToolError(f"There is no job {id!r:.40}. Known ids: {', '.join(known) or 'none'}.")
+    if stop:
+        await job.stop()
+    elif wait > 0:
+        await job.wait(min(wait, MAX_MS / 1000))
+    if offset is None:
+        return _news(job)
+    spool = job.output[stream]
+    start, data = spool.page(max(0, offset if offset >= 0 else spool.size + offset))
+    page = {stream: data.decode(errors="replace"), "offset": start, "size": spool.size}
+    return page | ({"next_offset": start + len(data)} if start + len(data) < spool.size else {})
+
+
+async def _watch_start_up(job: Job) -> None:
+    try:
+        for _ in range(round(START_UP_SECONDS / LOOK_SECONDS)):
+            if job.urls or await job.wait(LOOK_SECONDS):
+                return
+    except asyncio.CancelledError:
+        await job.stop()  # the caller never learns its id
+        raise
+
+
+def _news(job: Job) -> Json:
+    """What a job has printed since it was last read, and how it stands."""
+    result: Json = {}
+    cut = []
+    for name, spool in job.output.items():
+        result[name], was_cut = spool.ends(job.read_to[name])
+        job.read_to[name] = spool.size
+        cut += [name] if was_cut else []
+    result |= _state(job)
+    if cut:
+        result["cut"] = f"For the middle of {' and '.join(cut)}, call Jobs with id and offset."
+    # The status of `pip install x 2>&1 | tail` hides the failure.
+    evidence = result["stderr"] + (
+        result["stdout"] if job.exit_code or "2>&1" in job.command else ""
+    )
+    if reason := job.explain(evidence):
+        result["sandbox"] = reason
+    return result
+
+
+def _state(job: Job) -> Json:
+    if job.exit_code is not None:
+        return {"exit_code": job.exit_code}
+    return {"running": True} | ({"ports": dict(job.urls)} if job.urls else {})

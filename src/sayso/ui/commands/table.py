@@ -1,0 +1,127 @@
+"""The one table of commands: `sayso NAME` in a shell, and `/NAME` in the REPL."""
+
+from argparse import REMAINDER
+from typing import Any, NamedTuple
+
+Argument = tuple[tuple[str, ...], dict[str, Any]]
+
+
+class Command(NamedTuple):
+    name: str
+    # "module:function" in this package, imported when it is used:
+    # `async def function(context, arguments) -> int`, which gives the exit status.
+    handler: str
+    help: str
+    arguments: tuple[Argument, ...] = ()
+    shell: bool = True
+    slash: bool = True
+
+
+def argument(*names: str, help: str, **options: Any) -> Argument:
+    return names, {"help": help, **options}
+
+
+def switch(name: str, help: str) -> Argument:
+    return argument(name, help=help, action="store_true")
+
+
+def words(name: str, help: str) -> Argument:
+    return argument(name, help=help, nargs=REMAINDER)
+
+
+JSON = switch("--json", "print one JSON object a line")
+ID = argument("id", nargs="?", default="", help="a conversation's id, or its start")
+SERVE = (
+    argument("--port", type=int, default=8000, help="default: 8000"),
+    argument("--host", default="127.0.0.1", help="default: 127.0.0.1"),
+    argument("--max-mode", metavar="MODE", help="the loosest mode that a client may use"),
+    switch("--chat", "serve whole conversations at POST /chat, in place of the tools"),
+)
+SEARCH = (
+    argument("query", nargs="+", help="a symbol, an error message or a question"),
+    argument("--limit", type=int, default=10, metavar="N", help="default: 10"),
+    JSON,
+)
+DECISIONS = ("allow", "ask", "approved", "declined", "deny", "rejected")
+AUDIT = (
+    argument("--tool", metavar="NAME", help="only this tool's calls"),
+    argument("--decision", type=str.lower, choices=DECISIONS, help="only calls decided so"),
+    argument("--conversation", metavar="ID", help="only this conversation's calls"),
+    argument("--containing", metavar="TEXT", help="only calls with this in an argument or rule"),
+    argument("--last", type=int, metavar="N", help="default: 50, or all with --json"),
+    JSON,
+)
+REMOVE_RULE = argument("--remove", nargs="+", metavar="RULE", help="a saved rule, or its number")
+MEMORY = (
+    argument(
+        "action",
+        nargs="?",
+        default="list",
+        choices=("list", "edit", "compress", "delete"),
+        help="default: list",
+    ),
+    argument("which", nargs="*", help="notes or summaries; to delete, also numbers or all"),
+    JSON,
+)
+EVAL = (
+    argument("suite", nargs="?", help="all, everyday, coding, planted, or a folder of tasks"),
+    argument("--task", action="append", metavar="NAME", help="only this task or glob; repeatable"),
+    argument("--jobs", metavar="N", help="how many tasks run side by side"),
+    argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler's workers"),
+    argument("--max-seconds", metavar="N", help="replace each task's time limit"),
+    switch("--reference", "run the reference solutions, with no model"),
+    switch("--fresh", "do not resume an unfinished run"),
+    JSON,
+)
+
+# fmt: off
+COMMANDS = (
+    Command("serve", "", "run the tool server", SERVE, slash=False),
+    Command("acp", "acp:serve_acp", "be an editor's agent, over ACP on stdio", slash=False),
+    Command("token", "setup:token", "print the tool server's token", slash=False),
+    Command("trust", "setup:trust", "trust this folder's configuration", slash=False),
+    Command("undo", "undo:undo", "take back the last turn's changes to files", (JSON,)),
+    Command("redo", "undo:redo", "make an undone turn's changes again", (JSON,)),
+    Command("diff", "undo:diff", "show the last turn's changes to files",
+            (switch("--all", "show those of its whole conversation"), JSON)),
+    Command("audit", "oversight:audit", "list tool calls, and who decided on each", AUDIT),
+    Command("permissions", "oversight:permissions", "list the rules, or remove a saved one",
+            (REMOVE_RULE, JSON)),
+    Command("mcp", "mcp:mcp", "add, list or remove MCP servers; alone in a shell, serve MCP",
+            (words("words", "add, add-json, list or remove; see `sayso mcp add --help`"),)),
+    Command("doctor", "doctor:doctor", "check the model, the server and the sandbox"),
+    Command("sessions", "conversations:sessions", "list this folder's conversations", (JSON,)),
+    Command("trace", "trace:trace", "print a conversation's model and tool calls as JSON",
+            (ID, argument("--html", nargs="?", const="", metavar="FILE",
+                          help="write one self-contained page instead (- for stdout)"))),
+    Command("replay", "conversations:replay", "play a conversation back, running nothing", (ID,)),
+    Command("index", "index:index", "bring the code index up to date",
+            (switch("--rebuild", "start from nothing"), JSON)),
+    Command("search", "index:search", "search the project's code", SEARCH),
+    Command("memory", "memory:memory", "list, edit, compress or delete what is remembered", MEMORY),
+    Command("remember", "memory:remember", "save a note for later conversations",
+            (words("note", "a fact or a preference"),)),
+    Command("plan", "plan:plan", "plan a goal, and run the plan step by step",
+            (argument("words", nargs="*", metavar="GOAL",
+                      help="or: list, or show|edit|run|resume|retry|skip [ID] [STEP]"), JSON)),
+    Command("review", "review:review", "check a conversation's changes against the evidence",
+            (ID, switch("--with-model", "add a model's review of the diff"), JSON)),
+    Command("init", "init:init", "have the model draft this project's AGENTS.md",
+            (words("wishes", "what else it should cover"),)),
+    Command("eval", "evals:evaluate", "check sayso itself, or score a model on a suite", EVAL),
+    Command("resume", "conversations:resume", "go back to a conversation", (ID,), shell=False),
+    Command("fork", "conversations:fork", "go on in a copy of this conversation", shell=False),
+    Command("clear", "conversations:clear", "start a new conversation", shell=False),
+    Command("compact", "window:compact", "summarise the conversation now",
+            (words("focus", "what the summary should keep"),), shell=False),
+    Command("context", "window:show_context", "show what fills the window, and the cost",
+            shell=False),
+    Command("model", "setup:model", "show the model, or switch to another",
+            (argument("name", nargs="?", help="a model, a profile, or local"),), shell=False),
+    Command("mode", "setup:mode", "show the mode, or switch to another",
+            (argument("name", nargs="?", help="plan, ask, auto or full"),), shell=False),
+    Command("completion", "setup:completion", "print a completion script for your shell",
+            (argument("shell", choices=("bash", "zsh", "tcsh"), help="the shell"),), slash=False),
+    Command("help", "setup:show_help", "list the commands and keys", shell=False),
+)
+# fmt: on

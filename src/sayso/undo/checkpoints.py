@@ -1,0 +1,72 @@
+"""Records what each call changed, so that a turn can be undone."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sayso.protocol import Caller
+from sayso.workspace.call import ToolError
+from sayso.workspace.threads import to_the_end
+from sayso.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from sayso.undo.recorder import Lease, Recorder
+
+HEARTBEAT_SECONDS = 0.1
+
+
+class Checkpoints:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.database = workspace.state / "checkpoints" / "store.sqlite"
+        self._recorder: Recorder | None = None
+        self._building = threading.Lock()
+
+    def recorder(self) -> "Recorder":
+        from sayso.undo.recorder import Recorder
+
+        with self._building:
+            self._recorder = self._recorder or Recorder(self.workspace, self.database)
+        return self._recorder
+
+    @asynccontextmanager
+    async def recording(
+        self, caller: Caller, file: Path | None, lingers: bool = False
+    ) -> AsyncIterator[None]:
+        """Record what the body changes: in one file, or with None, anywhere in the workspace.
+
+        `lingers` says that it leaves a process running, whose later changes go unrecorded.
+        """
+        leases: list[Lease] = []  # filled in the thread, since a cancel would lose a return value
+        heartbeat = asyncio.create_task(_beat(leases))
+        try:
+            try:
+                await to_the_end(lambda: leases.append(self.recorder().begin(caller, file)))
+            except OSError as error:
+                raise ToolError(f"Not run, since it could not be undone: {error}") from error
+            yield
+        finally:
+            heartbeat.cancel()
+            if leases:
+                await to_the_end(lambda: self._finish(leases[0], lingers))
+
+    async def close(self) -> None:
+        if self._recorder:
+            await asyncio.to_thread(self._recorder.close)
+
+    def _finish(self, lease: "Lease", lingers: bool) -> None:
+        try:
+            self.recorder().finish(lease, lingers)
+        except OSError as error:  # the call has run, so its result must still be given
+            logging.getLogger("uvicorn.error").warning("A call is not recorded yet: %s", error)
+
+
+async def _beat(leases: list["Lease"]) -> None:
+    while True:
+        await asyncio.sleep(HEARTBEAT_SECONDS)
+        for lease in leases:
+            lease.beat()

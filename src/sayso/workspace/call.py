@@ -1,0 +1,54 @@
+"""The values that pass between the gate, the policy and a tool."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from sayso.protocol import Caller, Effect, Json
+from sayso.workspace.workspace import Workspace
+
+# What a command may change: nothing, the workspace, the workspace and .git, or anything at all.
+Fence = Literal["read-only", "workspace", "git", "none"]
+Output = Callable[[str], Awaitable[None]]
+
+
+async def discard(text: str) -> None:
+    """The output of a call that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the policy says of one call."""
+
+    effect: Effect
+    rule: str  # what decided: a rule and its file, or a mode
+    reason: str = ""  # in words for the user and the model
+    writes: bool = False  # whether it can change the workspace, and so needs a checkpoint
+    fence: Fence = "workspace"
+    always: tuple[str, ...] = ()  # the narrow allow rules that an "always" would save
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool gets this by taking a `call: Call`, which stays out of its schema."""
+
+    workspace: Workspace
+    caller: Caller = Caller()
+    fence: Fence = "workspace"
+    output: Output = discard  # shows text to the caller while the tool runs
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A change that is worked out but not made. A tool returns one so that it can be previewed."""
+
+    preview: str
+    apply: Callable[[], Json]
+
+
+class ToolError(Exception):
+    """A tool's own failure. It goes to the model as data, so it says how to get the call right."""
+
+    def __init__(self, message: str, **facts: object) -> None:
+        super().__init__(message)
+        self.result: Json = {"error": message, **facts}

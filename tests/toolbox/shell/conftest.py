@@ -1,0 +1,1 @@
+from support.shell_fixtures import *  # noqa: F403
