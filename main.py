@@ -20,11 +20,11 @@ async def repl(context: "Context") -> int:
     """Read a line and act on it, until the user leaves."""
     from sayso.ui.slash import handle_line, is_exit
 
-    front, status = context.front, 0
-    async with front.conversing(context):
-        while (line := await front.next_line()) is not None and not is_exit(line):
+    frontend, status = context.frontend, 0
+    async with frontend.conversing(context):
+        while (line := await frontend.next_line()) is not None and not is_exit(line):
             outcome = await handle_line(context, line) if line else 0
-            if outcome and not front.attended:  # a script learns of a failure from the status
+            if outcome and not frontend.attended:  # a script learns of a failure from the status
                 status = outcome
             if status == EXIT_STATUS["interrupted"]:
                 break
@@ -34,15 +34,17 @@ async def repl(context: "Context") -> int:
 async def run(arguments: Namespace) -> int:
     from sayso.settings import load_settings
     from sayso.ui.context import Context
-    from sayso.ui.headless import front_for, run_once
+    from sayso.ui.headless import frontend_for, run_once
     from sayso.ui.trusting import offer_trust
 
-    front = front_for(arguments)
+    frontend = frontend_for(arguments)
     settings = load_settings(**settings_flags(arguments))
-    if arguments.command != "trust" and await offer_trust(settings, front, not arguments.command):
+    if arguments.command != "trust" and await offer_trust(
+        settings, frontend, not arguments.command
+    ):
         settings = load_settings(**settings_flags(arguments))
     for notice in settings.notices:
-        front.note(notice)
+        frontend.note(notice)
     if arguments.command == "serve":
         return await serve(settings, arguments)
     if arguments.command == "mcp" and not arguments.words:
@@ -50,7 +52,7 @@ async def run(arguments: Namespace) -> int:
 
         return await serve_stdio(settings)
 
-    context = Context(settings, front)
+    context = Context(settings, frontend)
     context.catch_interrupts()
     try:
         if command := find_command(arguments.command):

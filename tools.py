@@ -7,10 +7,9 @@ from sayso.protocol import Json
 from sayso.toolbox import skills
 from sayso.toolbox.everyday import clock, ltr, phrases, weather
 from sayso.toolbox.files import editing, reading
-from sayso.toolbox.index import tools as retrieval
+from sayso.toolbox.index import tools as index
 from sayso.toolbox.memory import tools as memory
-from sayso.toolbox.search import glob as names
-from sayso.toolbox.search import grep as contents
+from sayso.toolbox.search import glob, grep
 from sayso.toolbox.shell import tools as shell
 from sayso.toolbox.web import browser, fetching
 from sayso.workspace.tool import Tool
@@ -23,22 +22,36 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "add_phrase": Tool(phrases.add_phrase, "write", harmless=True, guide=phrases.TEACH),
     "get_weather": Tool(weather.get_weather, "network", harmless=True, guide=weather.WEATHER),
     "ltr_evaluate": Tool(ltr.evaluate, "read", public=True, guide=ltr.EVALUATE),
-    "Read": Tool(reading.read, "read", path="file_path", guide=reading.READ),
-    "Write": Tool(editing.write, "write", path="file_path", guide=editing.WRITE),
-    "Edit": Tool(editing.edit, "write", path="file_path", guide=editing.EDIT),
-    "Glob": Tool(names.glob, "read", path="path", guide=names.GLOB),
-    "Grep": Tool(contents.grep, "read", path="path", guide=contents.GREP),
-    "Bash": Tool(shell.bash, "execute", command="command", guide=shell.BASH),
-    "Jobs": Tool(shell.jobs, "read", harmless=True, guide=shell.JOBS),
-    "search_code": Tool(retrieval.search_code, "read", guide=retrieval.SEARCH_CODE),
-    "remember": Tool(memory.remember, "write", guide=memory.REMEMBER),
+    "Read": Tool(reading.read, "read", kind="read", path="file_path", guide=reading.READ),
+    "Write": Tool(editing.write, "write", kind="edit", path="file_path", guide=editing.WRITE),
+    "Edit": Tool(editing.edit, "write", kind="edit", path="file_path", guide=editing.EDIT),
+    "Glob": Tool(glob.glob, "read", kind="search", path="path", guide=glob.GLOB),
+    "Grep": Tool(grep.grep, "read", kind="search", path="path", guide=grep.GREP),
+    "Bash": Tool(
+        shell.bash,
+        "execute",
+        kind="command",
+        command="command",
+        outside="outside_sandbox",
+        background="run_in_background",
+        guide=shell.BASH,
+    ),
+    "Jobs": Tool(shell.jobs, "read", kind="job", harmless=True, guide=shell.JOBS),
+    "search_code": Tool(index.search_code, "read", kind="search", guide=index.SEARCH_CODE),
+    "remember": Tool(memory.remember, "write", kind="remember", guide=memory.REMEMBER),
     "Skill": Tool(skills.load_skill, "read", on_demand=True, guide=skills.LOAD),
-    "WebFetch": Tool(fetching.web_fetch, "network", url="url", guide=fetching.FETCH),
-    "open_page": Tool(browser.open_page, "network", url="url", on_demand=True, guide=browser.OPEN),
+    "WebFetch": Tool(fetching.web_fetch, "network", kind="fetch", url="url", guide=fetching.FETCH),
+    "open_page": Tool(
+        browser.open_page, "network", kind="fetch", url="url", on_demand=True, guide=browser.OPEN
+    ),
     "click": Tool(browser.click, "execute", on_demand=True, guide=browser.CLICK),
     "type": Tool(browser.type_text, "execute", on_demand=True, guide=browser.TYPE),
-    "screenshot": Tool(browser.screenshot, "read", on_demand=True, guide=browser.SCREENSHOT),
-    "inspect_dom": Tool(browser.inspect_dom, "read", on_demand=True, guide=browser.INSPECT),
+    "screenshot": Tool(
+        browser.screenshot, "read", kind="read", on_demand=True, guide=browser.SCREENSHOT
+    ),
+    "inspect_dom": Tool(
+        browser.inspect_dom, "read", kind="read", on_demand=True, guide=browser.INSPECT
+    ),
 }
 
 TOOL_SCHEMAS: list[Json] = [tool.spec(name).schema for name, tool in TOOL_REGISTRY.items()]

@@ -13,7 +13,7 @@ from pathlib import Path
 from sayso.sandbox.survey import SETTLED_NANOSECONDS
 from sayso.settings import load_settings
 from sayso.toolbox.shell.tools import bash
-from sayso.workspace.call import Call, Fence
+from sayso.workspace.call import Call, SandboxLevel
 from sayso.workspace.workspace import Workspace
 
 SIZES = (0, 5_000, 50_000)
@@ -32,9 +32,9 @@ def fill(root: Path, files: int) -> None:
     time.sleep(SETTLED_NANOSECONDS / 1e9)
 
 
-async def milliseconds(workspace: Workspace, fence: Fence) -> float:
+async def milliseconds(workspace: Workspace, sandbox_level: SandboxLevel) -> float:
     start = time.perf_counter()
-    result = await bash(Call(workspace, fence=fence), "echo x > f")
+    result = await bash(Call(workspace, sandbox_level=sandbox_level), "echo x > f")
     assert result["exit_code"] == 0, result
     return (time.perf_counter() - start) * 1000
 

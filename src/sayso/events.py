@@ -181,8 +181,8 @@ Stored = (
     | Spent
     | TurnEnded
 )
-Fleeting = TextDelta | OutputDelta | Waiting  # shown, never stored
-Event = Stored | Fleeting
+TransientEvent = TextDelta | OutputDelta | Waiting  # shown, never stored
+Event = Stored | TransientEvent
 Emit = Callable[[Event], None]
 
 

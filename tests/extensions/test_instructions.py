@@ -149,11 +149,11 @@ async def test_tab_completes_a_skill(put, make_agent):
     from prompt_toolkit.document import Document
 
     from sayso.ui.context import Context
-    from sayso.ui.front import Front
+    from sayso.ui.frontend import Frontend
     from sayso.ui.terminal.completion import LineCompleter
 
     put(".agents/skills/release/SKILL.md", SKILL)
-    context = Context(make_agent().settings, Front())
+    context = Context(make_agent().settings, Frontend())
     found = [c async for c in LineCompleter(context).get_completions_async(Document("/rel"), None)]
     await context.close()
     assert [(c.text, c.display_meta_text) for c in found] == [

@@ -5,7 +5,7 @@ import pytest
 from sayso.settings import load_settings
 from sayso.ui.commands.doctor import doctor
 from sayso.ui.context import Context
-from sayso.ui.front import Front
+from sayso.ui.frontend import Frontend
 from support.providers import Gemini, Ollama
 from support.scripts import call
 from support.serving import TOKEN
@@ -17,7 +17,7 @@ def examine(workspace, server, capsys):
 
     async def run(**flags):
         flags = {"server_url": server.url, "server_token": TOKEN} | flags
-        context = Context(load_settings(workspace, **flags), Front())
+        context = Context(load_settings(workspace, **flags), Frontend())
         status = await doctor(context, Namespace())
         await context.close()
         return status, {line[6:17].strip(): line for line in capsys.readouterr().out.splitlines()}

@@ -104,8 +104,12 @@ UNCLEAR = [
 def test_ordinary_reading_never_asks_and_takes_no_checkpoint(judge, line):
     for mode in MODES:
         verdict = judge.bash(line, mode)
-        fence = "none" if mode == "full" else "read-only"
-        assert (verdict.effect, verdict.fence, verdict.writes) == ("allow", fence, False)
+        sandbox_level = "none" if mode == "full" else "read-only"
+        assert (verdict.effect, verdict.sandbox_level, verdict.writes) == (
+            "allow",
+            sandbox_level,
+            False,
+        )
 
 
 @pytest.mark.parametrize("line", WRITING)
@@ -113,7 +117,7 @@ def test_a_rule_for_ls_covers_nothing_that_rides_along(judge, line):
     assert judge.bash(line, allow=["Bash(ls *)", "Bash(wc:*)"]).effect == "ask"
     assert judge.bash(line, "plan", allow=["Bash", "Edit"]).effect == "deny"
     verdict = judge.bash(line, "auto")
-    assert (verdict.effect, verdict.fence, verdict.writes) == ("allow", "workspace", True)
+    assert (verdict.effect, verdict.sandbox_level, verdict.writes) == ("allow", "workspace", True)
 
 
 @pytest.mark.parametrize("line", UNCLEAR, ids=lambda line: line[:30])
@@ -126,15 +130,15 @@ def test_what_cannot_be_understood_asks(judge, line):
 @pytest.mark.parametrize("words", ["branch -M main", "branch -u o/a", "switch --track o/a"])
 def test_a_git_command_that_must_write_its_config_asks_to_run_where_it_can(judge, words):
     verdict = judge.bash(f"git {words}", "auto")
-    assert (verdict.effect, verdict.fence) == ("ask", "none")
-    assert judge.bash("git switch -c topic", "auto").fence == "git"
+    assert (verdict.effect, verdict.sandbox_level) == ("ask", "none")
+    assert judge.bash("git switch -c topic", "auto").sandbox_level == "git"
 
 
 @pytest.mark.parametrize("line", ["make | wc -l", "make 'a;b'", "make", "CI=1 timeout 9 make -j"])
 @pytest.mark.parametrize("rule", ["Bash(make *)", "Bash(make:*)", "bash( make * )", "BASH"])
 def test_an_allowed_command_runs_in_the_sandbox(judge, line, rule):
     verdict = judge.bash(line, allow=[rule])
-    assert (verdict.effect, verdict.fence) == ("allow", "workspace")
+    assert (verdict.effect, verdict.sandbox_level) == ("allow", "workspace")
     assert verdict.rule == f"{rule} from the test"
 
 
@@ -190,7 +194,7 @@ def test_no_mode_and_no_rule_runs_a_catastrophe(judge, line):
 def test_auto_runs_the_rest_in_the_sandbox(judge, line):
     verdict = judge.bash(line, "auto")
     assert verdict.effect == "allow"
-    assert verdict.fence in ("workspace", "read-only")
+    assert verdict.sandbox_level in ("workspace", "read-only")
 
 
 @pytest.mark.parametrize(
@@ -203,14 +207,14 @@ def test_auto_runs_the_rest_in_the_sandbox(judge, line):
 )
 def test_leaving_the_sandbox_asks_and_says_so(judge, line):
     verdict = judge.bash(line, "auto", allow=["Bash", "Bash(git *)", "Bash(ls *)", "Edit"])
-    assert (verdict.effect, verdict.fence) == ("ask", "none")
+    assert (verdict.effect, verdict.sandbox_level) == ("ask", "none")
     assert "outside the sandbox" in verdict.reason
 
 
 def test_a_rule_that_names_a_network_command_covers_it_and_nothing_beside_it(judge):
     allow = ["Bash(curl *)", "Bash(python *)", "Bash(cat *)"]
     verdict = judge.bash("curl https://example.com | head -3", allow=allow)
-    assert (verdict.effect, verdict.fence) == ("allow", "none")
+    assert (verdict.effect, verdict.sandbox_level) == ("allow", "none")
     for rider in ("; python x.py", "; cat ~/notes", " > ~/page", " $(grep -r KEY .)"):
         assert judge.bash(f"curl https://example.com{rider}", "auto", allow=allow).effect == "ask"
 
@@ -225,7 +229,7 @@ def test_a_saved_rule_does_not_follow_its_file_out_of_the_workspace(judge, works
 def test_only_an_unsandboxed_rule_covers_asking_to_leave(judge):
     assert judge.bash("ls", "auto", outside=True, allow=["Bash", "Bash(ls)"]).effect == "ask"
     verdict = judge.bash("make x", outside=True, allow=["Unsandboxed(make *)"])
-    assert (verdict.effect, verdict.fence) == ("allow", "none")
+    assert (verdict.effect, verdict.sandbox_level) == ("allow", "none")
     assert judge.bash("make x", "full", outside=True).effect == "allow"
     assert judge.bash("git push", "auto", deny=["Unsandboxed"]).effect == "deny"
     assert judge.bash("make", "auto", deny=["Unsandboxed"]).effect == "allow"
@@ -234,7 +238,7 @@ def test_only_an_unsandboxed_rule_covers_asking_to_leave(judge):
 @pytest.mark.parametrize("line", ["git commit -m x", "git branch -D a", "git stash", "git tag v1"])
 def test_a_git_command_that_writes_asks_even_in_auto(judge, line):
     verdict = judge.bash(line, "auto")
-    assert (verdict.effect, verdict.fence) == ("ask", "git")
+    assert (verdict.effect, verdict.sandbox_level) == ("ask", "git")
     assert judge.bash(line, "auto", allow=["Bash(git *)"]).effect == "allow"
     assert judge.bash(f"{line} && make", "auto", allow=["Bash(git *)"]).effect == "ask"
 
@@ -243,7 +247,7 @@ def test_with_no_sandbox_commands_ask_and_say_why(make_judge):
     judge = make_judge(sandbox_problem="bwrap is missing.")
     for line in ("ls", "make"):
         verdict = judge.bash(line, "auto")
-        assert (verdict.effect, verdict.fence) == ("ask", "none")
+        assert (verdict.effect, verdict.sandbox_level) == ("ask", "none")
         assert "bwrap is missing." in verdict.reason
         assert judge.bash(line, "auto", allow=verdict.always).effect == "allow"
     assert judge.bash("make", "plan", allow=["Bash"]).effect == "deny"

@@ -119,7 +119,7 @@ def test_a_callers_rules_cannot_lift_the_ceiling(make_judge, tmp_path):
     assert make_judge(max_mode="ask").write("a", "full", allow=everything).effect == "ask"
     judge = make_judge(max_mode="auto", allow=["Bash(git commit *)"])
     assert judge.write("a", "ask", allow=everything).effect == "allow"
-    assert judge.bash("make", "full", allow=everything).fence == "workspace"
+    assert judge.bash("make", "full", allow=everything).sandbox_level == "workspace"
     assert judge.bash("git push", "full", allow=everything).effect == "ask"
     assert judge.read(tmp_path / "a", allow=everything).effect == "deny"
     assert judge.bash("git commit").effect == "allow"

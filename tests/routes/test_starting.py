@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 import httpx
 
+from support.paths import CHECKOUT
+
 PHRASE = {"language": "Latin", "english": "cat", "translation": "feles"}
 
 

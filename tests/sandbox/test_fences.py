@@ -26,7 +26,7 @@ async def test_writes_reach_the_workspace_and_nothing_beside_it(sandboxed, works
 
 
 async def test_a_read_only_command_writes_nothing(sandboxed, workspace):
-    result = await sandboxed.run("tee z <<< a", fence="read-only")
+    result = await sandboxed.run("tee z <<< a", sandbox_level="read-only")
     assert result["stdout"] == "a\n" and list(workspace.iterdir()) == []
 
 
@@ -51,14 +51,14 @@ async def test_a_command_has_no_capabilities_and_sees_no_other_process(sandboxed
     assert await sandboxed.ok("cd /proc; echo [0-9]*") == "1 2\n"
 
 
-@pytest.mark.parametrize("fence", ["workspace", "git"])
-async def test_git_hooks_and_config_stay_as_they_are(sandboxed, workspace, fence):
+@pytest.mark.parametrize("sandbox_level", ["workspace", "git"])
+async def test_git_hooks_and_config_stay_as_they_are(sandboxed, workspace, sandbox_level):
     make_repository(workspace, {"a": "1"})
     shutil.rmtree(workspace / ".git/hooks", ignore_errors=True)
     config = (workspace / ".git/config").read_text()
 
     for command in ("mv .git g", "mkdir -p .git/hooks; touch .git/hooks/x", "git config a.b c"):
-        assert "sandbox" in await sandboxed.run(command, fence=fence)
+        assert "sandbox" in await sandboxed.run(command, sandbox_level=sandbox_level)
 
     assert (workspace / ".git/config").read_text() == config
     assert not list(workspace.glob(".git/hooks/*"))
@@ -83,10 +83,10 @@ async def test_git_reads_freely_and_commits_only_with_leave(tmp_path, workspace,
     async with shell_in(folder) as shell:
         assert await shell.ok("echo 2 > a; git status -s") == " M a\n"
         assert "sandbox" in await shell.run(commit)
-        await shell.ok(commit, fence="git")
-        assert "sandbox" in await shell.run("git config a.b c", fence="git")
+        await shell.ok(commit, sandbox_level="git")
+        assert "sandbox" in await shell.run("git config a.b c", sandbox_level="git")
         if place == "worktree":
-            assert "sandbox" in await shell.run("echo gitdir: x > .git", fence="git")
+            assert "sandbox" in await shell.run("echo gitdir: x > .git", sandbox_level="git")
 
     assert git(folder, "log", "--format=%s") == "Second\nFirst\n"
 
@@ -94,7 +94,7 @@ async def test_git_reads_freely_and_commits_only_with_leave(tmp_path, workspace,
 async def test_a_nested_git_file_opens_no_other_repository(sandboxed, workspace, tmp_path):
     make_repository(tmp_path / "other", {"a": "1"})
     await sandboxed.ok(f"mkdir n; echo gitdir: {tmp_path}/other/.git > n/.git")
-    assert "sandbox" in await sandboxed.run("git -C n tag t", fence="git")
+    assert "sandbox" in await sandboxed.run("git -C n tag t", sandbox_level="git")
 
 
 @pytest.mark.parametrize("exists", [True, False])
@@ -145,7 +145,7 @@ async def test_with_no_sandbox_a_fenced_command_does_not_run(sandboxed, workspac
     assert list(workspace.iterdir()) == []
 
     monkeypatch.setenv("PATH", os.defpath)
-    assert "ran with no sandbox" in (await sandboxed.run("true", fence="none"))["sandbox"]
+    assert "ran with no sandbox" in (await sandboxed.run("true", sandbox_level="none"))["sandbox"]
 
 
 async def test_programs_in_the_workspace_are_never_run_outside(workspace, tmp_path, monkeypatch):

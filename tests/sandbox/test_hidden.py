@@ -72,7 +72,7 @@ async def test_tracked_files_are_left_whole_for_a_commit(sandboxed, workspace):
     plant(workspace, ".aws/credentials")
 
     assert await sandboxed.ok("echo 2 > a; cat test.pem") == "fixture\n"
-    await sandboxed.ok("git commit -qam Second && ! cat .aws/credentials", fence="git")
+    await sandboxed.ok("git commit -qam Second && ! cat .aws/credentials", sandbox_level="git")
 
     assert git(workspace, "show", "--name-only", "--format=") == "a\n"
 
@@ -83,7 +83,7 @@ async def test_git_add_all_leaves_out_a_secret_that_is_not_ignored(sandboxed, wo
     git(workspace, "config", "core.excludesFile", tmp_path / "ignore")
     plant(workspace, ".env", "odd [1]*/k.pem", "b", "mine")
 
-    await sandboxed.ok("git add -A && git commit -qm Second", fence="git")
+    await sandboxed.ok("git add -A && git commit -qm Second", sandbox_level="git")
 
     assert git(workspace, "ls-files") == "a\nb\n"
 
@@ -92,7 +92,7 @@ async def test_git_can_stash_and_clean_untracked_files_around_what_is_guarded(sa
     make_repository(workspace, {"a": "1"})
     plant(workspace, ".env", "new/b")
 
-    await sandboxed.ok("git stash -u && ! test -e new && git stash pop", fence="git")
+    await sandboxed.ok("git stash -u && ! test -e new && git stash pop", sandbox_level="git")
     await sandboxed.ok("test -e new/b && git clean -fd")
 
     assert sorted(os.listdir(workspace)) == [".env", ".git", "a"]

@@ -65,7 +65,7 @@ async def test_uv_runs_from_a_warm_cache_and_leaves_it_alone(
     (workspace / "pyproject.toml").write_text(project)
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("UV_PYTHON", sys.executable)
-    await sandboxed.ok("uv sync --offline && rm -r .venv", fence="none")
+    await sandboxed.ok("uv sync --offline && rm -r .venv", sandbox_level="none")
 
     assert await sandboxed.ok("uv run python -m tiny && touch $UV_CACHE_DIR/new") == "tiny\n"
     assert not (tmp_path / "cache/new").exists()

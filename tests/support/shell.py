@@ -14,11 +14,13 @@ from sayso.workspace.workspace import Workspace
 
 
 class Shell:
-    def __init__(self, workspace, fence):
-        self.workspace, self.fence = workspace, fence
+    def __init__(self, workspace, sandbox_level):
+        self.workspace, self.sandbox_level = workspace, sandbox_level
 
-    async def run(self, command, *, fence=None, output=discard, **options):
-        call = Call(self.workspace, fence=fence or self.fence, output=output)
+    async def run(self, command, *, sandbox_level=None, output=discard, **options):
+        call = Call(
+            self.workspace, sandbox_level=sandbox_level or self.sandbox_level, output=output
+        )
         return await _result(bash(call, command, **options))
 
     async def ok(self, command, **options):
@@ -39,10 +41,10 @@ async def _result(work):
 
 
 @asynccontextmanager
-async def shell_in(folder, fence="workspace", **flags):
+async def shell_in(folder, sandbox_level="workspace", **flags):
     workspace = Workspace(load_settings(folder, **flags))
     try:
-        yield Shell(workspace, fence)
+        yield Shell(workspace, sandbox_level)
     finally:
         await workspace.close()
 

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse
 from sayso.main import main
 from sayso.ui.cli import parse_arguments
 from sayso.ui.context import Context
-from sayso.ui.front import Front
+from sayso.ui.frontend import Frontend
 from support.scripts import ScriptedModel, call
 
 PROGRAM = [sys.executable, "-m", "sayso.main"]
@@ -213,7 +213,7 @@ async def test_a_long_silence_is_told_with_its_time(make_agent, monkeypatch, cap
 
     monkeypatch.setattr("sayso.ui.context.SILENCE_SECONDS", 0.05)
     agent = make_agent(ScriptedModel(slowly))
-    context = Context(agent.settings, Front())
+    context = Context(agent.settings, Frontend())
     context.agent = agent
     await context.turn("Think hard")
     assert re.search(r"Still working, after [\d.]+ s", capsys.readouterr().err)

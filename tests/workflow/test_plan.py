@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sayso.main import main
 from sayso.ui.context import Context
-from sayso.ui.front import Front
+from sayso.ui.frontend import Frontend
 from sayso.workflow.plan import Step, as_markdown, find_plan, load_plan, parse_steps
 from sayso.workflow.planner import draft
 from support.paths import FIXTURES
@@ -117,7 +117,7 @@ async def test_the_mode_on_the_screen_is_the_mode_in_force_while_a_plan_is_draft
         return PLAN
 
     agent = make_agent(ScriptedModel(press_shift_tab), mode="auto")
-    context = Context(agent.settings, Front())
+    context = Context(agent.settings, Frontend())
     context.agent = agent
     await draft(agent, context.turn, "Tidy up")
     assert context.settings.mode == agent.settings.mode == "ask"

@@ -1,0 +1,1 @@
+"""The way to the tool server: its launcher, calls, and typed operations."""

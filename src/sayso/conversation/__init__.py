@@ -1,1 +1,1 @@
-"""What the loop stands on: the event log, the prompt, the guards and the way to the tools."""
+"""What was said: the log, its fold, and compaction."""

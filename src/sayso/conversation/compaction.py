@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sayso.conversation.conversation import Conversation, is_standing
-from sayso.conversation.tokens import CHARACTERS_A_TOKEN, text_of, tokens_in, trimmed
+from sayso.conversation.tokens import text_of, tokens_in, trimmed
 from sayso.events import (
     AssistantMessage,
     Compacted,
@@ -17,6 +17,7 @@ from sayso.events import (
     ignore,
 )
 from sayso.models.base import ContextOverflow, Model, ModelError, Request
+from sayso.protocol.text import CHARACTERS_A_TOKEN
 
 # Shares of the window.
 FULL = 0.8  # compaction starts here,

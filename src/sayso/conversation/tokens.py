@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from sayso.events import AssistantMessage, Message, Prefix, ToolResult
 from sayso.protocol import as_json
+from sayso.protocol.text import CHARACTERS_A_TOKEN
 
-CHARACTERS_A_TOKEN = 3.5  # code runs denser than prose
 IMAGE_TOKENS = 1500
 TRIMMED_CHARACTERS = 600
 

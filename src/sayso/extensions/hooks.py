@@ -15,7 +15,7 @@ MAX_CHARACTERS = 10_000  # of what hooks tell the model or the user
 
 
 @dataclass(frozen=True)
-class Ruling:
+class HookDecision:
     """What an event's hooks said. The strictest decides."""
 
     effect: Effect | None = None
@@ -58,11 +58,11 @@ class Hooks:
         return [f"A hook on {event} is ignored: {runs}." for event in dict.fromkeys(idle)]
 
     async def before(
-        self, caller: Caller, name: str, tool: Tool, arguments: Json, earlier: Ruling | None
-    ) -> Ruling:
+        self, caller: Caller, name: str, tool: Tool, arguments: Json, earlier: HookDecision | None
+    ) -> HookDecision:
         """An approved call arrives twice. The second time, its `earlier` ruling stands."""
         if not self._hooks:
-            return Ruling()
+            return HookDecision()
         call = self._about(caller, name, arguments, tool.path)
         digest = hashlib.sha256(as_json([name, call["tool_input"]]).encode()).hexdigest()
         if earlier and earlier.call_digest == digest:
@@ -70,7 +70,13 @@ class Hooks:
         return replace(await self.run("PreToolUse", caller, **call), call_digest=digest)
 
     async def after(
-        self, caller: Caller, name: str, tool: Tool, arguments: Json, result: Json, before: Ruling
+        self,
+        caller: Caller,
+        name: str,
+        tool: Tool,
+        arguments: Json,
+        result: Json,
+        before: HookDecision,
     ) -> Json:
         """What the hooks of both events add to a call's result."""
         if not self._hooks:
@@ -85,7 +91,7 @@ class Hooks:
         }
         return {field: text for field, text in added.items() if text}
 
-    async def run(self, event: str, caller: Caller, **facts: object) -> Ruling:
+    async def run(self, event: str, caller: Caller, **facts: object) -> HookDecision:
         """Run the event's hooks side by side, each command once."""
         tool = str(facts.get("tool_name", ""))
         due = {
@@ -94,7 +100,7 @@ class Hooks:
             if hook.event == event and hook.command and (not tool or hook.matches(tool))
         }
         if not due:
-            return Ruling()
+            return HookDecision()
         from sayso.extensions.hook_command import Reply, run_hook
 
         settings = self._workspace.settings
@@ -109,7 +115,7 @@ class Hooks:
         updater = next((r for r in replies if r.updated_input is not None), Reply())
         reasons = _joined(*(reply.reason for reply in replies if reply.effect == decider.effect))
         lead = "Asked for" if decider.effect == "ask" else "Blocked"
-        return Ruling(
+        return HookDecision(
             decider.effect,
             decider.hook,
             self._fit_to_show(reasons or f"{lead} by {decider.hook}."),

@@ -22,14 +22,14 @@ class Instructions:
 
     def follow(self, caller: Caller, window: int | None, afresh: bool) -> None:
         """From now on, give this conversation the instructions of the subfolders it works in."""
-        self._room.pop(caller.conversation, None)  # so that the first is the longest idle
+        self._room.pop(caller.reader, None)  # so that the first is the longest idle
         if len(self._room) >= MAX_CONVERSATIONS:
             idle = next(iter(self._room))
             del self._room[idle]
             self._visited.pop(idle, None)
-        self._room[caller.conversation] = min(MAX_CHARACTERS, (window or 1 << 20) // 2)
+        self._room[caller.reader] = min(MAX_CHARACTERS, (window or 1 << 20) // 2)
         if afresh:
-            self._visited.pop(caller.conversation, None)
+            self._visited.pop(caller.reader, None)
 
     def standing(self, caller: Caller) -> tuple[str, list[str]]:
         """The text for a conversation's start, and a notice for each file that was cut."""
@@ -37,21 +37,21 @@ class Instructions:
         texts = self._in(self._workspace.settings.config, Path("/"), caller)
         for folder in folders:
             texts |= self._in(folder, folders[0], caller)
-        text, cut = _fitted(texts, self._room[caller.conversation])
+        text, cut = _fitted(texts, self._room[caller.reader])
         return text, [f"{name} is too long, so the model gets only its start." for name in cut]
 
     def near(self, path: str, caller: Caller) -> Json:
         """What joins the result of a model's call, when it is the first to reach a subfolder."""
-        if not (caller.call and caller.conversation in self._room):
+        if not (caller.call and caller.reader in self._room):
             return {}
         root, real = self._workspace.root, self._workspace.resolve(path)
-        visited = self._visited.setdefault(caller.conversation, {root})
+        visited = self._visited.setdefault(caller.reader, {root})
         texts: dict[str, str] = {}
         for folder in (*reversed(real.parents), real):
             if folder.is_relative_to(root) and folder not in visited:
                 visited.add(folder)
                 texts |= self._in(folder, self._documents.project_folders[0], caller)
-        text, _ = _fitted(texts, self._room[caller.conversation])
+        text, _ = _fitted(texts, self._room[caller.reader])
         return {"folder_instructions": text} if text else {}
 
     def _in(self, folder: Path, bounds: Path, caller: Caller) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Bytes and names: atomic writes, text forms, diffs, globs and ignore files."""

@@ -15,6 +15,11 @@ BOM = "\ufeff"
 UNKNOWN = "\ufffd"
 _UNKNOWN_BYTE = re.compile("[\udc80-\udcff]")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+SNIFFED_BYTES = 64 << 10
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:SNIFFED_BYTES]
 
 
 def decoded(data: bytes) -> str:

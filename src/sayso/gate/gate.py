@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from sayso.extensions.hooks import Hooks, Ruling
+from sayso.extensions.hooks import HookDecision, Hooks
 from sayso.extensions.instructions import Instructions
 from sayso.gate.audit import AuditLog, Entry
 from sayso.gate.catalog import Catalog
@@ -48,13 +48,13 @@ class Admitted:
     tool: Tool
     arguments: Json
     verdict: Verdict
-    ruling: Ruling  # of the hooks
+    hook_decision: HookDecision  # of the hooks
     file: Path | None  # the one that it edits
 
     @property
     def subject(self) -> str:
         # A yes to a command in the sandbox is no yes to the same command outside it.
-        return f"{self.attempt.name} within {self.verdict.fence}"
+        return f"{self.attempt.name} within {self.verdict.sandbox_level}"
 
     async def file_state(self) -> str:
         # The path is part of it, since a link may have been pointed elsewhere.
@@ -90,7 +90,7 @@ class Gate:
     async def _pass(self, attempt: Attempt, entry: Entry, output: Output) -> Json:
         admitted = await self._admit(attempt, entry)
         tool, file = admitted.tool, admitted.file
-        call = Call(self.workspace, attempt.caller, admitted.verdict.fence, output)
+        call = Call(self.workspace, attempt.caller, admitted.verdict.sandbox_level, output)
         async with self._file_locks.setdefault(file, asyncio.Lock()) if file else nullcontext():
             approved = await self._redeem(admitted)
             asks, proposal = admitted.verdict.effect == "ask", None
@@ -118,15 +118,15 @@ class Gate:
             raise Refusal(401, NO_TOKEN)
         name, caller, arguments = attempt.name, attempt.caller, tool.validate(attempt.arguments)
 
-        earlier = self._tickets.ruling(attempt.ticket)
-        ruling = await self.hooks.before(caller, name, tool, attempt.arguments, earlier)
-        if ruling.updated_input is not None:
-            entry.args = ruling.updated_input
-            arguments = ruling.validate(tool, entry.args)
+        earlier = self._tickets.hook_decision(attempt.ticket)
+        hook_decision = await self.hooks.before(caller, name, tool, attempt.arguments, earlier)
+        if hook_decision.updated_input is not None:
+            entry.args = hook_decision.updated_input
+            arguments = hook_decision.validate(tool, entry.args)
 
-        judge = partial(self.policy.judge, name, tool, arguments, caller, ruling.allowed_by)
+        judge = partial(self.policy.judge, name, tool, arguments, caller, hook_decision.allowed_by)
         # Judging a command may expand globs, and the first time it tries the sandbox.
-        verdict = ruling.tighten(await asyncio.to_thread(judge) if tool.command else judge())
+        verdict = hook_decision.tighten(await asyncio.to_thread(judge) if tool.command else judge())
         entry.decision, entry.rule = verdict.effect, verdict.rule
         if verdict.effect == "deny":
             raise Refusal(403, verdict.reason, rule=verdict.rule)
@@ -134,7 +134,7 @@ class Gate:
         if tool.path and verdict.writes:
             self.redactor.current().refuse_markers(as_json(arguments))
             file = self.workspace.resolve(arguments[tool.path])
-        return Admitted(attempt, tool, arguments, verdict, ruling, file)
+        return Admitted(attempt, tool, arguments, verdict, hook_decision, file)
 
     async def _redeem(self, admitted: Admitted) -> bool:
         ticket = self._tickets.redeem(admitted.attempt.ticket, admitted.subject, admitted.arguments)
@@ -151,7 +151,9 @@ class Gate:
             chief = tool.command or tool.url
             preview = (chief and arguments.get(chief)) or f"{entry.tool} {as_json(entry.args)}"
         file_state = await admitted.file_state()
-        ticket = self._tickets.issue(admitted.subject, arguments, file_state, admitted.ruling)
+        ticket = self._tickets.issue(
+            admitted.subject, arguments, file_state, admitted.hook_decision
+        )
         approval = Approval(
             verdict.reason, tool.risk, verdict.rule, preview, ticket, verdict.always
         )
@@ -164,8 +166,10 @@ class Gate:
 
     async def _run(self, admitted: Admitted, entry: Entry, proposal: object, call: Call) -> Json:
         tool, caller = admitted.tool, call.caller
-        lingers = bool(admitted.arguments.get("run_in_background"))
-        recording = self.workspace.part(Checkpoints).recording(caller, admitted.file, lingers)
+        leaves_process = bool(admitted.arguments.get(tool.background))
+        recording = self.workspace.part(Checkpoints).recording(
+            caller, admitted.file, leaves_process
+        )
         async with recording if admitted.verdict.writes else nullcontext():
             if isinstance(proposal, Proposal):
                 result = await to_the_end(proposal.apply)
@@ -173,7 +177,7 @@ class Gate:
                 result = as_result(await _invoke(tool, admitted.arguments, call))
             # Still recording, so that undo also takes back what a formatter does to the file.
             added = await self.hooks.after(
-                caller, entry.tool, tool, entry.args, result, admitted.ruling
+                caller, entry.tool, tool, entry.args, result, admitted.hook_decision
             )
         return result | added
 

@@ -5,7 +5,7 @@ import json
 import secrets
 from dataclasses import dataclass
 
-from sayso.extensions.hooks import Ruling
+from sayso.extensions.hooks import HookDecision
 from sayso.protocol import Json
 
 MAX_WAITING = 1000
@@ -15,22 +15,24 @@ MAX_WAITING = 1000
 class Ticket:
     call_digest: str
     file_state: str  # of the file that the preview showed
-    ruling: Ruling  # of the hooks, which must not run again when the call comes back
+    hook_decision: HookDecision  # the hooks must not run again when the call comes back
 
 
 class Tickets:
     def __init__(self) -> None:
         self._waiting: dict[str, Ticket] = {}
 
-    def issue(self, name: str, arguments: Json, file_state: str, ruling: Ruling) -> str:
+    def issue(
+        self, name: str, arguments: Json, file_state: str, hook_decision: HookDecision
+    ) -> str:
         if len(self._waiting) >= MAX_WAITING:
             del self._waiting[next(iter(self._waiting))]
         code = secrets.token_urlsafe(16)
-        self._waiting[code] = Ticket(_digest(name, arguments), file_state, ruling)
+        self._waiting[code] = Ticket(_digest(name, arguments), file_state, hook_decision)
         return code
 
-    def ruling(self, code: str) -> Ruling | None:
-        return self._waiting[code].ruling if code in self._waiting else None
+    def hook_decision(self, code: str) -> HookDecision | None:
+        return self._waiting[code].hook_decision if code in self._waiting else None
 
     def redeem(self, code: str, name: str, arguments: Json) -> Ticket | None:
         """Use up the ticket, if it was issued for this very call."""

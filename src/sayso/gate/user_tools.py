@@ -116,7 +116,7 @@ def _adapted(function: Callable[..., Any]) -> Tool:
             raise ToolError(_described(error)) from error
 
     risk = getattr(function, MARK, DEFAULT_RISK)
-    return Tool(run, risk, roams=risk == "write")
+    return Tool(run, risk, writes_anywhere=risk == "write")
 
 
 def as_tool(function: Callable[..., Any]) -> Tool:

@@ -7,9 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sayso.http.bodies import refusal_response
-from sayso.protocol import Refusal
-
-LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
+from sayso.protocol import LOOPBACK_NAMES, Refusal
 
 
 class RequestGuard:

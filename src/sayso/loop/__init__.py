@@ -1,0 +1,1 @@
+"""One turn: briefing, calls, guards, checks, receipt and sub-agents."""

@@ -11,12 +11,12 @@ from sayso.events import (
     CallStarted,
     Emit,
     Event,
-    Fleeting,
     Notice,
     Spent,
     TextDelta,
     ToolCall,
     ToolResult,
+    TransientEvent,
     TurnEnded,
     TurnStatus,
     Usage,
@@ -84,7 +84,7 @@ class Turn:
         """The one event stream: into the log first, and then to whoever listens."""
         if isinstance(event, TextDelta):
             self._reply_so_far.append(event.text)
-        elif not isinstance(event, Fleeting):
+        elif not isinstance(event, TransientEvent):
             self._reply_so_far.clear()
             # A turn that could not begin leaves no conversation behind.
             if self.conversation.requests or not isinstance(event, Notice | TurnEnded):

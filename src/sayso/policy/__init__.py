@@ -1,0 +1,1 @@
+"""Whether a call runs, asks or is denied."""

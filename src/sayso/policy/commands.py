@@ -15,11 +15,11 @@ from sayso.policy.line import Line, reach
 from sayso.policy.rules import ParsedRule, Rules, exact_command
 from sayso.protocol import Mode
 from sayso.sandbox.sandbox import Sandbox
-from sayso.workspace.call import Fence, Verdict
+from sayso.workspace.call import SandboxLevel, Verdict
 from sayso.workspace.workspace import Workspace
 
 MAX_SAVED_LINE = 1000
-FENCES: tuple[Fence, ...] = ("read-only", "workspace", "git")  # by reach
+SANDBOX_LEVELS: tuple[SandboxLevel, ...] = ("read-only", "workspace", "git")  # by reach
 
 
 class CommandJudge:
@@ -34,8 +34,10 @@ class CommandJudge:
         verdict = self._decide(mode, rules)
         if verdict.effect == "ask" and self.leaves:
             verdict = replace(verdict, reason=f"{verdict.reason} It will run outside the sandbox.")
-        fence = FENCES[self.line.reach] if mode != "full" and self._is_fenced else "none"
-        return replace(verdict, fence=fence, writes=self.line.reach > Reach.READ)
+        sandbox_level = (
+            SANDBOX_LEVELS[self.line.reach] if mode != "full" and self._is_fenced else "none"
+        )
+        return replace(verdict, sandbox_level=sandbox_level, writes=self.line.reach > Reach.READ)
 
     def rules_to_offer(self) -> Iterator[tuple[str, ...]]:
         """Sets of allow rules that may cover this line, the most useful first."""

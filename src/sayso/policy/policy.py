@@ -35,7 +35,7 @@ class Policy:
         rules = self.in_force(caller)
         judge, offers = self._judge_of(name, tool, arguments)
         verdict = judge(mode, rules)
-        is_routine = verdict.rule == f"mode {mode}" and verdict.fence != "none"
+        is_routine = verdict.rule == f"mode {mode}" and verdict.sandbox_level != "none"
         if allowed_by and verdict.effect == "ask" and is_routine:
             verdict = replace(verdict, effect="allow", rule=allowed_by)
         if verdict.effect == "ask":
@@ -86,7 +86,7 @@ class Policy:
         if tool.command:
             from sayso.policy.commands import CommandJudge
 
-            leaves = bool(arguments.get("outside_sandbox"))
+            leaves = bool(arguments.get(tool.outside))
             command = CommandJudge(self.workspace, name, arguments[tool.command], leaves)
             return command.judge, command.rules_to_offer()
         if tool.path and tool.risk in ("read", "write"):
@@ -123,7 +123,7 @@ def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -
         does = {"write": "makes a lasting change", "execute": "acts where no sandbox holds it"}
         reason = f"{name} {does.get(tool.risk, f'reaches {host}' if host else 'uses the network')}."
         verdict = Verdict("ask", f"mode {mode}", reason)
-    return replace(verdict, writes=tool.roams or (tool.risk == "execute" and not is_free))
+    return replace(verdict, writes=tool.writes_anywhere or (tool.risk == "execute" and not is_free))
 
 
 def _host_of(url: str) -> str:

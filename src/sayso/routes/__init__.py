@@ -1,1 +1,1 @@
-"""The HTTP side of the tool server."""
+"""The tool server's HTTP and MCP endpoints."""

@@ -1,6 +1,6 @@
 """What the agent asks of the server in the course of a turn."""
 
-from sayso.extensions.hooks import Ruling
+from sayso.extensions.hooks import HookDecision
 from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal
 from sayso.routes.extensions import conventions
@@ -29,7 +29,9 @@ async def briefing(
     `delegated` is true for a sub-agent, whose prompt is not the user's.
     """
     hooked = (
-        Ruling() if delegated else await gate.hooks.run("UserPromptSubmit", caller, prompt=prompt)
+        HookDecision()
+        if delegated
+        else await gate.hooks.run("UserPromptSubmit", caller, prompt=prompt)
     )
     if hooked.effect == "deny":
         return {"blocked": hooked.reason}

@@ -1,0 +1,1 @@
+"""Confines a command, with bubblewrap on Linux and sandbox-exec on macOS."""

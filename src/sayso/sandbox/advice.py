@@ -39,7 +39,7 @@ def advice(layout: Layout, output: str) -> str:
     not_owner = lines("chang(e|ing) ownership") or (refused and layout.root.stat().st_uid != 0)
     in_temp = _names(missing, "/tmp") and str(layout.root) not in missing
     signs = {
-        WRITABLE[layout.fence]: lines(NO_WRITE),
+        WRITABLE[layout.sandbox_level]: lines(NO_WRITE),
         "It reaches no network, and none of this machine's services.": lines(NO_NETWORK),
         f"It hides {', '.join(dict.fromkeys(secrets)):.200}, so leave that out.": secrets,
         "Its /tmp is not the one that file tools see.": in_temp,

@@ -10,7 +10,7 @@ from sayso.sandbox.repositories import Repository
 from sayso.sandbox.survey import Findings
 from sayso.settings import Settings
 from sayso.storage import private_folder
-from sayso.workspace.call import Fence
+from sayso.workspace.call import SandboxLevel
 from sayso.workspace.executables import running_code
 
 # "private" is the sandbox's own temp folder; "throwaway" can be written, but nothing is kept.
@@ -25,15 +25,15 @@ CACHE_VARIABLES = ("XDG_CACHE_HOME", "UV_CACHE_DIR", "GOCACHE")
 class Layout:
     """A path has the access of the nearest entry above it."""
 
-    def __init__(self, settings: Settings, fence: Fence, findings: Findings) -> None:
-        self.root, self.fence = settings.workspace, fence
+    def __init__(self, settings: Settings, sandbox_level: SandboxLevel, findings: Findings) -> None:
+        self.root, self.sandbox_level = settings.workspace, sandbox_level
         self._entries: dict[Path, Access] = {Path("/"): "read", TEMP: "private"}
         self._hide_sockets()
         self._show_what_is_in_temp(findings.repositories)
         for folder in _caches():
             if not folder.is_relative_to(self.root) and self.access(folder) != "throwaway":
                 self._entries[folder] = "throwaway"
-        self._entries[self.root] = "read" if fence == "read-only" else "write"
+        self._entries[self.root] = "read" if sandbox_level == "read-only" else "write"
 
         configuration = (settings.folder / name for name in (".sayso", ".claude", ".mcp.json"))
         for path in (self.root / ".sayso", *configuration):
@@ -75,13 +75,15 @@ class Layout:
 
     def _protect_repository(self, repository: Repository) -> None:
         for folder in repository.folders:
-            if self.fence == "git" and repository.serves(self.root, self.access(folder) == "write"):
+            if self.sandbox_level == "git" and repository.serves(
+                self.root, self.access(folder) == "write"
+            ):
                 self._entries[folder] = "write"
             else:
                 self._protect(folder)
         if not repository.marker.is_dir():
             self._protect(repository.marker)
-        if self.fence == "git":
+        if self.sandbox_level == "git":
             for path in repository.controls():
                 self._protect(Path(os.path.realpath(path)), pinned=True)
 

@@ -21,7 +21,7 @@ from sayso.sandbox.placeholder import placeholder
 from sayso.sandbox.seatbelt import Seatbelt
 from sayso.sandbox.survey import Findings, Survey
 from sayso.sandbox.unstaged import ignoring
-from sayso.workspace.call import Fence, ToolError
+from sayso.workspace.call import SandboxLevel, ToolError
 from sayso.workspace.executables import trusted_path
 from sayso.workspace.workspace import Workspace
 
@@ -58,15 +58,15 @@ class Sandbox:
         return f"It ran with no sandbox. {self._problem}" if self._problem else ""
 
     async def enclose(
-        self, command: str, fence: Fence, variables: dict[str, str], until: ExitStack
+        self, command: str, sandbox_level: SandboxLevel, variables: dict[str, str], until: ExitStack
     ) -> Enclosure:
         """How to start one command. Close `until` when it has ended."""
         survey = self._workspace.part(Survey)
         walls, findings = await asyncio.to_thread(lambda: (self._working_walls(), survey.look()))
         masked, own = list(findings.secrets), self._workspace.root / ".sayso"
-        if fence != "read-only" and until.enter_context(placeholder(own)):
+        if sandbox_level != "read-only" and until.enter_context(placeholder(own)):
             masked.append(own)
-        layout = Layout(self._workspace.settings, fence, findings)
+        layout = Layout(self._workspace.settings, sandbox_level, findings)
 
         # A proxy is out of reach, and would swallow requests to localhost too.
         variables = {n: v for n, v in variables.items() if not n.lower().endswith("_proxy")}
@@ -74,7 +74,7 @@ class Sandbox:
         if not walls.overlays or layout.access(Path.home() / ".cache") == "read":
             variables["XDG_CACHE_HOME"] = f"{walls.temp}/.cache"
         wrapper = walls.wrapper(layout)
-        if fence == "git" or re.search(r"\bgit (-C \S+ )?clean\b", command):
+        if sandbox_level == "git" or re.search(r"\bgit (-C \S+ )?clean\b", command):
             wrapper += ignoring(masked, findings.repositories)
         return Enclosure(wrapper, variables, partial(advice, layout))
 

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces, for both processes."""

@@ -17,7 +17,7 @@ from sayso.models.base import NoModel
 from sayso.protocol import Caller, Json, SaysoError
 from sayso.settings import Settings
 from sayso.ui.commands.table import Command
-from sayso.ui.front import Front
+from sayso.ui.frontend import Frontend
 
 if TYPE_CHECKING:
     from sayso.agent import Agent
@@ -27,8 +27,10 @@ SILENCE_SECONDS = 30.0
 
 
 class Context:
-    def __init__(self, settings: Settings, front: Front, server: ToolServer | None = None) -> None:
-        self._first_settings, self.front = settings, front
+    def __init__(
+        self, settings: Settings, frontend: Frontend, server: ToolServer | None = None
+    ) -> None:
+        self._first_settings, self.frontend = settings, frontend
         self._server = server
         self._running: asyncio.Task[Any] | None = None
         self.in_turn = False
@@ -51,7 +53,7 @@ class Context:
         server = self.start_server()
         from sayso.agent import Agent
 
-        return Agent(settings=self.settings, server=server, approve=self.front.approve)
+        return Agent(settings=self.settings, server=server, approve=self.frontend.approve)
 
     @property
     def caller(self) -> Caller:
@@ -80,7 +82,7 @@ class Context:
 
     async def turn(self, text: str, check: str = "") -> TurnEnded:
         """Take one turn, and draw it."""
-        if self.front.can_ask and not is_arithmetic(text, self.agent.conversation):
+        if self.frontend.can_ask and not is_arithmetic(text, self.agent.conversation):
             await self._offer_embedded_model()
         last: Event | None = None
         ended = TurnEnded("interrupted", reason="Interrupted.")
@@ -88,14 +90,14 @@ class Context:
         def show(event: Event) -> None:
             nonlocal last, ended
             last, ended = event, event if isinstance(event, TurnEnded) else ended
-            self.front.show(event)
+            self.frontend.show(event)
 
         async def tell_of_silence() -> None:
             for ticks in itertools.count(1):
                 before = last
                 await asyncio.sleep(SILENCE_SECONDS)
                 if last is before and not isinstance(last, ApprovalAsked):
-                    self.front.show_silence(ticks * SILENCE_SECONDS)
+                    self.frontend.show_silence(ticks * SILENCE_SECONDS)
 
         self.in_turn, clock = True, asyncio.create_task(tell_of_silence())
         try:
@@ -126,7 +128,7 @@ class Context:
         def leave(number: int) -> None:
             loop.remove_signal_handler(number)  # a second one ends it at once
             # With nobody at the keys, a stopped turn is the end, and still gives its result.
-            (program if self.front.attended else self._running or program).cancel()
+            (program if self.frontend.attended else self._running or program).cancel()
 
         loop.add_signal_handler(signal.SIGINT, self.interrupt)
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -137,7 +139,7 @@ class Context:
         if self._running:
             self._running.cancel()
         else:
-            self.front.interrupt_idle()
+            self.frontend.interrupt_idle()
 
     async def close(self) -> None:
         if "agent" in vars(self):
@@ -157,5 +159,5 @@ class Context:
             question = (
                 f"Run the embedded model on this machine? It downloads {DOWNLOAD_SIZE}, once."
             )
-            if await self.front.confirm(question, about):
+            if await self.frontend.confirm(question, about):
                 self.agent.model = choose_model(self.settings, "local")

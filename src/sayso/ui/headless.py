@@ -9,14 +9,14 @@ from sayso.protocol import UsageError
 from sayso.ui import keyboard
 from sayso.ui.cli import EXIT_STATUS
 from sayso.ui.context import Context
-from sayso.ui.front import Front
+from sayso.ui.frontend import Frontend
 from sayso.ui.result import result_object
-from sayso.ui.terminal.choose import front_for_repl
+from sayso.ui.terminal.choose import frontend_for_repl
 
 PIPE_WAIT_SECONDS = 3
 
 
-class JsonFront(Front):
+class JsonFrontend(Frontend):
     """Keeps stdout for JSON: with `streamed`, one event a line."""
 
     def __init__(self, streamed: bool) -> None:
@@ -33,21 +33,21 @@ class JsonFront(Front):
             self.note(f"sayso: {ended.reason}")
 
 
-def front_for(arguments: Namespace) -> Front:
+def frontend_for(arguments: Namespace) -> Frontend:
     if arguments.command:
-        return JsonFront(streamed=False) if vars(arguments).get("json") else Front()
+        return JsonFrontend(streamed=False) if vars(arguments).get("json") else Frontend()
     if arguments.output_format == "text":
-        return front_for_repl(arguments.plain) if arguments.prompt is None else Front()
+        return frontend_for_repl(arguments.plain) if arguments.prompt is None else Frontend()
     if arguments.prompt is None:
         raise UsageError("--output-format needs a task. Give one with -p, or pipe one to -p -.")
-    return JsonFront(streamed=arguments.output_format == "stream-json")
+    return JsonFrontend(streamed=arguments.output_format == "stream-json")
 
 
 async def run_once(context: Context, prompt: str) -> int:
     agent = context.agent  # loads before any wait on the pipe
     ended = await context.turn(await _task(context, prompt))
-    if isinstance(context.front, JsonFront):
-        context.front.say_json(result_object(ended, agent.conversation.id))
+    if isinstance(context.frontend, JsonFrontend):
+        context.frontend.say_json(result_object(ended, agent.conversation.id))
     return EXIT_STATUS[ended.status]
 
 
@@ -55,21 +55,21 @@ def report_failure(arguments: Namespace, error: Exception) -> int:
     """Give the exit status. A script that asked for JSON gets it, though no turn has ended."""
     status: TurnStatus = "misconfigured" if isinstance(error, UsageError) else "failed"
     with suppress(OSError):  # writing may be what failed
-        (front := Front()).note(f"sayso: {error}")
+        (frontend := Frontend()).note(f"sayso: {error}")
         if arguments.prompt is not None and arguments.output_format != "text":
-            front.say_json(result_object(TurnEnded(status, reason=str(error)), ""))
+            frontend.say_json(result_object(TurnEnded(status, reason=str(error)), ""))
     return EXIT_STATUS[status]
 
 
 async def _task(context: Context, prompt: str) -> str:
     if prompt == "-":
         if os.isatty(0):
-            context.front.note("Type the task, and end it with Ctrl-D.")
+            context.frontend.note("Type the task, and end it with Ctrl-D.")
         prompt = await keyboard.read_piped(None) or ""
     elif not os.isatty(0):
         piped = await keyboard.read_piped(PIPE_WAIT_SECONDS)
         if piped is None:
-            context.front.note(
+            context.frontend.note(
                 f"No piped input came in {PIPE_WAIT_SECONDS} s, so none is attached. "
                 "To wait for it, use -p -. To skip this wait, add </dev/null."
             )

@@ -32,7 +32,7 @@ async def handle_line(context: Context, line: str) -> int:
     """Give the exit status that the line earned. No error ends the REPL."""
     status = await context.interruptible(_handle(context, line))
     if status is None:
-        context.front.note("Stopped.")
+        context.frontend.note("Stopped.")
         return EXIT_STATUS["interrupted"]
     return status
 
@@ -47,7 +47,7 @@ async def _handle(context: Context, line: str) -> int:
     except BrokenPipeError:
         raise
     except (SaysoError, OSError) as error:
-        context.front.note(f"sayso: {error}")
+        context.frontend.note(f"sayso: {error}")
         return EXIT_STATUS["misconfigured" if isinstance(error, UsageError) else "failed"]
 
 
@@ -56,10 +56,10 @@ async def _shell(context: Context, command: str) -> int:
     if not command:
         raise UsageError("Put a command after the !, as in: !git status")
     agent = context.agent
-    context.front.show(CallStarted(call := ToolCall("typed", "Bash", {"command": command})))
+    context.frontend.show(CallStarted(call := ToolCall("typed", "Bash", {"command": command})))
 
     def show(text: str) -> None:
-        context.front.show(OutputDelta(call.id, text))
+        context.frontend.show(OutputDelta(call.id, text))
 
     send = partial(agent.client.call, call.name, call.arguments, context.caller, show)
     try:
@@ -71,7 +71,7 @@ async def _shell(context: Context, command: str) -> int:
     parts = [str(result.get(name, "")).rstrip("\n") for name in ("stdout", "stderr", "error")]
     status = f"(exit {result['exit_code']})" if result.get("exit_code") else ""
     output = "\n".join(filter(None, [*parts, status]))
-    context.front.say(output)
+    context.frontend.say(output)
     agent.conversation.attachments.append(("command_run_by_user", f"$ {command}\n{output}"))
     return 0
 

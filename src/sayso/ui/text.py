@@ -1,19 +1,10 @@
-"""Puts events into words, and makes any text safe to print."""
+"""Puts events into words."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 
 from sayso.events import ToolCall, ToolResult, Usage
 from sayso.protocol import Json
-
-# Control characters, lone surrogates, and the marks that reorder text on the screen.
-UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Escape whatever a terminal would act on. Nothing is dropped, so nothing can hide."""
-    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str, width: int = 100) -> str:

@@ -4,7 +4,8 @@ import html
 import json
 
 from sayso.protocol import Json
-from sayso.ui.text import describe_usage, one_line, printable
+from sayso.protocol.text import printable
+from sayso.ui.text import describe_usage, one_line
 
 HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width">

@@ -2,7 +2,7 @@
 
 from sayso.settings import Settings, trust
 from sayso.settings.options import SECRET_VARIABLES
-from sayso.ui.front import Front
+from sayso.ui.frontend import Frontend
 
 
 def what_trust_allows(settings: Settings) -> list[str]:
@@ -15,18 +15,18 @@ def what_trust_allows(settings: Settings) -> list[str]:
     return values + [f"the code that {path} runs" for path in trust.runnable_files(settings.folder)]
 
 
-async def offer_trust(settings: Settings, front: Front, may_ask: bool) -> bool:
+async def offer_trust(settings: Settings, frontend: Frontend, may_ask: bool) -> bool:
     """Say whether the user has just trusted the folder."""
     if settings.trusted or not (listed := what_trust_allows(settings)):
         return False
-    if may_ask and front.can_ask:
+    if may_ask and frontend.can_ask:
         about = "\n  ".join(
             ["This folder's configuration can redirect traffic or run code:", *listed]
         )
-        if await front.confirm("Trust it, until it changes?", about):
+        if await frontend.confirm("Trust it, until it changes?", about):
             trust.remember(settings)
             return True
-    front.note(skipped_notice(settings))
+    frontend.note(skipped_notice(settings))
     return False
 
 

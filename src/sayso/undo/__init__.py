@@ -1,0 +1,1 @@
+"""Snapshots of what each call changed, restoring them, and their reports."""

@@ -35,11 +35,11 @@ class Checkpoints:
 
     @asynccontextmanager
     async def recording(
-        self, caller: Caller, file: Path | None, lingers: bool = False
+        self, caller: Caller, file: Path | None, leaves_process: bool = False
     ) -> AsyncIterator[None]:
         """Record what the body changes: in one file, or with None, anywhere in the workspace.
 
-        `lingers` says that it leaves a process running, whose later changes go unrecorded.
+        `leaves_process` says that it leaves a process running, whose later changes go unrecorded.
         """
         leases: list[Lease] = []  # filled in the thread, since a cancel would lose a return value
         heartbeat = asyncio.create_task(_beat(leases))
@@ -52,15 +52,15 @@ class Checkpoints:
         finally:
             heartbeat.cancel()
             if leases:
-                await to_the_end(lambda: self._finish(leases[0], lingers))
+                await to_the_end(lambda: self._finish(leases[0], leaves_process))
 
     async def close(self) -> None:
         if self._recorder:
             await asyncio.to_thread(self._recorder.close)
 
-    def _finish(self, lease: "Lease", lingers: bool) -> None:
+    def _finish(self, lease: "Lease", leaves_process: bool) -> None:
         try:
-            self.recorder().finish(lease, lingers)
+            self.recorder().finish(lease, leaves_process)
         except OSError as error:  # the call has run, so its result must still be given
             logging.getLogger("uvicorn.error").warning("A call is not recorded yet: %s", error)
 

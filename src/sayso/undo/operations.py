@@ -6,10 +6,9 @@ from datetime import datetime
 from pathlib import Path
 
 from sayso.filesystem.diffs import unified_diff
-from sayso.filesystem.text import decoded
+from sayso.filesystem.text import decoded, is_binary
 from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json
-from sayso.toolbox.files.access import is_binary
 from sayso.undo.checkpoints import Checkpoints
 from sayso.undo.history import changed_by, flip, next_turn
 from sayso.undo.recorder import Recorder

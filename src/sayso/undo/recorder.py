@@ -68,16 +68,16 @@ class Recorder:
             on_failure.pop_all()
         return lease
 
-    def finish(self, lease: Lease, lingers: bool) -> None:
+    def finish(self, lease: Lease, leaves_process: bool) -> None:
         """If this fails, the call is left as if its server had died, and is recorded later."""
         try:
-            with self.caught_up(lease.path.name, lingers):
+            with self.caught_up(lease.path.name, leaves_process):
                 self.store.tidy()
         finally:
             lease.release()
 
     @contextmanager
-    def caught_up(self, finished: str = "", lingers: bool = False) -> Iterator[bool]:
+    def caught_up(self, finished: str = "", leaves_process: bool = False) -> Iterator[bool]:
         """Hold the store, with every change so far recorded. Gives whether a command is running."""
         with self.store.transaction(self.tree.forget):
             calls = self.store.open_calls()
@@ -88,7 +88,7 @@ class Recorder:
                 author = max(commands, key=lambda call: (call.id == finished, not ends[call.id]))
                 self._record_command(author, calls, ends[author.id])
             for call in over:
-                caveat = self._caveat(call, lingers and call.id == finished)
+                caveat = self._caveat(call, leaves_process and call.id == finished)
                 self.store.record(call, self._file_changes(call, ends[call.id]), caveat)
                 self.store.close_call(call)
             yield any(call not in over for call in commands)
@@ -119,8 +119,8 @@ class Recorder:
         )
         return [d.as_change(_lateness(d, end)) for d in differences if d.is_real]
 
-    def _caveat(self, call: OpenCall, lingers: bool) -> str:
-        if lingers:
+    def _caveat(self, call: OpenCall, leaves_process: bool) -> str:
+        if leaves_process:
             return BACKGROUND
         if call.files or not self.tree.left_out:
             return ""

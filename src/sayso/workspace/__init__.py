@@ -1,0 +1,1 @@
+"""What all of the server stands on: Workspace, Call, Tool and secrets."""

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from sayso.protocol import Caller, Effect, Json
+from sayso.protocol import Caller, Decider, Effect, Json
 from sayso.workspace.workspace import Workspace
 
 # What a command may change: nothing, the workspace, the workspace and .git, or anything at all.
-Fence = Literal["read-only", "workspace", "git", "none"]
+SandboxLevel = Literal["read-only", "workspace", "git", "none"]
 Output = Callable[[str], Awaitable[None]]
 
 
@@ -24,8 +24,9 @@ class Verdict:
     rule: str  # what decided: a rule and its file, or a mode
     reason: str = ""  # in words for the user and the model
     writes: bool = False  # whether it can change the workspace, and so needs a checkpoint
-    fence: Fence = "workspace"
+    sandbox_level: SandboxLevel = "workspace"
     always: tuple[str, ...] = ()  # the narrow allow rules that an "always" would save
+    decided_by: Decider = "rule"  # `rule` in a form that code can test
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Call:
 
     workspace: Workspace
     caller: Caller = Caller()
-    fence: Fence = "workspace"
+    sandbox_level: SandboxLevel = "workspace"
     output: Output = discard  # shows text to the caller while the tool runs
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from sayso.protocol import Example, Json, Refusal, Risk, ToolSpec
+from sayso.protocol import Example, Json, Refusal, Risk, ToolKind, ToolSpec
 from sayso.settings import load_settings
 from sayso.workspace.call import Call, Proposal, ToolError
 from sayso.workspace.workspace import Workspace
@@ -34,8 +34,11 @@ class Tool:
     path: str = ""  # the argument that policy judges as a path,
     command: str = ""  # as a shell command,
     url: str = ""  # or as an address
+    outside: str = ""  # the switch with which a command leaves the sandbox,
+    background: str = ""  # and the one with which it goes on after the call
+    kind: ToolKind = "other"
     harmless: bool = False  # runs in every mode without asking, unless a rule names it
-    roams: bool = False  # a "write" tool that may change any file, so undo must watch them all
+    writes_anywhere: bool = False  # a "write" tool that may change any file: undo watches them all
     public: bool = False  # answers without the token
     on_demand: bool = False  # left out of the model's list, and reached through the finder
     guide: Guide = Guide()
@@ -44,7 +47,13 @@ class Tool:
         description = " ".join((inspect.getdoc(self.function) or "").split())
         guide = self.guide
         return ToolSpec(
-            name, description, self._parameters, guide.examples, guide.returns, self.on_demand
+            name,
+            description,
+            self._parameters,
+            guide.examples,
+            guide.returns,
+            self.on_demand,
+            self.kind,
         )
 
     def validate(self, arguments: Json) -> Json:

@@ -13,14 +13,14 @@ from sayso.settings import load_settings
 from sayso.toolbox.memory import operations
 from sayso.toolbox.memory.page import blocks_of
 from sayso.ui.context import Context
-from sayso.ui.front import Front
+from sayso.ui.frontend import Frontend
 from sayso.ui.slash import handle_line
 from support.paths import FIXTURES
 from support.scripts import ScriptedModel, call
 from support.serving import TOKEN
 
 
-class Unattended(Front):
+class Unattended(Frontend):
     can_ask = False
 
 

@@ -22,9 +22,11 @@ async def test_nothing_waits_for_stdin_a_pager_an_editor_or_a_terminal(
     (workspace / "a").write_text("2")
     for name in ("PAGER", "GIT_PAGER", "EDITOR", "GIT_EDITOR"):
         monkeypatch.setenv(name, "sleep 99;")
-    fence = "none" if shell.fence == "none" else "git"
+    sandbox_level = "none" if shell.sandbox_level == "none" else "git"
 
-    result = await shell.run("read x; read y </dev/tty; git -p log; git commit -a", fence=fence)
+    result = await shell.run(
+        "read x; read y </dev/tty; git -p log; git commit -a", sandbox_level=sandbox_level
+    )
 
     assert "First" in result["stdout"]
     assert "empty commit message" in result["stderr"]

@@ -16,7 +16,7 @@ from sayso.workspace.call import Call
 from sayso.workspace.workspace import Workspace
 from sayso.settings import load_settings
 from sayso.toolbox.shell.tools import bash
-asyncio.run(bash(Call(Workspace(load_settings()), fence=sys.argv[1]), sys.argv[2]))
+asyncio.run(bash(Call(Workspace(load_settings()), sandbox_level=sys.argv[1]), sys.argv[2]))
 """
 
 
@@ -26,7 +26,7 @@ async def test_a_background_child_is_not_waited_for_and_does_not_outlive_the_ser
     result = await shell.run("(sleep 300 &); printf up", timeout=20_000)
 
     assert (result["stdout"], result["exit_code"]) == ("up", 0)
-    if shell.fence != "none":
+    if shell.sandbox_level != "none":
         assert "run_in_background" in result["note"]
     await shell.workspace.close()
     await eventually(lambda: not sleepers(workspace))
@@ -79,7 +79,7 @@ async def test_a_stopped_command_may_tidy_up_and_others_run_on(shell, workspace,
 @pytest.mark.needs("setsid", "timeout")
 async def test_kill_9_of_the_server_ends_the_whole_tree(shell, workspace, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    program = [sys.executable, "-c", DOOMED_SERVER, shell.fence, RUNAWAYS]
+    program = [sys.executable, "-c", DOOMED_SERVER, shell.sandbox_level, RUNAWAYS]
     with subprocess.Popen(program, cwd=workspace) as server:
         try:
             await eventually(lambda: len(sleepers(workspace)) == 4)

@@ -1,0 +1,1 @@
+"""The user's MCP servers, as tools that pass the gate."""

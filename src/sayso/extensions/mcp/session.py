@@ -13,8 +13,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 
-from sayso.http.guard import LOOPBACK_NAMES
-from sayso.protocol import Json
+from sayso.protocol import LOOPBACK_NAMES, Json
 from sayso.settings.mcp import ServerEntry
 from sayso.storage import open_for_append
 from sayso.workspace.call import Output, ToolError

@@ -15,6 +15,7 @@ from sayso.models.providers import Dialect, Remedy
 from sayso.models.wire.failures import Rejected
 from sayso.models.wire.transport import encoded
 from sayso.protocol import Json
+from sayso.protocol.text import CHARACTERS_A_TOKEN
 
 # With this many tokens left in the window, the model is told. With more, its own limit is near
 # enough; with fewer, the estimate is too rough, and the server decides.
@@ -31,7 +32,7 @@ NO_TEMPLATE = Remedy(
 class ChatModel(RemoteModel):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
-        self._bytes_a_token = 3.5  # until a reply tells
+        self._bytes_a_token = CHARACTERS_A_TOKEN  # until a reply tells
         self._warned = self._template_checked = False
         if endpoint.api == "ollama":
             self._speak(Dialect(tools=False, images=False))

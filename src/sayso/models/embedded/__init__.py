@@ -1,0 +1,1 @@
+"""The small model that sayso runs itself."""

@@ -1,0 +1,1 @@
+"""Leads a small model through a request, one narrow question at a time."""

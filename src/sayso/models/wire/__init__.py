@@ -1,0 +1,1 @@
+"""HTTP to a provider: connections, retries, and what a failure means."""

@@ -13,12 +13,11 @@ import openai
 
 from sayso.models.base import Endpoint, ModelError
 from sayso.models.wire.failures import Transient, failure, quoted
-from sayso.protocol import Json
+from sayso.protocol import LOOPBACK_NAMES, Json
 
 CONNECT_SECONDS = 10
 GET_SECONDS = 3
 MAX_REPLY_BYTES = 256 << 20
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 _certificates = cache(httpx2.create_ssl_context)  # slow to read, and each turn connects afresh
 
@@ -34,7 +33,7 @@ class Connection:
         try:
             # A proxy cannot reach this machine's own ports.
             http = httpx2.AsyncClient(
-                verify=tls, follow_redirects=True, trust_env=where.hostname not in LOOPBACK
+                verify=tls, follow_redirects=True, trust_env=where.hostname not in LOOPBACK_NAMES
             )
         except (ImportError, ValueError, httpx2.InvalidURL) as error:
             raise ModelError(f"Cannot use the proxy that the environment names: {error}") from None

@@ -1,0 +1,1 @@
+"""Reads a command line. It knows no rule."""

@@ -1,0 +1,1 @@
+"""@mentions: finding them in a prompt, attaching them, and completing them."""

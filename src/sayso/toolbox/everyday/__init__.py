@@ -1,0 +1,1 @@
+"""The clock, translation, weather and left-to-right arithmetic."""

@@ -6,8 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError
 
-from sayso.http.guard import LOOPBACK_NAMES
-from sayso.protocol import Json
+from sayso.protocol import LOOPBACK_NAMES, Json
 from sayso.workspace.call import ToolError
 
 Reply = TypeVar("Reply", bound=BaseModel)

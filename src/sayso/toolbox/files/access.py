@@ -10,10 +10,10 @@ from typing import Annotated, BinaryIO
 
 from pydantic import AfterValidator
 
+from sayso.filesystem.text import is_binary
 from sayso.workspace.call import ToolError
 
 MAX_FILE_BYTES = 32 << 20  # of a file that is held in memory whole
-SNIFFED_BYTES = 64 << 10
 _ADVICE = {
     errno.ENOENT: "does not exist. Glob finds files by name.",
     errno.ENOTDIR: "cannot exist: a part of that path is a file, not a folder.",
@@ -60,10 +60,6 @@ def open_regular(path: Path, shown: str) -> BinaryIO:
         raise ToolError(f"{shown} is a pipe, socket or device. Name a regular file.")
     # It may have become a pipe this very moment, and opening one would wait for ever.
     return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
-
-
-def is_binary(data: bytes) -> bool:
-    return b"\0" in data[:SNIFFED_BYTES]
 
 
 def require_text(data: bytes, shown: str) -> None:

@@ -5,9 +5,9 @@ from functools import partial
 
 from sayso.filesystem.atomic import replace_bytes
 from sayso.filesystem.diffs import unified_diff
-from sayso.filesystem.text import decoded, encoded, valid
+from sayso.filesystem.text import decoded, encoded, is_binary, valid
 from sayso.protocol import Json
-from sayso.toolbox.files.access import MAX_FILE_BYTES, explaining, is_binary, open_regular
+from sayso.toolbox.files.access import MAX_FILE_BYTES, explaining, open_regular
 from sayso.toolbox.files.seen import SeenFiles
 from sayso.toolbox.files.syntax import syntax_warning
 from sayso.workspace.call import Call, Proposal, ToolError
@@ -26,7 +26,7 @@ class Target:
         if file_path.endswith("/"):
             raise ToolError(f"{file_path} names a folder. Add the file's name.")
         self.data = self._load()
-        conversation = call.caller.conversation
+        conversation = call.caller.reader
         if self.data is not None and self._seen.is_stale(conversation, self.path, self.data):
             raise self._changed()
 
@@ -53,7 +53,7 @@ class Target:
             with explaining(self.shown):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 replace_bytes(self.path, data)
-        self._seen.note_write(self.call.caller.conversation, self.path, data)
+        self._seen.note_write(self.call.caller.reader, self.path, data)
         warning = syntax_warning(self.path, self.data, data)
         return result | {"warning": warning} if warning else result
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from sayso.filesystem.text import BOM, decoded, plain, restyled, spliced
+from sayso.filesystem.text import BOM, decoded, is_binary, plain, restyled, spliced
 from sayso.protocol import Example
-from sayso.toolbox.files.access import Name, Text, is_binary, require_text
+from sayso.toolbox.files.access import Name, Text, require_text
 from sayso.toolbox.files.changes import Target
 from sayso.toolbox.files.nearest import nearest_lines
 from sayso.workspace.call import Call, Proposal, ToolError

@@ -49,7 +49,7 @@ def read(
     shown = valid(call.workspace.shown(path))
     with explaining(shown), open_regular(path, shown) as file:
         data = file.read(MAX_FILE_BYTES + 1)
-        call.workspace.part(SeenFiles).note(call.caller.conversation, path, data)
+        call.workspace.part(SeenFiles).note(call.caller.reader, path, data)
         if image := _IMAGE.match(data):
             return {"file_path": shown} | _image(data, f"image/{image.lastgroup}")
         require_text(data, shown)

@@ -1,0 +1,1 @@
+"""The code index, and the search_code tool."""

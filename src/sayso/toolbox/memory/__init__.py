@@ -1,0 +1,1 @@
+"""Notes and summaries that outlast a conversation."""

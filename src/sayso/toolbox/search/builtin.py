@@ -9,8 +9,8 @@ from contextlib import suppress
 import regex
 
 from sayso.filesystem.listing import walk
-from sayso.filesystem.text import BOM, decoded, plain
-from sayso.toolbox.files.access import MAX_FILE_BYTES, SNIFFED_BYTES, is_binary
+from sayso.filesystem.text import BOM, SNIFFED_BYTES, decoded, is_binary, plain
+from sayso.toolbox.files.access import MAX_FILE_BYTES
 from sayso.toolbox.search.query import Line, Query
 from sayso.toolbox.search.scope import Deadline, Scope, matcher
 from sayso.workspace.call import ToolError

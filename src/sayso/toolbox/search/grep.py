@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sayso.filesystem.ignores import IgnoresByFolder
-from sayso.filesystem.text import valid
+from sayso.filesystem.text import SNIFFED_BYTES, valid
 from sayso.protocol import Example, Json
-from sayso.toolbox.files.access import SNIFFED_BYTES, Name, explaining, open_regular, require_text
+from sayso.toolbox.files.access import Name, explaining, open_regular, require_text
 from sayso.toolbox.search.filters import FileFilter
 from sayso.toolbox.search.pages import MAX_ENTRIES, Page
 from sayso.toolbox.search.query import Engine, Line, Query

@@ -1,0 +1,1 @@
+"""The Bash and Jobs tools, and the processes behind them."""

@@ -10,7 +10,7 @@ from secrets import token_hex
 from sayso.sandbox.sandbox import Sandbox
 from sayso.storage import private_folder
 from sayso.toolbox.shell.job import Job
-from sayso.workspace.call import Fence, ToolError
+from sayso.workspace.call import SandboxLevel, ToolError
 from sayso.workspace.environment import command_environment
 from sayso.workspace.workspace import Workspace
 
@@ -30,7 +30,7 @@ class Processes:
         self._sweeper: subprocess.Popen[bytes] | None = None
         self.jobs: dict[str, Job] = {}
 
-    async def start(self, command: str, fence: Fence, background: bool) -> Job:
+    async def start(self, command: str, sandbox_level: SandboxLevel, background: bool) -> Job:
         if background and len(self._running()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} commands are running already. Stop one with Jobs.")
         root = self._workspace.root
@@ -38,12 +38,12 @@ class Processes:
         try:
             wrapper: list[str] = []
             variables, job.explain = command_environment(root), self._sandbox.absence
-            if fence != "none":
+            if sandbox_level != "none":
                 enclosure = await self._sandbox.enclose(
-                    command, fence, variables, job.while_running
+                    command, sandbox_level, variables, job.while_running
                 )
                 wrapper, variables, job.explain = enclosure
-            if fence == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
+            if sandbox_level == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
                 self._start_sweeper()
             # Without the wait, `server &` would count as ended at once.
             script = f"trap wait EXIT; {command}" if background else command
@@ -52,7 +52,7 @@ class Processes:
             job.while_running.close()
             job.discard_output()
             raise
-        if background and fence != "none":
+        if background and sandbox_level != "none":
             job.accompany(self._sandbox.relay(job.pid, job.urls))
         return job
 

@@ -47,7 +47,7 @@ async def bash(
     no network. outside_sandbox asks the user to lift that. Run servers in the background."""
     processes = call.workspace.part(Processes)
     try:
-        job = await processes.start(command, call.fence, run_in_background)
+        job = await processes.start(command, call.sandbox_level, run_in_background)
     except OSError as error:
         raise ToolError(f"The command could not start: {error}") from None
     if run_in_background:
@@ -74,7 +74,7 @@ async def bash(
         result.pop("exit_code", None)  # it would be that of our own signal
         fix = f"Raise timeout (at most {MAX_MS}), or set run_in_background."
         raise ToolError(f"Timed out after {limit} ms, and was stopped. {fix}", **result)
-    if call.fence != "none" and LEAVES_A_CHILD.search(command.partition("<<")[0]):
+    if call.sandbox_level != "none" and LEAVES_A_CHILD.search(command.partition("<<")[0]):
         result["note"] = "What `&` starts ends with its command. To keep it, set run_in_background."
     return result
 

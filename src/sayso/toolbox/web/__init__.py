@@ -1,1 +1,1 @@
-"""Where a fetch or the browser may connect."""
+"""WebFetch and the browser, and the guard on where they may go."""

@@ -1,0 +1,1 @@
+"""`sayso acp`: the agent inside an editor."""

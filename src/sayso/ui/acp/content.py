@@ -6,7 +6,8 @@ from pathlib import Path
 from acp import schema
 
 from sayso.events import ToolResult
-from sayso.ui.text import describe_result, printable
+from sayso.protocol.text import printable
+from sayso.ui.text import describe_result
 
 Content = schema.ContentToolCallContent | schema.FileEditToolCallContent
 DIFF_HEAD = re.compile(r"--- (?P<old>.*)\n\+\+\+ b/(?P<name>.*)\n")

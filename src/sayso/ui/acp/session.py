@@ -8,9 +8,9 @@ from acp import Client, RequestError, schema
 from sayso.agent import Agent
 from sayso.events import Answer, ApprovalAsked, Event, Notice, TurnEnded, UserMessage
 from sayso.protocol import SaysoError, UsageError
+from sayso.protocol.text import printable
 from sayso.ui.acp.prompts import Block, read_prompt
 from sayso.ui.acp.updates import Updates
-from sayso.ui.text import printable
 
 
 class Session:

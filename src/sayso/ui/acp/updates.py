@@ -24,8 +24,9 @@ from sayso.events import (
     UserMessage,
     Waiting,
 )
+from sayso.protocol.text import printable
 from sayso.ui.acp.content import Content, diff_or_text, prose, result_content, verbatim, words
-from sayso.ui.text import describe_call, printable
+from sayso.ui.text import describe_call
 
 LIVE_CHARACTERS = 4000  # each update replaces the output that is shown
 TOOLS_BY_KIND: dict[schema.ToolKind, tuple[str, ...]] = {

@@ -1,0 +1,1 @@
+"""`sayso serve --chat`: conversations over HTTP."""

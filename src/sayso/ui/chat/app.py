@@ -1,4 +1,4 @@
-"""`sayso serve --chat`: conversations over HTTP, in front of one tool server."""
+"""`sayso serve --chat`: conversations over HTTP, in frontend of one tool server."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -19,8 +19,8 @@ from sayso.http.identity import NO_TOKEN, holds_token
 from sayso.protocol import Mode, Refusal
 from sayso.settings import Settings
 from sayso.telemetry import tracing
-from sayso.ui.chat.desk import Desk
-from sayso.ui.chat.exchange import EVENT_STREAM, Exchange
+from sayso.ui.chat.response import EVENT_STREAM, ChatResponse
+from sayso.ui.chat.sessions import ChatSessions
 
 
 class Body(BaseModel):
@@ -43,7 +43,7 @@ B = TypeVar("B", bound=Body)
 
 
 def create_chat_app(settings: Settings, token: str) -> Starlette:
-    desk = Desk(settings)
+    sessions = ChatSessions(settings)
 
     async def read(request: Request, shape: type[B]) -> B:
         if not holds_token(request.headers.get("Authorization"), token):
@@ -63,11 +63,11 @@ def create_chat_app(settings: Settings, token: str) -> Starlette:
         body = await read(request, ChatBody)
         tracing.PARENT.set(request.headers.get("traceparent", ""))
         streamed = EVENT_STREAM in request.headers.get("Accept", "").lower()
-        return Exchange(desk, body.message, body.session_id or "", body.mode, streamed)
+        return ChatResponse(sessions, body.message, body.session_id or "", body.mode, streamed)
 
     async def approve(request: Request) -> Response:
         body = await read(request, ApprovalBody)
-        desk.answer(body.ticket, Answer(body.choice, body.message))
+        sessions.answer(body.ticket, Answer(body.choice, body.message))
         return json_response({"status": "ok"})
 
     async def refuse(request: Request, error: Exception) -> Response:
@@ -80,7 +80,7 @@ def create_chat_app(settings: Settings, token: str) -> Starlette:
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         yield
-        await desk.close()
+        await sessions.close()
 
     return Starlette(
         routes=[

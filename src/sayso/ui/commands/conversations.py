@@ -17,11 +17,11 @@ async def sessions(context: Context, arguments: Namespace) -> int:
     logs = recent_logs(context.settings)
     for row in map(_row, logs):
         if arguments.json:
-            context.front.say_json(row)
+            context.frontend.say_json(row)
         else:
-            context.front.say(_line(row))
+            context.frontend.say(_line(row))
     if not logs:
-        context.front.note("This folder has no conversations yet.")
+        context.frontend.note("This folder has no conversations yet.")
     return 0
 
 
@@ -41,22 +41,22 @@ async def fork(context: Context, arguments: Namespace) -> int:
 
 async def clear(context: Context, arguments: Namespace) -> int:
     _switch_to(context, Conversation(Log.new(context.settings)))
-    context.front.note("Started a new conversation. /resume goes back.")
+    context.frontend.note("Started a new conversation. /resume goes back.")
     return 0
 
 
 async def replay(context: Context, arguments: Namespace) -> int:
-    front = context.front
+    frontend = context.frontend
     for event in find_log(context.settings, arguments.id).events():
         match event:
             case UserMessage(label=""):
-                front.say(f"> {event.text}")
+                frontend.say(f"> {event.text}")
             case ApprovalAsked():
-                front.say_diff(event.approval.preview)
+                frontend.say_diff(event.approval.preview)
             case ApprovalAnswered():
-                front.say(f"Answered: {event.answer.choice} {event.answer.message}".strip())
+                frontend.say(f"Answered: {event.answer.choice} {event.answer.message}".strip())
             case _:
-                front.show(event)
+                frontend.show(event)
     return 0
 
 
@@ -70,11 +70,11 @@ def reopen(context: Context, wanted: str, fork: bool) -> None:
         conversation = Conversation.resume(log)
     _switch_to(context, conversation)
     while conversation.warnings:
-        context.front.note(conversation.warnings.pop(0))
+        context.frontend.note(conversation.warnings.pop(0))
     done = f"Forked {log.id} as" if fork else "Resumed"
-    context.front.note(f"{done} {conversation.id}, after {counted(conversation.turns, 'turn')}.")
-    if context.front.attended and not fork:
-        context.front.note(_last_exchange(conversation))
+    context.frontend.note(f"{done} {conversation.id}, after {counted(conversation.turns, 'turn')}.")
+    if context.frontend.attended and not fork:
+        context.frontend.note(_last_exchange(conversation))
 
 
 def _last_exchange(conversation: Conversation) -> str:
@@ -99,9 +99,9 @@ async def _pick(context: Context) -> str:
     if not logs:
         raise UsageError("This folder has no other conversation.")
     rows = "\n".join(f"{n:>2}  {_line(_row(log))}" for n, log in enumerate(logs, 1))
-    if not context.front.can_ask:
+    if not context.frontend.can_ask:
         raise UsageError(f"Name one, as in /resume {logs[0].id}:\n{rows}")
-    typed = (await context.front.ask("Resume which? (Enter for none) ", rows) or "").strip()
+    typed = (await context.frontend.ask("Resume which? (Enter for none) ", rows) or "").strip()
     return {str(number): log.id for number, log in enumerate(logs, 1)}.get(typed, typed)
 
 

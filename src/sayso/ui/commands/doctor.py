@@ -45,18 +45,18 @@ async def doctor(context: Context, arguments: Namespace) -> int:
 
 
 def _show(context: Context, finding: Finding) -> None:
-    context.front.say(f"{finding.verdict:<6}{finding.subject:<11}{finding.text}")
+    context.frontend.say(f"{finding.verdict:<6}{finding.subject:<11}{finding.text}")
 
 
 async def _check_model(context: Context) -> AsyncIterator[Finding]:
     def show(event: Event) -> None:
         if isinstance(event, Notice | Waiting):
-            context.front.show(event)
+            context.frontend.show(event)
 
     # In the REPL, /model may have switched it.
     model = context.agent.model if "agent" in vars(context) else choose_model(context.settings)
     messages: list[Message] = [UserMessage(QUESTION)]
-    context.front.note(f"Trying {model.description or model.name}")
+    context.frontend.note(f"Trying {model.description or model.name}")
     try:
         reply = await model.reply(Request(SYSTEM, messages, [CLOCK]), show)
         if isinstance(model, RemoteModel):

@@ -36,7 +36,7 @@ async def evaluate(context: Context, arguments: Namespace) -> int:
         (_suite if arguments.suite else _platform)(context, arguments)
     )
     if passed is None and arguments.suite:
-        context.front.note("Interrupted. Run the same command again to go on.")
+        context.frontend.note("Interrupted. Run the same command again to go on.")
     return EXIT_STATUS["interrupted" if passed is None else "done" if passed else "failed"]
 
 
@@ -44,22 +44,22 @@ async def _platform(context: Context, arguments: Namespace) -> bool:
     checks = await check_platform(context.settings)
     for each in checks:
         if arguments.json:
-            context.front.say_json(each)
+            context.frontend.say_json(each)
         else:
             problem = each.problem and f": {each.problem}"
-            context.front.say(f"{'pass' if each.passed else 'FAIL'}  {each.check}{problem}")
+            context.frontend.say(f"{'pass' if each.passed else 'FAIL'}  {each.check}{problem}")
     return all(each.passed for each in checks)
 
 
 async def _suite(context: Context, arguments: Namespace) -> bool:
-    front, settings = context.front, context.settings
+    frontend, settings = context.frontend, context.settings
     tasks, setup = _tasks(context, arguments), _setup(arguments)
     runner: AbstractAsyncContextManager[Runner]
     if arguments.cluster:
-        runner = on_cluster(arguments.cluster, setup, settings, front.show)
+        runner = on_cluster(arguments.cluster, setup, settings, frontend.show)
         jobs, model = len(tasks), settings.model
     else:
-        runner = nullcontext(partial(run_task, setup=setup, settings=settings, emit=front.show))
+        runner = nullcontext(partial(run_task, setup=setup, settings=settings, emit=frontend.show))
         jobs, model = 1, "" if setup.reference else choose_model(settings).description
     jobs = _number("--jobs", arguments.jobs, values.count) or jobs
 
@@ -68,20 +68,22 @@ async def _suite(context: Context, arguments: Namespace) -> bool:
     if arguments.fresh:
         forget_progress(progress)
     if done := len(read_progress(progress).keys() & {task.digest for task in tasks}):
-        front.note(f"Resuming, with {done} of {len(tasks)} tasks done. --fresh starts again.")
+        frontend.note(f"Resuming, with {done} of {len(tasks)} tasks done. --fresh starts again.")
     width = max(len(task.name) for task in tasks)
 
     def show(score: Score) -> None:
         if arguments.json:
-            front.say_json(vars(score) | {"verdict": score.verdict, "reference": setup.reference})
+            frontend.say_json(
+                vars(score) | {"verdict": score.verdict, "reference": setup.reference}
+            )
         else:
-            front.say(_lines(score, width))
+            frontend.say(_lines(score, width))
 
     async with runner as run:
         if not arguments.json:
-            front.say(_row("", "task", width, COLUMNS))
+            frontend.say(_row("", "task", width, COLUMNS))
         scores = await run_suite(tasks, run, jobs, progress, show)
-    (front.note if arguments.json else front.say)(_summary(scores, setup))
+    (frontend.note if arguments.json else frontend.say)(_summary(scores, setup))
     return all(score.verdict == "pass" for score in scores)
 
 

@@ -12,9 +12,9 @@ from sayso.ui.text import counted
 async def index(context: Context, arguments: Namespace) -> int:
     files = await _bring_up_to_date(context, arguments.rebuild)
     if arguments.json:
-        context.front.say_json({"files": files})
+        context.frontend.say_json({"files": files})
     else:
-        context.front.say(f"The index is up to date with {counted(files, 'file')}.")
+        context.frontend.say(f"The index is up to date with {counted(files, 'file')}.")
     return 0
 
 
@@ -26,12 +26,12 @@ async def search(context: Context, arguments: Namespace) -> int:
         raise SaysoError(result["error"])
     for hit in result["results"]:
         if arguments.json:
-            context.front.say_json(hit)
+            context.frontend.say_json(hit)
         else:
-            context.front.say(f"{hit['path']}:{hit['line']}  {hit['symbol']}".rstrip())
-            context.front.say(indent(hit["text"], "    ") + "\n")
+            context.frontend.say(f"{hit['path']}:{hit['line']}  {hit['symbol']}".rstrip())
+            context.frontend.say(indent(hit["text"], "    ") + "\n")
     if not result["results"]:
-        context.front.note("Nothing matches.")
+        context.frontend.note("Nothing matches.")
     return 0
 
 
@@ -41,5 +41,5 @@ async def _bring_up_to_date(context: Context, rebuild: bool = False) -> int:
     while progress["waiting"]:
         progress = await context.ask_server("index", first=False)
         files = progress["files"]
-        context.front.show(Waiting("Indexing", files - progress["waiting"], files))
+        context.frontend.show(Waiting("Indexing", files - progress["waiting"], files))
     return int(progress["files"])

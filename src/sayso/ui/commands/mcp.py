@@ -34,7 +34,7 @@ async def mcp(context: Context, arguments: Namespace) -> int:
     options = parser.parse_intermixed_args(words[:cut])
     match options.words or ["list"]:
         case _ if options.help:
-            context.front.say(USAGE)
+            context.frontend.say(USAGE)
         case ["list"]:
             await _list(context, options.json)
         case ["add", name, *rest] if rest or command:
@@ -97,7 +97,7 @@ def _add(context: Context, scope: str | None, name: str, entry: Json) -> None:
     for path, document in documents.items():
         document["mcpServers"][name] = entry
         _save(context, path, document)
-        context.front.say(f"Added {name} to {path}. It takes effect when sayso next starts.")
+        context.frontend.say(f"Added {name} to {path}. It takes effect when sayso next starts.")
 
 
 def _remove(context: Context, scope: str | None, name: str) -> None:
@@ -108,7 +108,7 @@ def _remove(context: Context, scope: str | None, name: str) -> None:
     for path, document in holding.items():
         del document["mcpServers"][name]
         _save(context, path, document)
-        context.front.say(f"Removed {name} from {path}.")
+        context.frontend.say(f"Removed {name} from {path}.")
 
 
 def _save(context: Context, path: Path, document: Json) -> None:
@@ -127,14 +127,14 @@ def _save(context: Context, path: Path, document: Json) -> None:
 
 
 async def _list(context: Context, as_json: bool) -> None:
-    front, answer = context.front, await context.ask_server("mcp", wait=True)
+    frontend, answer = context.frontend, await context.ask_server("mcp", wait=True)
     for mistake in answer["mistakes"]:
-        front.note(mistake)
+        frontend.note(mistake)
     for server in answer["servers"]:
         if as_json:
-            front.say_json(server)
+            frontend.say_json(server)
         else:
             state = server["problem"] or f"connected, tools: {len(server['tools'])}"
-            front.say(f"{server['name']} ({server['scope']}, {server['transport']}): {state}")
+            frontend.say(f"{server['name']} ({server['scope']}, {server['transport']}): {state}")
     if not (answer["servers"] or as_json):
-        front.say("There are no MCP servers. Add one with `sayso mcp add NAME -- COMMAND`.")
+        frontend.say("There are no MCP servers. Add one with `sayso mcp add NAME -- COMMAND`.")

@@ -22,7 +22,7 @@ async def remember(context: Context, arguments: Namespace) -> int:
     if not arguments.note:
         raise UsageError("Say what to remember, as in: /remember tests run with `make check`")
     saved = await context.ask_server("note", text=" ".join(arguments.note))
-    context.front.say(f"Saved to memory: {saved['remembered']}")
+    context.frontend.say(f"Saved to memory: {saved['remembered']}")
     return 0
 
 
@@ -37,19 +37,19 @@ async def _list(context: Context, arguments: Namespace) -> None:
     rows = [row for row in await _rows(context) if row["kind"] in kinds]
     for row in rows:
         if arguments.json:
-            context.front.say_json(row)
+            context.frontend.say_json(row)
         else:
-            context.front.say(f"{row['number']:>3}  " + row["text"].replace("\n", "\n       "))
+            context.frontend.say(f"{row['number']:>3}  " + row["text"].replace("\n", "\n       "))
     if not rows:
-        context.front.note("Nothing is remembered yet. /remember saves a note.")
+        context.frontend.note("Nothing is remembered yet. /remember saves a note.")
 
 
 async def _edit(context: Context, arguments: Namespace) -> None:
     for kind in _kinds(arguments.which or ["notes"]):
         was = (await context.ask_server("memory"))[kind]["text"]
-        text = await context.front.edit(was)
+        text = await context.frontend.edit(was)
         await context.ask_server("rewrite_memory", kind=kind, was=was, text=text, backup=False)
-        context.front.say(f"The {kind} are {'unchanged' if text == was else 'saved'}.")
+        context.frontend.say(f"The {kind} are {'unchanged' if text == was else 'saved'}.")
 
 
 async def _delete(context: Context, arguments: Namespace) -> None:
@@ -57,7 +57,7 @@ async def _delete(context: Context, arguments: Namespace) -> None:
     if which and set(which) <= set(KINDS):
         for kind in which:
             await context.ask_server("forget", kind=kind)
-            context.front.say(f"Deleted all the {kind}.")
+            context.frontend.say(f"Deleted all the {kind}.")
         return
     rows = {str(row["number"]): row for row in await _rows(context)}
     if not which or not set(which) <= set(rows):
@@ -66,27 +66,27 @@ async def _delete(context: Context, arguments: Namespace) -> None:
         )
     for row in map(rows.__getitem__, dict.fromkeys(which)):
         await context.ask_server("forget", kind=row["kind"], entries=[row["text"]])
-        context.front.say(f"Deleted: {row['text']}")
+        context.frontend.say(f"Deleted: {row['text']}")
 
 
 async def _compress(context: Context, arguments: Namespace) -> None:
-    front = context.front
+    frontend = context.frontend
     for kind in _kinds(arguments.which or ["notes"]):
         page = (await context.ask_server("memory"))[kind]
         was = page["text"]
         text = await _shorter(context, kind, page["entries"]) if page["entries"] else was
         if len(text) >= len(was):
-            front.say(f"The {kind} could not be made shorter, and are unchanged.")
+            frontend.say(f"The {kind} could not be made shorter, and are unchanged.")
             continue
         diff = difflib.unified_diff(
             was.split("\n"), text.split("\n"), "before", "after", lineterm=""
         )
-        front.say_diff("\n".join(diff))
-        if not front.can_ask or await front.confirm(f"Replace the {kind}?"):
+        frontend.say_diff("\n".join(diff))
+        if not frontend.can_ask or await frontend.confirm(f"Replace the {kind}?"):
             done = await context.ask_server(
                 "rewrite_memory", kind=kind, was=was, text=text, backup=True
             )
-            front.say(f"Compressed the {kind}. The old ones are in {done['backup']}.")
+            frontend.say(f"Compressed the {kind}. The old ones are in {done['backup']}.")
 
 
 async def _shorter(context: Context, kind: str, entries: list[str]) -> str:
@@ -94,9 +94,9 @@ async def _shorter(context: Context, kind: str, entries: list[str]) -> str:
     try:
         model = context.agent.model
     except NoModel:
-        context.front.note("No model is configured, so only exact repeats are removed.")
+        context.frontend.note("No model is configured, so only exact repeats are removed.")
         return listed
-    context.front.show(Waiting(f"Compressing the {kind}"))
+    context.frontend.show(Waiting(f"Compressing the {kind}"))
     request = Request(COMPRESS_PROMPT.format(kind=kind), [UserMessage(listed)])
     try:
         reply = await model.reply(request, ignore)

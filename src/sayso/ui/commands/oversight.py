@@ -21,30 +21,32 @@ async def audit(context: Context, arguments: Namespace) -> int:
     answer = await context.ask_server("audit", last=last, **filters)
     for entry in answer["entries"]:
         if arguments.json:
-            context.front.say_json(entry)
+            context.frontend.say_json(entry)
         else:
-            context.front.say(_line(entry))
+            context.frontend.say(_line(entry))
     if not answer["total"]:
-        context.front.note("No call matches." if any(filters.values()) else "No calls yet.")
+        context.frontend.note("No call matches." if any(filters.values()) else "No calls yet.")
     elif not arguments.last and answer["total"] > len(answer["entries"]):
-        context.front.note(f"These are the last {last} of {answer['total']:,}. --last shows more.")
+        context.frontend.note(
+            f"These are the last {last} of {answer['total']:,}. --last shows more."
+        )
     return 0
 
 
 async def permissions(context: Context, arguments: Namespace) -> int:
     if arguments.remove:
         answer = await context.ask_server("remove_rule", rule=" ".join(arguments.remove))
-        context.front.say(f"Removed {answer['removed']}.")
+        context.frontend.say(f"Removed {answer['removed']}.")
         return 0
     rules = (await context.ask_server("permissions"))["rules"]
     for rule in rules:
         if arguments.json:
-            context.front.say_json(rule)
+            context.frontend.say_json(rule)
         else:
             source = f"saved, number {rule['saved']}" if rule["saved"] else rule["source"]
-            context.front.say(f"{rule['effect']:<5}  {rule['text']}  ({source})")
+            context.frontend.say(f"{rule['effect']:<5}  {rule['text']}  ({source})")
     if not rules:
-        context.front.note(f"There are no rules, so the mode decides: {context.settings.mode}.")
+        context.frontend.note(f"There are no rules, so the mode decides: {context.settings.mode}.")
     return 0
 
 

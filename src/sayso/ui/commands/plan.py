@@ -44,15 +44,15 @@ async def _new(context: Context, goal: str, as_json: bool) -> int:
         return EXIT_STATUS[drafted.status]
     question, answer, status = "Run it? [y]es, [e]dit it, or [n]ot now: ", "e", 0
     while answer in ("e", "edit"):
-        answer = (await context.front.ask(question, _described(drafted)) or "").lower()
+        answer = (await context.frontend.ask(question, _described(drafted)) or "").lower()
         if answer in ("e", "edit"):
             await _edit(context, drafted)
     if answer in ("y", "yes"):
         status = await _run(context, drafted)
-    if drafted.approved or not context.front.attended:  # else the question has just shown it
+    if drafted.approved or not context.frontend.attended:  # else the question has just shown it
         _show(context, drafted, as_json)
     if not drafted.approved:
-        context.front.note(f"Saved. `sayso plan run {drafted.id}` approves it, and runs it.")
+        context.frontend.note(f"Saved. `sayso plan run {drafted.id}` approves it, and runs it.")
     return status
 
 
@@ -65,7 +65,7 @@ async def _run(context: Context, chosen: Plan) -> int:
 
 
 async def _edit(context: Context, chosen: Plan) -> None:
-    steps = parse_steps(await context.front.edit(as_markdown(chosen.steps) + "\n"))
+    steps = parse_steps(await context.frontend.edit(as_markdown(chosen.steps) + "\n"))
     if not steps:
         raise UsageError("That text has no numbered steps, so the plan is unchanged.")
     earlier = {step.title: step for step in chosen.steps}
@@ -91,19 +91,19 @@ def _list(context: Context, as_json: bool) -> int:
             _show(context, each, as_json)
         else:
             done = sum(step.status == "done" for step in each.steps)
-            context.front.say(
+            context.frontend.say(
                 f"{each.id}  {each.status:<9}{done}/{len(each.steps)}  {one_line(each.goal)}"
             )
     if not plans:
-        context.front.note('There is no plan yet. Make one with: sayso plan "GOAL"')
+        context.frontend.note('There is no plan yet. Make one with: sayso plan "GOAL"')
     return 0
 
 
 def _show(context: Context, shown: Plan, as_json: bool) -> None:
     if as_json:
-        context.front.say_json(asdict(shown) | {"status": shown.status})
+        context.frontend.say_json(asdict(shown) | {"status": shown.status})
     else:
-        context.front.say(_described(shown))
+        context.frontend.say(_described(shown))
 
 
 def _described(shown: Plan) -> str:

@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from sayso.conversation.log import find_log, recent_logs
-from sayso.conversation.tokens import CHARACTERS_A_TOKEN
 from sayso.events import UserMessage, Waiting
 from sayso.loop.receipt import describe
 from sayso.models.base import Request
+from sayso.protocol.text import CHARACTERS_A_TOKEN
 from sayso.ui.context import Context
 from sayso.workflow import reviewer
 from sayso.workflow.plan import recent_plans
@@ -25,9 +25,11 @@ async def review(context: Context, arguments: Namespace) -> int:
     paths = [file["path"] for file in evidence["files"] + evidence["uncovered"]]
     findings = reviewer.review(evidence, plan)
     if not arguments.json:
-        context.front.say(describe(paths, evidence["checks"]) if paths else "No file was changed.")
+        context.frontend.say(
+            describe(paths, evidence["checks"]) if paths else "No file was changed."
+        )
         if not findings:
-            context.front.say("No findings.")
+            context.frontend.say("No findings.")
     for finding in findings:
         _show(context, finding, arguments.json)
     if arguments.with_model and (diff := "".join(file["diff"] for file in evidence["files"])):
@@ -44,10 +46,10 @@ def _conversation(context: Context, wanted: str) -> str:
 
 def _show(context: Context, finding: Finding, as_json: bool) -> None:
     if as_json:
-        context.front.say_json(finding)
+        context.frontend.say_json(finding)
     else:
         parts = finding.kind.replace("_", " "), finding.path, finding.message
-        context.front.say("- " + ": ".join(filter(None, parts)))
+        context.frontend.say("- " + ": ".join(filter(None, parts)))
 
 
 async def _models_opinion(context: Context, diff: str) -> Finding:
@@ -56,7 +58,7 @@ async def _models_opinion(context: Context, diff: str) -> Finding:
 
     def show_progress(event: object) -> None:
         if isinstance(event, Waiting):
-            context.front.show(event)
+            context.frontend.show(event)
 
     reply = await model.reply(
         Request(reviewer.MODEL_PROMPT, [UserMessage(diff[:room])]), show_progress

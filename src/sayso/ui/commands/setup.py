@@ -13,18 +13,18 @@ from sayso.ui.trusting import what_trust_allows
 
 
 async def token(context: Context, arguments: Namespace) -> int:
-    context.front.say(lasting_token(context.settings))
+    context.frontend.say(lasting_token(context.settings))
     return 0
 
 
 async def trust(context: Context, arguments: Namespace) -> int:
     settings = context.settings
     if not settings.fingerprint:
-        context.front.say(f"Nothing in {settings.folder} needs trust.")
+        context.frontend.say(f"Nothing in {settings.folder} needs trust.")
         return 0
     remember(settings)
     heading = f"Trusted {settings.folder}, until its configuration changes."
-    context.front.say("\n  ".join([heading, *what_trust_allows(settings)]))
+    context.frontend.say("\n  ".join([heading, *what_trust_allows(settings)]))
     return 0
 
 
@@ -43,7 +43,7 @@ async def model(context: Context, arguments: Namespace) -> int:
         chosen = choose_model(context.settings, arguments.name)
         await agent.disconnect()
         agent.model = chosen
-    context.front.say(f"Model: {agent.model.description or agent.model.name}")
+    context.frontend.say(f"Model: {agent.model.description or agent.model.name}")
     return 0
 
 
@@ -52,7 +52,7 @@ async def mode(context: Context, arguments: Namespace) -> int:
         if (name := arguments.name.lower()) not in MODES:
             raise UsageError(f"There is no mode {name!r}. Use one of: {', '.join(MODES)}.")
         context.change_settings(replace(context.settings, mode=name))
-    context.front.say(f"Mode: {context.settings.mode}")
+    context.frontend.say(f"Mode: {context.settings.mode}")
     return 0
 
 
@@ -63,6 +63,6 @@ async def show_help(context: Context, arguments: Namespace) -> int:
         "!COMMAND      run a command yourself",
         "@NAME         attach a file, folder or symbol",
     ]
-    lines += ["exit          leave (quit and Ctrl-D too)", "", context.front.keys_help]
-    context.front.say("\n".join(lines).rstrip())
+    lines += ["exit          leave (quit and Ctrl-D too)", "", context.frontend.keys_help]
+    context.frontend.say("\n".join(lines).rstrip())
     return 0

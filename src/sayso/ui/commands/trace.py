@@ -24,16 +24,16 @@ async def trace(context: Context, arguments: Namespace) -> int:
     log = find_log(context.settings, arguments.id)
     traced = trace_of(log)
     if arguments.html is None:
-        context.front.say(json.dumps(traced, indent=2, default=vars))
+        context.frontend.say(json.dumps(traced, indent=2, default=vars))
     elif arguments.html == "-":
-        context.front.say(trace_page(traced))
+        context.frontend.say(trace_page(traced))
     else:
         # The page holds the user's code, so by default it lies beside the log, as private as that.
         path = (
             Path(arguments.html).expanduser() if arguments.html else log.path.with_suffix(".html")
         )
         write_private(path, trace_page(traced).encode())
-        context.front.say(str(path))
+        context.frontend.say(str(path))
     return 0
 
 

@@ -20,14 +20,14 @@ async def redo(context: Context, arguments: Namespace) -> int:
 async def diff(context: Context, arguments: Namespace) -> int:
     changes = await context.ask_server("diff", whole_conversation=arguments.all)
     if arguments.json:
-        context.front.say_json(changes)
+        context.frontend.say_json(changes)
         return 0
     if changes["files"]:
-        context.front.say_diff("".join(file["diff"] for file in changes["files"]))
+        context.frontend.say_diff("".join(file["diff"] for file in changes["files"]))
     if gaps := _gaps(changes):
-        context.front.say("\n".join(["Not shown, and undo cannot restore:", *gaps]))
+        context.frontend.say("\n".join(["Not shown, and undo cannot restore:", *gaps]))
     elif not changes["files"]:
-        context.front.note("No changes to show.")
+        context.frontend.note("No changes to show.")
     return 0
 
 
@@ -36,9 +36,9 @@ async def _flip(context: Context, arguments: Namespace, operation: str, done: st
     talking = bool(conversation.messages)
     report = await context.ask_server(operation, remind_caller=talking)
     if arguments.json:
-        context.front.say_json(report)
+        context.frontend.say_json(report)
     elif report["turn"] is None:
-        context.front.say(f"Nothing to {operation}.")
+        context.frontend.say(f"Nothing to {operation}.")
     else:
         owner = report["conversation"]
         whose = "" if owner in ("", conversation.id) else f" of conversation {owner}"
@@ -48,7 +48,7 @@ async def _flip(context: Context, arguments: Namespace, operation: str, done: st
             lines += ["Conflicts, kept as they are:", *map(_with_reason, report["conflicts"])]
         if gaps := _gaps(report):
             lines += ["Not restored:", *gaps]
-        context.front.say("\n".join(lines))
+        context.frontend.say("\n".join(lines))
     return 0
 
 

@@ -17,7 +17,7 @@ async def compact(context: Context, arguments: Namespace) -> int:
     conversation = agent.conversation
     if not conversation.messages:
         raise UsageError("There is nothing to compact yet.")
-    emit = Turn(conversation, lambda: context.settings, context.front.show).emit
+    emit = Turn(conversation, lambda: context.settings, context.frontend.show).emit
     window = await agent.model.context_window() or max(8192, 2 * conversation.tokens)
     compactor = Compactor(agent.model, conversation, emit)
     done = await compactor.summarise(len(conversation.messages), window, " ".join(arguments.focus))
@@ -41,7 +41,7 @@ async def show_context(context: Context, arguments: Namespace) -> int:
         for message in conversation.messages
         if isinstance(message, UserMessage) and message.label == "summary"
     ]
-    context.front.say("\n".join(lines))
+    context.frontend.say("\n".join(lines))
     return 0
 
 

@@ -4,14 +4,14 @@ import os
 import shutil
 import sys
 
-from sayso.ui.front import Front
+from sayso.ui.frontend import Frontend
 
 NARROW_COLUMNS = 50
 
 
-def front_for_repl(plain: bool) -> Front:
+def frontend_for_repl(plain: bool) -> Frontend:
     if not (os.isatty(0) and os.isatty(1)):
-        return Front()
+        return Frontend()
     limited = os.environ.get("NO_COLOR") or os.environ.get("TERM", "dumb") in ("dumb", "unknown")
     narrow = shutil.get_terminal_size().columns < NARROW_COLUMNS
     if plain or limited or narrow or not sys.stdout.encoding.lower().startswith("utf"):

@@ -24,9 +24,9 @@ from sayso.events import (
 from sayso.ui.context import Context
 from sayso.ui.terminal import keys
 from sayso.ui.terminal.activity import Activity, Line
-from sayso.ui.terminal.attended import Attended
 from sayso.ui.terminal.completion import LineCompleter
 from sayso.ui.terminal.drawing import finished_call, paint, paint_diff
+from sayso.ui.terminal.interactive import InteractiveFrontend
 from sayso.ui.terminal.screen import Screen
 from sayso.ui.text import cost, describe_usage, one_line
 
@@ -37,7 +37,7 @@ QUIET_SECONDS = 0.5  # a question waits for a pause in typing
 BELL_AFTER_SECONDS = 10
 
 
-class ColourTerminal(Attended):
+class ColourTerminal(InteractiveFrontend):
     keys_help = keys.HELP
 
     def __init__(self) -> None:

@@ -8,9 +8,10 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from sayso.protocol import SaysoError
+from sayso.protocol.text import printable
 from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
-from sayso.ui.text import one_line, printable
+from sayso.ui.text import one_line
 
 SLASH = re.compile(r"/([\w-]*)")
 

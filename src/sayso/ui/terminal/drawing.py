@@ -4,7 +4,8 @@ import shutil
 from collections.abc import Iterator
 
 from sayso.events import ToolCall, ToolResult
-from sayso.ui.text import counted, describe_call, describe_result, printable
+from sayso.protocol.text import printable
+from sayso.ui.text import counted, describe_call, describe_result
 
 CODES = {"": 0, "bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}

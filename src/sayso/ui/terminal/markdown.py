@@ -14,7 +14,7 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from sayso.ui.text import printable
+from sayso.protocol.text import printable
 
 FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+#.-]*)[^`]*")
 HEADING = re.compile(r"#{1,6} +(.*)")

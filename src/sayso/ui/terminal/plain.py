@@ -7,17 +7,18 @@ from contextlib import asynccontextmanager, suppress
 
 from sayso.events import AssistantMessage, Event, TextDelta, TurnEnded, UserMessage, Waiting
 from sayso.loop.arithmetic import SYMBOLS
+from sayso.protocol.text import printable
 from sayso.ui.context import Context
 from sayso.ui.keyboard import Lines
 from sayso.ui.slash import is_exit, is_prompt
-from sayso.ui.terminal.attended import Attended
-from sayso.ui.text import describe_usage, printable
+from sayso.ui.terminal.interactive import InteractiveFrontend
+from sayso.ui.text import describe_usage
 
 MAX_LINE_BYTES = 4095  # a terminal's own line editing drops the rest
 TOO_LONG = "The terminal cut a line short, so nothing was sent. Save it as a file, and name that."
 
 
-class PlainTerminal(Attended):
+class PlainTerminal(InteractiveFrontend):
     def __init__(self) -> None:
         super().__init__()
         self._streamed = False

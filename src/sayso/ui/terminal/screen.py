@@ -24,9 +24,9 @@ from prompt_toolkit.layout import (
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.widgets import SearchToolbar, TextArea
 
+from sayso.protocol.text import printable
 from sayso.storage import open_for_append
 from sayso.ui.terminal.activity import Line
-from sayso.ui.text import printable
 
 # Terminals that know these show the whole frame at once, so nothing flickers.
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"

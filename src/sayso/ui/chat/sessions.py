@@ -17,7 +17,7 @@ from sayso.settings import Settings
 MAX_AT_ONCE = 200  # a turn holds four descriptors, of the usual 1,024
 
 
-class Desk:
+class ChatSessions:
     def __init__(self, settings: Settings) -> None:
         if settings.server_url and settings.max_mode != "full":
             raise UsageError(

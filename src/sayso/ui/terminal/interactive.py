@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from sayso.ui.context import Context
-from sayso.ui.front import Front
+from sayso.ui.frontend import Frontend
 from sayso.ui.slash import is_prompt
 from sayso.ui.terminal.banner import banner
 
 
-class Attended(Front, ABC):
+class InteractiveFrontend(Frontend, ABC):
     attended = True
 
     def __init__(self) -> None:

@@ -6,10 +6,10 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from sayso.agent import Agent
-from sayso.events import Answer, ApprovalAsked, Event, Fleeting, TurnEnded, Waiting
+from sayso.events import Answer, ApprovalAsked, Event, TransientEvent, TurnEnded, Waiting
 from sayso.http.bodies import json_response
 from sayso.protocol import Json, Mode, Refusal, as_json
-from sayso.ui.chat.desk import Desk
+from sayso.ui.chat.sessions import ChatSessions
 from sayso.ui.result import result_object
 
 EVENT_STREAM = "text/event-stream"
@@ -18,13 +18,18 @@ KEEP_ALIVE_SECONDS = 15
 MAX_UNSENT = 10_000  # past this, a client that reads too slowly gets no deltas
 
 
-class Exchange(Response):
+class ChatResponse(Response):
     def __init__(
-        self, desk: Desk, message: str, session_id: str, mode: Mode | None, streamed: bool
+        self,
+        sessions: ChatSessions,
+        message: str,
+        session_id: str,
+        mode: Mode | None,
+        streamed: bool,
     ) -> None:
         super().__init__()
-        self._desk, self._message, self._streamed = desk, message, streamed
-        self._agent = desk.agent(session_id, mode)
+        self._sessions, self._message, self._streamed = sessions, message, streamed
+        self._agent = sessions.agent(session_id, mode)
         self._unsent: asyncio.Queue[Event | None] = asyncio.Queue()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -58,13 +63,13 @@ class Exchange(Response):
         return result_object(_ending(turn), agent.conversation.id)
 
     def _listen(self, event: Event) -> None:
-        dropped = isinstance(event, Fleeting) and self._unsent.qsize() > MAX_UNSENT
+        dropped = isinstance(event, TransientEvent) and self._unsent.qsize() > MAX_UNSENT
         if self._streamed and not (dropped or isinstance(event, Waiting | ApprovalAsked)):
             self._unsent.put_nowait(event)
 
     async def _ask(self, asked: ApprovalAsked) -> Answer:
         self._unsent.put_nowait(asked)  # from here, since a sub-agent's events are not passed on
-        return await self._desk.wait_for_answer(asked.approval.ticket)
+        return await self._sessions.wait_for_answer(asked.approval.ticket)
 
     async def _stream(self, session_id: str, send: Send) -> None:
         headers = [(b"content-type", EVENT_STREAM.encode()), *UNBUFFERED]

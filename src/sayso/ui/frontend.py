@@ -17,8 +17,9 @@ from sayso.events import (
     Waiting,
 )
 from sayso.protocol import as_json
+from sayso.protocol.text import printable
 from sayso.ui import keyboard
-from sayso.ui.text import describe_call, describe_result, printable
+from sayso.ui.text import describe_call, describe_result
 
 if TYPE_CHECKING:
     from sayso.ui.context import Context
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 CHOICES = {"y": "yes", "yes": "yes", "a": "always", "always": "always"}
 
 
-class Front:
+class Frontend:
     attended = False  # whether a person types the lines, and sees how each one ends
     keys_help = ""
 
