@@ -19,7 +19,7 @@ from support.undoing import paths, shell
 KILLED_MIDWAY = """
 import asyncio, os, pathlib, sys
 from sayso.protocol import Caller
-from sayso.undo import Checkpoints
+from sayso.undo.checkpoints import Checkpoints
 from sayso.workspace.workspace import Workspace
 from sayso.settings import load_settings
 

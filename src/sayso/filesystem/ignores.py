@@ -15,7 +15,7 @@ MAX_IGNORE_BYTES = 1 << 20
 _LINE = re.compile(r"^(?!#)(!?+)((?:\\.|[^ \r\n]| ++(?!\r?$))+)", re.MULTILINE)
 
 
-class _Rules:
+class _IgnoreFile:
     """The lines of one ignore file. The last line that matches a path decides."""
 
     def __init__(self, text: str) -> None:
@@ -38,14 +38,14 @@ class _Rules:
         return not self.lines[int(last[1:])][0]
 
 
-_rules_in = lru_cache(maxsize=1024)(_Rules)
+_rules_in = lru_cache(maxsize=1024)(_IgnoreFile)
 
 
 @dataclass(frozen=True)
 class Ignores:
     """The ignore files that are in force in one folder, each with its own, the strongest first."""
 
-    files: tuple[tuple[str, _Rules], ...] = ()
+    files: tuple[tuple[str, _IgnoreFile], ...] = ()
 
     def entering(self, folder: str) -> "Ignores":
         """These, under those that `folder` holds."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sayso.filesystem.ignores import IGNORE_FILES, Ignores, ignores_above
 
-Found = tuple[str, os.DirEntry[str]]  # a path from the walked folder, such as "src/a.py"
+WalkedFile = tuple[str, os.DirEntry[str]]  # a path from the walked folder, such as "src/a.py"
 
 
 def walk(
@@ -14,7 +14,7 @@ def walk(
     *,
     enter: Callable[[str], bool] | None = None,
     inherited: Ignores | None = None,
-) -> Iterator[Found]:
+) -> Iterator[WalkedFile]:
     """Yield each regular file and symbolic link, lazily and in no set order.
 
     Links are never followed. Special files, and folders that cannot be read, are passed over.

@@ -5,6 +5,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from sayso.workspace.stamps import FileStamp
+
 GIT_SECONDS = 10
 
 
@@ -18,7 +20,7 @@ class Repository:
         self.folders = [f for f in folders if f == marker or os.path.isfile(f / "HEAD")]
         self._search_path = search_path
         self._index = own / "index"
-        self._index_stamp: tuple[int, int] | None = None
+        self._index_stamp: FileStamp | None = None
         self._tracked: dict[str, str] = {}  # each file's object id; none for a folder
 
     def serves(self, workspace: Path, inside: bool) -> bool:
@@ -48,8 +50,8 @@ class Repository:
         """
         if not (path.is_relative_to(self.top) and os.path.isfile(self._index)):
             return False
-        status = self._index.stat()
-        if self._index_stamp != (stamp := (status.st_ino, status.st_ctime_ns)):
+        stamp = FileStamp.of(self._index.stat())
+        if self._index_stamp != stamp:
             lines = self._git("ls-files", "--stage", "-z").split("\0")[:-1]
             self._index_stamp = stamp
             self._tracked = level = {line.partition("\t")[2]: line.split()[1] for line in lines}

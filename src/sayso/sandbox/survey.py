@@ -16,6 +16,7 @@ from sayso.storage import read_document, write_document
 from sayso.workspace.call import ToolError
 from sayso.workspace.executables import trusted_path
 from sayso.workspace.secrets import Secrets
+from sayso.workspace.stamps import FileStamp
 from sayso.workspace.workspace import Workspace
 
 FORMAT = 1
@@ -33,7 +34,7 @@ class Findings:
 
 
 class Listing(NamedTuple):
-    stamp: tuple[int, int] | None
+    stamp: FileStamp | None
     folders: list[str]
     secrets: list[str]  # a folder's path ends with a slash
     has_git: bool
@@ -116,7 +117,7 @@ class Survey:
             status = os.stat(f"{folder}/.")  # which fails where it cannot be entered
             if _shuts_out_root(status):
                 return None
-            stamp = (status.st_ino, status.st_ctime_ns)  # no command can set a ctime back
+            stamp = FileStamp.of(status)
             known = self._listings.get(folder)
             if not known or known.stamp != stamp:
                 settled = time.time_ns() - status.st_ctime_ns > SETTLED_NANOSECONDS
@@ -127,7 +128,7 @@ class Survey:
         except OSError:
             return None
 
-    def _read(self, folder: str, stamp: tuple[int, int] | None) -> Listing:
+    def _read(self, folder: str, stamp: FileStamp | None) -> Listing:
         if len(os.fsencode(folder)) > MAX_PATH_BYTES:
             raise ToolError(f"Not run: the folders in {folder:.200} nest too deep to guard.")
         folders, secrets, has_git = [], [], False

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from sayso.settings import SECRET_VARIABLES
 from sayso.workspace.call import Output, ToolError, discard
+from sayso.workspace.stamps import FileStamp
 from sayso.workspace.workspace import Workspace
 
 MAX_SCANNED = 5000  # names looked at in the search for .env files, the shallowest first
@@ -127,12 +128,11 @@ class Redactor:
             self._known = self._known | found
             self._redaction = Redaction(self._known)
 
-    def _stamp(self) -> list[tuple[int, int]]:
+    def _stamp(self) -> list[FileStamp]:
         stamps = []
         for path in (self._root, *self._files):
             with suppress(OSError):
-                status = os.stat(path)
-                stamps.append((status.st_mtime_ns, status.st_size))
+                stamps.append(FileStamp.of(os.stat(path)))
         return stamps
 
     def _read_files(self) -> set[Known]:

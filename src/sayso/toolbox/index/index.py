@@ -20,6 +20,7 @@ from sayso.toolbox.index.chunks import Chunk, chunks_of
 from sayso.toolbox.index.store import Store
 from sayso.workspace.call import ToolError
 from sayso.workspace.secrets import Secrets
+from sayso.workspace.stamps import stamp_fields
 from sayso.workspace.workspace import Workspace
 
 T = TypeVar("T")
@@ -142,9 +143,7 @@ class Index:
             self._waiting = sorted(stamps.keys() - store.stamps().keys(), reverse=True)
 
     def _stamp(self, status: os.stat_result) -> int:
-        return hash(
-            (self._salt, status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino)
-        )
+        return hash((self._salt, *stamp_fields(status)))
 
     def _read(self, path: str) -> tuple[int, list[Chunk]]:
         """A file that is secret, binary, huge or a link is stamped, and has no chunks."""
