@@ -153,3 +153,14 @@ def test_a_malformed_rule_is_an_error_wherever_it_comes_from(judge, workspace, r
         load_settings(workspace, deny=[rule])
     with pytest.raises(Refusal, match="from the test"):
         judge.read("a", deny=[rule])
+
+
+def test_a_verdict_says_what_kind_of_thing_decided(make_judge):
+    judge = make_judge()
+    assert judge.write("a").decided_by == judge.bash("ls").decided_by == "mode"
+    assert judge.write("a", "plan").decided_by == judge.bash("make").decided_by == "mode"
+    assert judge.bash("make", allow=["Bash(make)"]).decided_by == "rule"
+    assert judge.read("a", deny=["Read"]).decided_by == "rule"
+    assert judge.read(".env").decided_by == judge.write(".git/config").decided_by == "guard"
+    assert judge.bash("$tool").decided_by == "guard"
+    assert make_judge(max_mode="ask").write("a", allow=["Edit"]).decided_by == "ceiling"

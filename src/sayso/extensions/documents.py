@@ -12,6 +12,8 @@ MAX_CHARACTERS = 100_000
 
 
 class Documents:
+    """Reads instructions and skills, under the same secrets and Read rules as any file."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         above = [workspace.root, *workspace.root.parents]

@@ -21,7 +21,7 @@ MAX_OUTPUT_BYTES = 32 << 20  # an updatedInput may hold a whole file
 
 
 @dataclass(frozen=True)
-class Reply:
+class HookReply:
     hook: str = ""  # who says it
     effect: Effect | None = None
     reason: str = ""
@@ -30,25 +30,25 @@ class Reply:
     notice: str = ""  # for the user
 
 
-async def run_hook(hook: Hook, event: Json, settings: Settings) -> Reply:
+async def run_hook(hook: Hook, event: Json, settings: Settings) -> HookReply:
     name = f"the {hook}"
     try:
         status, stdout, stderr = await _execute(hook, event, settings)
     except TimeoutError:
-        return Reply(name, notice=f"The {hook} was stopped after {hook.timeout_seconds:g} s.")
+        return HookReply(name, notice=f"The {hook} was stopped after {hook.timeout_seconds:g} s.")
     except (OSError, ValueError) as error:
-        return Reply(name, notice=f"The {hook} could not start: {error}")
+        return HookReply(name, notice=f"The {hook} could not start: {error}")
     if status == BLOCKS:
-        return Reply(name, "deny", stderr)
+        return HookReply(name, "deny", stderr)
     if status:
-        return Reply(name, notice=f"The {hook} failed (exit {status}). {stderr[-500:]}".strip())
+        return HookReply(name, notice=f"The {hook} failed (exit {status}). {stderr[-500:]}".strip())
     with suppress(ValueError, RecursionError):
         if isinstance(fields := json.loads(stdout), dict):
             return _from_json(name, hook.event, fields)
-    return Reply(name, context=stdout if hook.event == "UserPromptSubmit" else "")
+    return HookReply(name, context=stdout if hook.event == "UserPromptSubmit" else "")
 
 
-def _from_json(name: str, event: str, fields: Json) -> Reply:
+def _from_json(name: str, event: str, fields: Json) -> HookReply:
     if isinstance(specific := fields.get("hookSpecificOutput"), dict):
         fields = fields | specific
 
@@ -60,7 +60,7 @@ def _from_json(name: str, event: str, fields: Json) -> Reply:
         decision = "" if event == "Stop" else "deny"
     decision = {"block": "deny", "approve": "allow"}.get(decision, decision)
     updated = fields.get("updatedInput")
-    return Reply(
+    return HookReply(
         name,
         next((effect for effect in EFFECTS if effect == decision), None),
         text("permissionDecisionReason", "reason", "stopReason"),

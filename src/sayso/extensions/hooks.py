@@ -40,7 +40,14 @@ class HookDecision:
     def tighten(self, verdict: Verdict) -> Verdict:
         """The policy's verdict, unless a hook is stricter."""
         if self.effect in ("deny", "ask") and verdict.effect != "deny":
-            return replace(verdict, effect=self.effect, rule=self.by, reason=self.reason, always=())
+            return replace(
+                verdict,
+                effect=self.effect,
+                rule=self.by,
+                reason=self.reason,
+                always=(),
+                decided_by="hook",
+            )
         return verdict
 
 
@@ -101,7 +108,7 @@ class Hooks:
         }
         if not due:
             return HookDecision()
-        from sayso.extensions.hook_command import Reply, run_hook
+        from sayso.extensions.hook_command import HookReply, run_hook
 
         settings = self._workspace.settings
         facts |= {
@@ -111,8 +118,8 @@ class Hooks:
             "hook_event_name": event,
         }
         replies = await asyncio.gather(*(run_hook(hook, facts, settings) for hook in due.values()))
-        decider = next((r for e in EFFECTS for r in replies if r.effect == e), Reply())
-        updater = next((r for r in replies if r.updated_input is not None), Reply())
+        decider = next((r for e in EFFECTS for r in replies if r.effect == e), HookReply())
+        updater = next((r for r in replies if r.updated_input is not None), HookReply())
         reasons = _joined(*(reply.reason for reply in replies if reply.effect == decider.effect))
         lead = "Asked for" if decider.effect == "ask" else "Blocked"
         return HookDecision(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sayso.extensions.documents import Documents, entries
 from sayso.protocol import Caller, Json
+from sayso.protocol.text import fair_shares
 from sayso.workspace.workspace import Workspace
 
 NAMES = ("agents.override.md", "agents.md", "claude.md")  # a folder's first one with any text
@@ -14,6 +15,8 @@ CUT = "[Cut to fit. The rest is in the file.]"
 
 
 class Instructions:
+    """Finds the instruction files, and remembers which of them each conversation has had."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._documents = workspace.part(Documents)
@@ -62,13 +65,9 @@ class Instructions:
 
 
 def _fitted(texts: dict[str, str], room: int) -> tuple[str, list[str]]:
-    """Short files go whole, and leave the rest of their share to the long."""
-    kept, cut = dict(texts), []
-    for done, name in enumerate(sorted(texts, key=lambda name: len(texts[name]))):
-        share = min(len(texts[name]), room // (len(texts) - done))
-        room -= share
-        if share < len(texts[name]):
-            kept[name] = f"{texts[name][:share]}\n{CUT}"
-            cut.append(name)
+    """The files as one text that fits, and the names of those that were cut."""
+    shares = fair_shares({name: len(text) for name, text in texts.items()}, room)
+    cut = [name for name, share in shares.items() if share < len(texts[name])]
+    kept = texts | {name: f"{texts[name][: shares[name]]}\n{CUT}" for name in cut}
     sections = [f"From {name}:\n{text}" for name, text in kept.items()]
     return "\n\n".join([PREFACE, *sections]) if sections else "", cut

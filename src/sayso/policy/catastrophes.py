@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from sayso.policy.bash.script import Command, Script, Target
+from sayso.policy.bash.script import FileTarget, Script, SimpleCommand
 from sayso.policy.bash.targets import targets_of
 from sayso.policy.bash.words import Unknown, has_option, operands, program_of
 
@@ -28,7 +28,7 @@ def catastrophe(line: str, script: Script, root: Path) -> str:
     return next(filter(None, (_harm_of(command, root) for command in script.commands)), "")
 
 
-def _harm_of(command: Command, root: Path) -> str:
+def _harm_of(command: SimpleCommand, root: Path) -> str:
     words, program = command.words, program_of(command.words)
     if DISK_TOOLS.fullmatch(program) and any(word.startswith("/dev/") for word in words):
         return "erase a disk"
@@ -46,7 +46,7 @@ def _harm_of(command: Command, root: Path) -> str:
 
 def _vital_folder(word: str, folder: str | None, root: Path) -> Path | None:
     whole = re.sub(r"(^|/)\*/?$", r"\1.", word)  # all that is in a folder is as good as the folder
-    path = Target(Unknown(whole) if isinstance(word, Unknown) else whole, folder, True).path
+    path = FileTarget(Unknown(whole) if isinstance(word, Unknown) else whole, folder, True).path
     if not path:
         return None
     home = Path(os.path.realpath(os.path.expanduser("~")))

@@ -1,49 +1,53 @@
-"""Judges a command line: whether it runs, and inside which fence."""
+"""Judges a command line: whether it runs, and at which level of the sandbox."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import replace
 
 from sayso.policy import matching
-from sayso.policy.bash.programs import FILTERS, Reach, reach_of
-from sayso.policy.bash.script import Command
+from sayso.policy.bash.programs import FILTERS, Access, access_of
+from sayso.policy.bash.script import SimpleCommand
 from sayso.policy.bash.targets import paths_of
 from sayso.policy.bash.words import Glob
 from sayso.policy.catastrophes import catastrophe
-from sayso.policy.files import PLAN, rule_limit, secret_limit
-from sayso.policy.line import Line, reach
+from sayso.policy.command_line import CommandLine, access_needed
+from sayso.policy.files import rule_limit, secret_limit
 from sayso.policy.rules import ParsedRule, Rules, exact_command
+from sayso.policy.verdicts import PLAN, by_guard, by_mode
 from sayso.protocol import Mode
 from sayso.sandbox.sandbox import Sandbox
 from sayso.workspace.call import SandboxLevel, Verdict
 from sayso.workspace.workspace import Workspace
 
 MAX_SAVED_LINE = 1000
-SANDBOX_LEVELS: tuple[SandboxLevel, ...] = ("read-only", "workspace", "git")  # by reach
+SANDBOX_LEVELS: tuple[SandboxLevel, ...] = ("read-only", "workspace", "git")  # by Access
 
 
 class CommandJudge:
+    """Reads one command line once, and judges it under any mode and rules."""
+
     def __init__(self, workspace: Workspace, name: str, text: str, asks_to_leave: bool) -> None:
         self.workspace, self.name, self.asks_to_leave = workspace, name, asks_to_leave
-        self.line = Line(workspace, text)
-        self.leaves = asks_to_leave or self.line.reach is Reach.OUTSIDE
-        # No Bash rule covers a stray write: its target may have become a link since it was saved.
-        self.needs_unsandboxed_rule = asks_to_leave or bool(self.line.strays)
+        self.line = CommandLine(workspace, text)
+        self.leaves = asks_to_leave or self.line.access is Access.OUTSIDE
+        # No Bash rule covers an outside write: its target may be a link by now.
+        self.needs_unsandboxed_rule = asks_to_leave or bool(self.line.outside_writes)
 
     def judge(self, mode: Mode, rules: Rules) -> Verdict:
         verdict = self._decide(mode, rules)
         if verdict.effect == "ask" and self.leaves:
             verdict = replace(verdict, reason=f"{verdict.reason} It will run outside the sandbox.")
-        sandbox_level = (
-            SANDBOX_LEVELS[self.line.reach] if mode != "full" and self._is_fenced else "none"
-        )
-        return replace(verdict, sandbox_level=sandbox_level, writes=self.line.reach > Reach.READ)
+        is_confined = mode != "full" and self._is_sandboxed
+        sandbox_level = SANDBOX_LEVELS[self.line.access] if is_confined else "none"
+        return replace(verdict, sandbox_level=sandbox_level, writes=self.line.access > Access.READ)
 
     def rules_to_offer(self) -> Iterator[tuple[str, ...]]:
         """Sets of allow rules that may cover this line, the most useful first."""
         if not self.leaves:
             needy = filter(self._needs_a_rule, self.line.commands)
-            patterns = [matching.narrow_pattern(c) for c in needy if not matching.is_carried(c)]
+            patterns = [
+                matching.narrow_pattern(c) for c in needy if not matching.is_run_by_wrapper(c)
+            ]
             if patterns and all(patterns):
                 yield tuple(f"Bash({pattern})" for pattern in dict.fromkeys(patterns))
         if len(self.line.text) <= MAX_SAVED_LINE:
@@ -51,14 +55,14 @@ class CommandJudge:
             yield (f"{kind}({exact_command(self.line.text)})",)
 
     @property
-    def _is_fenced(self) -> bool:
+    def _is_sandboxed(self) -> bool:
         return not (self.leaves or self.workspace.part(Sandbox).problem)
 
     def _decide(self, mode: Mode, rules: Rules) -> Verdict:
         line = self.line
         if harm := catastrophe(line.text, line.script, self.workspace.root):
             reason = f"This command would {harm}, which no mode allows."
-            return Verdict("deny", "built-in: catastrophic commands", reason)
+            return by_guard("deny", "catastrophic commands", reason)
         own = rules.about(self.name, "bash", *(["unsandboxed"] if self.leaves else []))
         limits = [*self._command_limits(own), *self._file_limits(mode, rules)]
         if denial := next((limit for limit in limits if limit.effect == "deny"), None):
@@ -74,15 +78,17 @@ class CommandJudge:
             return rule.verdict("This command")
         anything_goes = mode == "full" or any(not rule.pattern for rule in allowing)
         if doubt := self._doubt(own.having("deny", "ask"), anything_goes):
-            return Verdict("ask", "built-in: unclear commands", f"It cannot be checked: {doubt}.")
+            return by_guard("ask", "unclear commands", f"It cannot be checked: {doubt}.")
         used = [] if mode == "full" else self._covering_rules(mode, allowing, rules.about("edit"))
+        if used:
+            return Verdict("allow", "; ".join(dict.fromkeys(map(str, used))))
         if used is not None:
-            return Verdict("allow", "; ".join(dict.fromkeys(map(str, used))) or f"mode {mode}")
+            return by_mode("allow", mode)
         if problem := self.workspace.part(Sandbox).problem:
             reason = f"There is no sandbox, so this would run unconfined. {problem}"
-            return Verdict("ask", "built-in: no sandbox", reason)
+            return by_guard("ask", "no sandbox", reason)
         asked = "The model asks that this command may use the network and write anywhere."
-        return Verdict("ask", f"mode {mode}", asked if self.asks_to_leave else line.why)
+        return by_mode("ask", mode, asked if self.asks_to_leave else line.why)
 
     def _command_limits(self, own: Rules) -> Iterator[Verdict]:
         for command in self.line.script.commands:
@@ -94,7 +100,7 @@ class CommandJudge:
     def _file_limits(self, mode: Mode, rules: Rules) -> Iterator[Verdict]:
         for target, named, real in self.line.files:
             # The sandbox hides a secret from `grep x *`, and the rest is worth running.
-            is_masked = isinstance(target.word, Glob) and mode != "full" and self._is_fenced
+            is_masked = isinstance(target.word, Glob) and mode != "full" and self._is_sandboxed
             is_there = os.path.isfile(real) and not is_masked
             if is_there and (limit := secret_limit(self.workspace, named, real)):
                 yield limit
@@ -111,9 +117,11 @@ class CommandJudge:
     def _covering_rules(
         self, mode: Mode, allowing: list[ParsedRule], editing: Rules
     ) -> list[ParsedRule] | None:
-        """The allow rules that the line needs, or None if some part of it has no leave to run."""
-        may_edit = self._is_fenced and mode == "auto"
-        if self._is_fenced and self.line.reach <= (Reach.WORKSPACE if may_edit else Reach.READ):
+        """The allow rules that the line needs, or None if no rule covers some part of it."""
+        may_edit = self._is_sandboxed and mode == "auto"
+        if self._is_sandboxed and self.line.access <= (
+            Access.WORKSPACE if may_edit else Access.READ
+        ):
             return []
         for rule in allowing:
             if not rule.pattern and (rule.tool == "unsandboxed" or not self.leaves):
@@ -126,18 +134,20 @@ class CommandJudge:
                 used.append(found)
         for target in () if may_edit else self.line.outputs:
             paths = [str(real) for _, real in paths_of(target)]
-            used.append(editing.find("allow", *paths) if paths and not self.line.strays else None)
+            used.append(
+                editing.find("allow", *paths) if paths and not self.line.outside_writes else None
+            )
         return list(filter(None, used)) if used and all(used) else None
 
-    def _fits(self, rule: ParsedRule, command: Command) -> bool:
-        """`Bash(git push *)` is leave to use the network. `Bash(git *)` is not."""
-        if rule.tool == "unsandboxed" or not self.leaves or reach(command) is Reach.GIT:
+    def _fits(self, rule: ParsedRule, command: SimpleCommand) -> bool:
+        """`Bash(git push *)` permits use of the network. `Bash(git *)` does not."""
+        if rule.tool == "unsandboxed" or not self.leaves or access_needed(command) is Access.GIT:
             return True
-        return reach_of(matching.leading_words(rule)) is Reach.OUTSIDE
+        return access_of(matching.leading_words(rule)) is Access.OUTSIDE
 
-    def _needs_a_rule(self, command: Command) -> bool:
+    def _needs_a_rule(self, command: SimpleCommand) -> bool:
         """With no sandbox, a reader goes free only if each file that it reads has been judged."""
-        if reach(command) is not Reach.READ:
+        if access_needed(command) is not Access.READ:
             return True
         is_filter = command.words[0] in FILTERS and all(type(w) is str for w in command.words)
-        return not (self._is_fenced or is_filter)
+        return not (self._is_sandboxed or is_filter)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from sayso.policy.rules import Rules, exact_path
+from sayso.policy.verdicts import PLAN, by_guard, by_mode
 from sayso.protocol import Mode, Refusal
 from sayso.workspace.call import Verdict
 from sayso.workspace.executables import running_code
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 
-PLAN = Verdict("deny", "mode plan", "Plan mode changes nothing. Describe the change instead.")
 GUARDED_NAMES = {
     ".git": "part of git's own folder",
     ".sayso": "part of sayso's configuration",
@@ -41,11 +41,11 @@ def judge_file(
                 f"{real} is outside the workspace, {workspace.root}. "
                 f"The user can allow it with the rule {always[0]}."
             )
-            return Verdict("deny", "built-in: the workspace's bounds", reason)
+            return by_guard("deny", "the workspace's bounds", reason)
     if writes and (guarded := guarded_as(workspace, named, real)):
         allowing = [rule for rule in allowing if _names_alone(rule.pattern, workspace, real)]
         if not allowing:
-            guard = Verdict("ask", "built-in: guarded files", f"{shown} is {guarded}.")
+            guard = by_guard("ask", "guarded files", f"{shown} is {guarded}.")
             limit = limit or replace(guard, always=always)
 
     if limit:
@@ -53,8 +53,8 @@ def judge_file(
     if allowing:
         return replace(allowing[0].verdict(shown), writes=writes)
     if writes and mode == "ask":
-        return Verdict("ask", "mode ask", f"This changes {shown}.", writes, always=always)
-    return Verdict("allow", f"mode {mode}", writes=writes)
+        return replace(by_mode("ask", mode, f"This changes {shown}."), writes=True, always=always)
+    return replace(by_mode("allow", mode), writes=writes)
 
 
 def secret_limit(workspace: Workspace, named: Path, real: Path) -> Verdict | None:
@@ -65,7 +65,7 @@ def secret_limit(workspace: Workspace, named: Path, real: Path) -> Verdict | Non
         f"{workspace.shown(named)} is secret, so it is neither read nor changed. "
         "Ask the user for what you need; they can list it under secrets.show."
     )
-    return Verdict("deny", "built-in: the secrets rule", reason)
+    return by_guard("deny", "the secrets rule", reason)
 
 
 def rule_limit(rules: Rules, named: Path, real: Path, writes: bool, *tools: str) -> Verdict | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from sayso.policy.bash.programs import plain_form
-from sayso.policy.bash.script import Command
+from sayso.policy.bash.script import SimpleCommand
 from sayso.policy.bash.words import Glob, Unknown, Words
 from sayso.policy.rules import WILDCARD, ParsedRule, exact_command
 
@@ -20,7 +20,7 @@ SAME_KIND = re.compile(
 )
 
 
-def spellings(command: Command) -> list[str]:
+def spellings(command: SimpleCommand) -> list[str]:
     """The command as an allow rule may have it, with either kind of quotes."""
     words = (*command.assignments, *command.words)
     return [
@@ -29,12 +29,12 @@ def spellings(command: Command) -> list[str]:
     ]
 
 
-def every_spelling(command: Command) -> list[str]:
+def every_spelling(command: SimpleCommand) -> list[str]:
     """A deny rule also sees through variables, quotes and the program's folder."""
     return [*spellings(command), " ".join(command.words), " ".join(plain_form(command.words))]
 
 
-def rule_for(command: Command, allowing: Sequence[ParsedRule]) -> ParsedRule | None:
+def rule_for(command: SimpleCommand, allowing: Sequence[ParsedRule]) -> ParsedRule | None:
     """The rule that covers the command, or a wrapper around it."""
     for rule in allowing:
         if any(map(rule.matches, spellings(command))):
@@ -46,7 +46,7 @@ def leading_words(rule: ParsedRule) -> Words:
     return tuple(WILDCARD.split(rule.pattern)[0].split())
 
 
-def may_match(rule: ParsedRule, command: Command) -> bool:
+def may_match(rule: ParsedRule, command: SimpleCommand) -> bool:
     """Whether expansion could turn the command into one that the rule covers."""
     for wanted, word in zip(leading_words(rule), plain_form(command.words), strict=False):
         if isinstance(word, Unknown):
@@ -56,12 +56,14 @@ def may_match(rule: ParsedRule, command: Command) -> bool:
     return False
 
 
-def is_carried(command: Command) -> bool:
+def is_run_by_wrapper(command: SimpleCommand) -> bool:
     """Whether a wrapper that needs a rule of its own runs it, as `uv run` does."""
-    return bool(command.outer and (not command.outer.only_wraps or is_carried(command.outer)))
+    return bool(
+        command.outer and (not command.outer.only_wraps or is_run_by_wrapper(command.outer))
+    )
 
 
-def narrow_pattern(command: Command) -> str:
+def narrow_pattern(command: SimpleCommand) -> str:
     """Empty where no pattern is narrow, since only bash knows what the command will be."""
     spelled = spellings(command)[0]
     if found := SAME_KIND.match(spelled):

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sayso.policy.files import PLAN, judge_file
+from sayso.policy.files import judge_file
 from sayso.policy.rules import Rules, canonical_host, parse
 from sayso.policy.saved import SavedRules
+from sayso.policy.verdicts import PLAN, by_mode
 from sayso.protocol import EFFECTS, MCP_PREFIX, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
 from sayso.storage import StorageError
 from sayso.workspace.call import Verdict
@@ -22,6 +23,8 @@ Judge = Callable[[Mode, Rules], Verdict]
 
 
 class Policy:
+    """Judges each call in one workspace. It runs nothing, and asks nobody."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.saved = SavedRules(workspace)
@@ -35,9 +38,9 @@ class Policy:
         rules = self.in_force(caller)
         judge, offers = self._judge_of(name, tool, arguments)
         verdict = judge(mode, rules)
-        is_routine = verdict.rule == f"mode {mode}" and verdict.sandbox_level != "none"
+        is_routine = verdict.decided_by == "mode" and verdict.sandbox_level != "none"
         if allowed_by and verdict.effect == "ask" and is_routine:
-            verdict = replace(verdict, effect="allow", rule=allowed_by)
+            verdict = replace(verdict, effect="allow", rule=allowed_by, decided_by="hook")
         if verdict.effect == "ask":
             offers = [verdict.always] if verdict.always else offers
             allowing = (texts for texts in offers if self._would_allow(texts, judge, mode, rules))
@@ -46,7 +49,8 @@ class Policy:
             limits = replace(caller, rules=tuple(r for r in caller.rules if r.effect != "allow"))
             ceiling = judge(settings.max_mode, self.in_force(limits))
             if ceiling.effect != "allow":
-                return replace(ceiling, rule=f"--max-mode {settings.max_mode}", always=())
+                flag = f"--max-mode {settings.max_mode}"
+                return replace(ceiling, rule=flag, always=(), decided_by="ceiling")
         return verdict
 
     def rules(self, caller: Caller) -> list[Rule]:
@@ -93,7 +97,8 @@ class Policy:
             path, writes = str(arguments[tool.path] or "."), tool.risk == "write"
             return partial(judge_file, self.workspace, name, path, writes), ()
         host = _host_of(str(arguments[tool.url] or "")) if tool.url else ""
-        offer = f"WebFetch(domain:{f'[{host}]' if ':' in host else host})" if host else name
+        domain = f"[{host}]" if ":" in host else host
+        offer = f"WebFetch(domain:{domain})" if host else name
         return partial(_judge_by_risk, name, tool, host), [(offer,)]
 
     def _would_allow(self, texts: tuple[str, ...], judge: Judge, mode: Mode, rules: Rules) -> bool:
@@ -108,8 +113,13 @@ class Policy:
 def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -> Verdict:
     """For a tool that names no file and no command. No sandbox holds what such a tool executes."""
     is_free = tool.harmless or tool.risk == "read"
-    kin = ["webfetch"] if tool.url else ["edit"] if tool.risk == "write" and not is_free else []
-    own, subjects = rules.about(name, *kin), [host] if host else []
+    names = [name]
+    if tool.url:
+        names.append("webfetch")
+    elif tool.risk == "write" and not is_free:
+        names.append("edit")
+    own = rules.about(*names)
+    subjects = [host] if host else []
     rule = own.limit(*subjects) or own.find("allow", *subjects)
     # Only the user can tell which of an MCP server's tools just look.
     is_vouched = name.startswith(MCP_PREFIX) and rule and rule.rule.effect == "allow"
@@ -118,11 +128,14 @@ def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -
     if rule:
         verdict = rule.verdict(host or name)
     elif is_free or mode == "full" or (mode == "auto" and tool.risk == "write"):
-        verdict = Verdict("allow", f"mode {mode}")
+        verdict = by_mode("allow", mode)
     else:
-        does = {"write": "makes a lasting change", "execute": "acts where no sandbox holds it"}
-        reason = f"{name} {does.get(tool.risk, f'reaches {host}' if host else 'uses the network')}."
-        verdict = Verdict("ask", f"mode {mode}", reason)
+        does = {
+            "write": "makes a lasting change",
+            "execute": "acts where no sandbox holds it",
+            "network": f"reaches {host}" if host else "uses the network",
+        }
+        verdict = by_mode("ask", mode, f"{name} {does[tool.risk]}.")
     return replace(verdict, writes=tool.writes_anywhere or (tool.risk == "execute" and not is_free))
 
 

@@ -17,6 +17,8 @@ WILDCARD = re.compile(r"(?<!\\)\*")
 
 @dataclass(frozen=True)
 class ParsedRule:
+    """A rule, ready to be matched against calls."""
+
     rule: Rule
     tool: str  # in lower case
     pattern: str  # empty where the rule covers every call of the tool

@@ -10,6 +10,8 @@ FORMAT = 1
 
 
 class SavedRules:
+    """The file of one workspace's saved rules."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.path = workspace.state / "rules.json"
 

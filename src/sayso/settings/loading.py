@@ -9,7 +9,7 @@ from typing import Any
 
 from sayso.protocol import UsageError
 from sayso.settings import trust, values
-from sayso.settings.options import OPTIONS, Found, Settings
+from sayso.settings.options import OPTIONS, Settings, SettingValue
 from sayso.storage import config_folder, state_folder
 
 MAX_FILE_BYTES = 1 << 20
@@ -70,7 +70,7 @@ def load_settings(
     )
 
 
-def _merge(strongest_first: list[Found]) -> dict[str, Any]:
+def _merge(strongest_first: list[SettingValue]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for found in reversed(strongest_first):
         if isinstance(found.value, tuple):
@@ -92,28 +92,28 @@ def _existing_folder(path: Path) -> Path:
     return Path(resolved)
 
 
-def _parsed(name: str, raw: object, source: str) -> Iterator[Found]:
+def _parsed(name: str, raw: object, source: str) -> Iterator[SettingValue]:
     if raw is None or (isinstance(raw, str) and not raw.strip()):
         return
     parse = OPTIONS[name].parse
     try:
-        yield Found(name, parse(raw), source)
+        yield SettingValue(name, parse(raw), source)
     except ValueError as expected:
         shown = "not valid" if parse is values.key or isinstance(raw, dict) else f"{raw!r:.200}"
         raise UsageError(f"{source} is {shown}. It must be {expected}.") from None
 
 
-def _from_flags(flags: Mapping[str, object]) -> Iterator[Found]:
+def _from_flags(flags: Mapping[str, object]) -> Iterator[SettingValue]:
     for name, raw in flags.items():
         yield from _parsed(name, raw, FLAG_NAMES.get(name, "--" + name.replace("_", "-")))
 
 
-def _from_variables(variables: Mapping[str, str | None], where: str) -> Iterator[Found]:
+def _from_variables(variables: Mapping[str, str | None], where: str) -> Iterator[SettingValue]:
     for variable, name in VARIABLES.items():
         yield from _parsed(name, variables.get(variable), f"{variable} in {where}")
 
 
-def _from_dotenv(path: Path, notices: list[str]) -> Iterator[Found]:
+def _from_dotenv(path: Path, notices: list[str]) -> Iterator[SettingValue]:
     if not (text := read_settings_file(path)):
         return
     from dotenv import dotenv_values
@@ -126,7 +126,7 @@ def _from_dotenv(path: Path, notices: list[str]) -> Iterator[Found]:
     yield from _from_variables(variables, ".env")
 
 
-def _from_toml(path: Path, notices: list[str]) -> Iterator[Found]:
+def _from_toml(path: Path, notices: list[str]) -> Iterator[SettingValue]:
     if not (text := read_settings_file(path)):
         return
     import tomllib
@@ -142,7 +142,7 @@ def _from_toml(path: Path, notices: list[str]) -> Iterator[Found]:
             notices.append(f"{key} in {path} is not a setting, and is ignored.")
 
 
-def _from_hooks(path: Path, notices: list[str]) -> Iterator[Found]:
+def _from_hooks(path: Path, notices: list[str]) -> Iterator[SettingValue]:
     is_ours = path.name == "hooks.json"
     try:
         try:

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Option:
+    """How one setting is read."""
+
     parse: values.Parser
     variable: str  # in the environment and .env
     key: str  # in config.toml
@@ -43,7 +45,7 @@ def option(
 
 
 @dataclass(frozen=True)
-class Found:
+class SettingValue:
     """A value, and the flag, variable or file that gave it."""
 
     name: str
@@ -53,6 +55,8 @@ class Found:
 
 @dataclass(frozen=True)
 class Settings:
+    """Everything that is configured for one folder. `load_settings` makes it."""
+
     folder: Path  # where .env and .sayso/ were looked for
     workspace: Path
     state: Path
@@ -60,8 +64,8 @@ class Settings:
     trusted: bool = False  # whether the folder's own configuration is in force
     fingerprint: str = ""  # of what trust would let in; empty when there is nothing
     digests: Mapping[Path, str] = field(default_factory=dict, repr=False)  # of the files in it
-    applied: tuple[Found, ...] = field(default=(), repr=False)  # the strongest first
-    withheld: tuple[Found, ...] = field(default=(), repr=False)  # would apply, if trusted
+    applied: tuple[SettingValue, ...] = field(default=(), repr=False)  # the strongest first
+    withheld: tuple[SettingValue, ...] = field(default=(), repr=False)  # would apply, if trusted
     notices: tuple[str, ...] = ()
 
     # The model. A GGUF file is code to llama.cpp, so naming one takes trust.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sayso.protocol import UsageError
-from sayso.settings.options import Found, Settings
+from sayso.settings.options import Settings, SettingValue
 from sayso.storage import read_document, workspace_state, write_document
 
 FORMAT = 1
@@ -34,7 +34,7 @@ def read_trusted(settings: Settings, path: Path) -> bytes:
     return data
 
 
-def fingerprint_of(digests: Mapping[Path, str], guarded: Sequence[Found]) -> str:
+def fingerprint_of(digests: Mapping[Path, str], guarded: Sequence[SettingValue]) -> str:
     settings = [(found.name, found.value) for found in guarded]
     files = [(str(path), digest) for path, digest in digests.items()]
     if not settings and not files:

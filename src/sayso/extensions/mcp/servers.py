@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from sayso.extensions.mcp.link import Link
+from sayso.extensions.mcp.connection import McpConnection
 from sayso.extensions.mcp.remote import RemoteTool, prefix_of
 from sayso.protocol import ToolSpec, UsageError, as_json
 from sayso.settings.mcp import ServerEntry, list_files, read_list
@@ -20,9 +20,11 @@ BYTES_A_WINDOW_TOKEN = 0.35  # about a tenth of the window
 
 
 class McpServers:
+    """Every server in the user's lists, and the tools that they offer."""
+
     def __init__(self, workspace: Workspace) -> None:
         """The lists are read now, while they are still what the user trusted."""
-        self.links: dict[str, Link] = {}  # by the prefix of their tools' names
+        self.links: dict[str, McpConnection] = {}  # by the prefix of their tools' names
         self.mistakes: list[str] = []
         self._told: set[tuple[str, str]] = set()
         self._started = 0.0
@@ -42,7 +44,9 @@ class McpServers:
                     self.mistakes.append(f"MCP server {name!r} in {path} is left out. {error}")
                     continue
                 if not fields.get("disabled"):
-                    self.links.setdefault(prefix_of(name), Link(workspace, name, scope, entry))
+                    self.links.setdefault(
+                        prefix_of(name), McpConnection(workspace, name, scope, entry)
+                    )
 
     async def start(self, patience_seconds: float) -> None:
         """Start them all, and wait for those that are ready within that time of the first start."""
@@ -77,9 +81,9 @@ class McpServers:
     def reminder(self) -> str:
         """Without it, a model would not look for tools that came late or are on demand."""
         names = ", ".join(link.name for link in self.links.values())
-        return (
-            names and f"MCP servers: {names}. find_tools gives any tools of theirs that you lack."
-        )
+        if not names:
+            return ""
+        return f"MCP servers: {names}. find_tools gives any tools of theirs that you lack."
 
     def notices(self, conversation: str) -> list[str]:
         """What is wrong, less what this conversation has been told."""

@@ -23,7 +23,9 @@ from sayso.workspace.workspace import Workspace
 MAX_PAGES = 1000
 
 
-class Session:
+class McpSession:
+    """An open exchange with a running server."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
 
@@ -43,7 +45,8 @@ class Session:
         """Raises ConnectionError if the server is gone, and ToolError for any other failure."""
 
         async def show(progress: float, total: float | None, message: str | None) -> None:
-            await output(f"{message or f'{progress:g}' + (f' of {total:g}' if total else '')}\n")
+            count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
+            await output(f"{message or count}\n")
 
         try:
             answer = await self._client.call_tool(tool, arguments, seconds, show)
@@ -59,7 +62,7 @@ class Session:
 @asynccontextmanager
 async def connect(
     workspace: Workspace, entry: ServerEntry, log: Path, on_new_tools: Callable[[], None]
-) -> AsyncIterator[Session]:
+) -> AsyncIterator[McpSession]:
     async def listen(message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             on_new_tools()
@@ -87,7 +90,7 @@ async def connect(
             validate_tool_results=False,  # the call has run by then, and a model can read any shape
             cache=None,
         )
-        yield Session(await stack.enter_async_context(client))
+        yield McpSession(await stack.enter_async_context(client))
 
 
 def _program(workspace: Workspace, entry: ServerEntry) -> StdioServerParameters:

@@ -1,4 +1,4 @@
-"""What well-known programs do. It picks the fence; the sandbox is what holds a command to it."""
+"""What well-known programs do. This only picks the sandbox level, which the sandbox enforces."""
 
 import re
 from enum import IntEnum
@@ -7,7 +7,9 @@ from itertools import pairwise
 from sayso.policy.bash.words import Unknown, Words, after_options, has_option, operands, program_of
 
 
-class Reach(IntEnum):
+class Access(IntEnum):
+    """What a command needs to be able to change or contact, from the least to the most."""
+
     READ = 0
     WORKSPACE = 1
     GIT = 2
@@ -66,8 +68,10 @@ GIT_LISTINGS = re.compile(
     r"|config( --global| --local)?(( -l| --list)( --show-\w+)*|( --get\S*| get)? \w+\.\S+)"
 )
 GIT_KEEPS_TO_FILES = names("apply archive clean format-patch help version")
-# The last three write .git/config, or folders elsewhere, which no fence lets them.
-GIT_LEAVES = names("clone fetch lfs ls-remote pull push submodule config remote worktree")
+# The last three write .git/config, or folders elsewhere, which the sandbox never lets them.
+GIT_NEEDS_THE_OUTSIDE = names(
+    "clone fetch lfs ls-remote pull push submodule config remote worktree"
+)
 # So do these options.
 GIT_CONFIGURES = {
     "branch": ("cCmMtu", "--copy", "--move", "--track", "--set-upstream-to", "--unset-upstream"),
@@ -75,7 +79,7 @@ GIT_CONFIGURES = {
     "switch": ("t", "--track"),
 }
 
-LEAVERS = names("""
+NEED_THE_OUTSIDE = names("""
     apk apt apt-get aws az brew dig dnf doas docker docker-compose ftp gcloud gh helm host kubectl
     nslookup pacman pipx podman scp sftp ssh sudo systemctl twine uvx yum
 """)
@@ -100,22 +104,22 @@ INSTALLERS = {
 INSTALLS = re.compile("yarn$|" + "|".join(f"({p}) ({v})( |$)" for p, v in INSTALLERS.items()))
 
 
-def reach_of(words: Words) -> Reach:
+def access_of(words: Words) -> Access:
     program = program_of(words)
     if REPORTS.fullmatch(" ".join(words)) and all(type(word) is str for word in words):
-        return Reach.READ
+        return Access.READ
     if words[1:] == ("--version",):
-        return Reach.READ if words[0] in READERS else Reach.WORKSPACE
+        return Access.READ if words[0] in READERS else Access.WORKSPACE
     if program == "git":
-        reach = _reach_of_git(words)
-        return reach if words[0] == "git" else max(reach, Reach.WORKSPACE)
+        access = _access_of_git(words)
+        return access if words[0] == "git" else max(access, Access.WORKSPACE)
     if _needs_the_outside(program, words):
-        return Reach.OUTSIDE
-    return Reach.READ if _only_reads(words) else Reach.WORKSPACE
+        return Access.OUTSIDE
+    return Access.READ if _only_reads(words) else Access.WORKSPACE
 
 
 def plain_form(words: Words) -> Words:
-    """Without the program's folder or git's leading options, as a deny rule would name it."""
+    """Without the program's folder or git's leading options: `/bin/git -C a log` is `git log`."""
     program = program_of(words)
     return (program, *(after_options(words[1:], GIT_OPTIONS) if program == "git" else words[1:]))
 
@@ -141,9 +145,8 @@ def _only_reads(words: Words) -> bool:
     if program == "sed":
         scripts = [after for word, after in pairwise(words) if word == "-e"] or operands(words)[:1]
         is_simple = all(len(script) < 200 and SED_PRINTS.fullmatch(script) for script in scripts)
-        return is_simple and not has_option(
-            tuple(w for w in words if w != "-e"), "e", "--expression"
-        )
+        other_words = tuple(word for word in words if word != "-e")
+        return is_simple and not has_option(other_words, "e", "--expression")
     if program == "awk":
         text = " ".join(operands(words)).replace("||", "")
         return not (AWK_ACTS.search(text) or re.search("[>|]", text.partition("print")[2]))
@@ -152,16 +155,16 @@ def _only_reads(words: Words) -> bool:
     return program != "find" or FIND_ACTIONS.isdisjoint(words)
 
 
-def _reach_of_git(words: Words) -> Reach:
+def _access_of_git(words: Words) -> Access:
     action = plain_form(words)[1:]
     if not action or action[0] in GIT_KEEPS_TO_FILES:
-        return Reach.GIT if has_option(action, "3", "--index", "--cached") else Reach.WORKSPACE
+        return Access.GIT if has_option(action, "3", "--index", "--cached") else Access.WORKSPACE
     if action[0] in GIT_READS or GIT_LISTINGS.fullmatch(" ".join(action)):
         configured = has_option(words[: -len(action)], "c", "--config-env", "--exec-path")
         acts = has_option(action, "O", "--output", "--ext-diff", "--open-files-in-pager")
-        return Reach.WORKSPACE if configured or acts else Reach.READ
+        return Access.WORKSPACE if configured or acts else Access.READ
     configures = action[0] in GIT_CONFIGURES and has_option(action, *GIT_CONFIGURES[action[0]])
-    return Reach.OUTSIDE if configures or action[0] in GIT_LEAVES else Reach.GIT
+    return Access.OUTSIDE if configures or action[0] in GIT_NEEDS_THE_OUTSIDE else Access.GIT
 
 
 def _needs_the_outside(program: str, words: Words) -> bool:
@@ -169,9 +172,11 @@ def _needs_the_outside(program: str, words: Words) -> bool:
         return False
     if program in FETCHERS:
         places = [word for word in words if re.match(r"\w+://", word) or LOCAL_ADDRESS.match(word)]
-        return (
-            not all(map(LOCAL_ADDRESS.match, places)) if places else Unknown not in map(type, words)
-        )
+        if places:
+            return not all(map(LOCAL_ADDRESS.match, places))
+        return Unknown not in map(type, words)
     if program == "rsync":
         return any(re.match(r"[\w@.-]+:", word) for word in operands(words))
-    return program in LEAVERS or bool(INSTALLS.match(" ".join([program, *operands(words)[:3]])))
+    return program in NEED_THE_OUTSIDE or bool(
+        INSTALLS.match(" ".join([program, *operands(words)[:3]]))
+    )

@@ -26,17 +26,19 @@ KEYWORDS = ("{", "}", "!", "if", "then", "elif", "else", "while", "until", "for"
 
 
 @dataclass(frozen=True)
-class Command:
+class SimpleCommand:
+    """One program with its arguments, wherever in the line it stands."""
+
     words: Words  # empty where it only sets variables
     folder: str | None  # where it runs; None after a `cd` to somewhere unknown
     assignments: Words = ()  # those that are not harmless
-    outer: "Command | None" = None  # the wrapper that runs it
+    outer: "SimpleCommand | None" = None  # the wrapper that runs it
     only_wraps: bool = False
     depth: int = 0  # how many wrappers are around it
 
 
 @dataclass(frozen=True)
-class Target:
+class FileTarget:
     """A file that a command names."""
 
     word: str
@@ -51,13 +53,17 @@ class Target:
         if isinstance(self.word, Unknown) and re.search(r"[$`{(]|^\.\.\.$", word):
             return None
         word = os.path.expanduser(word)
-        return word if os.path.isabs(word) else self.folder and os.path.join(self.folder, word)
+        if os.path.isabs(word):
+            return word
+        return os.path.join(self.folder, word) if self.folder else None
 
 
 @dataclass
 class Script:
-    commands: list[Command] = field(default_factory=list)
-    redirects: list[Target] = field(default_factory=list)
+    """All that a command line runs and redirects."""
+
+    commands: list[SimpleCommand] = field(default_factory=list)
+    redirects: list[FileTarget] = field(default_factory=list)
     doubt: str = ""  # why it may run more than `commands`
 
 
@@ -79,7 +85,9 @@ def _bash() -> "Language":
 
 
 class _Reader:
-    def __init__(self, script: Script, line: str, folder: str | None, outer: Command | None):
+    """Walks one parse tree, and adds what it finds to a Script."""
+
+    def __init__(self, script: Script, line: str, folder: str | None, outer: SimpleCommand | None):
         self.script, self.folder, self.outer = script, folder, outer
         self.source = respelled(line).encode(errors="surrogatepass")
         self._late_words: dict[int, Words] = {}  # by node: the `b` of `a > file b`
@@ -145,38 +153,41 @@ class _Reader:
         for name in words_from(node.children_by_field_name("destination"))[:1]:
             is_descriptor = operator[1:] == "&-" or (operator[1:] == "&" and name.isdigit())
             if not is_descriptor and not re.fullmatch(r"/dev/(null|std(out|err)|fd/[12])", name):
-                self.script.redirects.append(Target(name, self.folder, writes=">" in operator))
+                self.script.redirects.append(FileTarget(name, self.folder, writes=">" in operator))
 
     def _set(self, assignment: str) -> None:
         if not HARMLESS_VARIABLE.match(assignment):
-            self.script.commands.append(Command((), self.folder, (assignment,), self.outer))
+            self.script.commands.append(SimpleCommand((), self.folder, (assignment,), self.outer))
 
     def _do_arithmetic(self, text: str) -> None:
         if re.match(r"(for *|\$)?\(\(|\$\[", text):
             for name in re.findall(r"(?<![\w$])([A-Z_]+) *=(?!=)", text.partition("))")[0]):
                 self._set(f"{name}=")
 
-    def _run(self, words: Words, outer: Command | None, depth: int = 0) -> None:
+    def _run(self, words: Words, outer: SimpleCommand | None, depth: int = 0) -> None:
         depth = max(depth, outer.depth + 1 if outer else 0)
         assignments = tuple(takewhile(ASSIGNMENT.match, words))
         words = words[len(assignments) :]
         risky = tuple(word for word in assignments if not HARMLESS_VARIABLE.match(word))
         if not words or depth > MAX_WRAPPERS:
-            self._doubt("it nests too deeply" if words else "")
-            self.script.commands += [Command((), self.folder, risky, outer)] if risky else []
+            if words:
+                self._doubt("it nests too deeply")
+            if risky:
+                self.script.commands.append(SimpleCommand((), self.folder, risky, outer))
             return
         is_known = type(words[0]) is str or PROGRAM_IN_KNOWN_FOLDER.fullmatch(words[0])
         if not is_known or words[0] in KEYWORDS:
             self._doubt(f"the program `{words[0]:.40}` is only known when it runs")
         wrapped = unwrap(words)
         self._doubt(wrapped.doubt)
-        command = Command(words, self.folder, risky, outer, wrapped.is_plain and not risky, depth)
+        only_wraps = wrapped.is_plain and not risky
+        command = SimpleCommand(words, self.folder, risky, outer, only_wraps, depth)
         self.script.commands.append(command)
         for inner in wrapped.commands:
-            # A rule for `find` was not written with its -exec in mind.
+            # `find` does work of its own, so what its -exec runs stands alone.
             self._run(inner, outer if words[0] == "find" else command, depth + 1)
         if wrapped.script:
             _Reader(self.script, wrapped.script, self.folder, command).read()
         if words[0] in ("cd", "pushd", "popd"):
             named = operands(words) or ["~" if words == ("cd",) else Unknown("$OLDPWD")]
-            self.folder = Target(named[0], self.folder, writes=False).path
+            self.folder = FileTarget(named[0], self.folder, writes=False).path

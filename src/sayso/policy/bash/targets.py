@@ -1,4 +1,4 @@
-"""The files that well-known programs read and write, so that rules for paths bind them too."""
+"""The files that well-known programs read and write."""
 
 import glob
 import os
@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from sayso.policy.bash.programs import names
-from sayso.policy.bash.script import Command, Target
+from sayso.policy.bash.script import FileTarget, SimpleCommand
 from sayso.policy.bash.words import Glob, has_option, operands, program_of
 
 MAX_MATCHES = 2000  # of one glob
@@ -21,7 +21,7 @@ CHANGE_NAMES = names("mv rm rmdir unlink")  # of a link itself, not of where it 
 CHANGE_FILES = names("chgrp chmod chown mkdir shred tee touch truncate")
 
 
-def targets_of(command: Command) -> list[Target]:
+def targets_of(command: SimpleCommand) -> list[FileTarget]:
     words, program = command.words, program_of(command.words)
     filters = {words[at + 1] for at, word in enumerate(words[:-1]) if word in NAME_FILTERS}
     named = [word for word in operands(words) if word not in filters]
@@ -43,12 +43,12 @@ def targets_of(command: Command) -> list[Target]:
         read = [word.rpartition("@")[2] for word in named]
     follows_link = program not in CHANGE_NAMES and program != "ln"
     return [
-        *(Target(word, command.folder, writes=False) for word in read),
-        *(Target(word, command.folder, True, follows_link) for word in written),
+        *(FileTarget(word, command.folder, writes=False) for word in read),
+        *(FileTarget(word, command.folder, True, follows_link) for word in written),
     ]
 
 
-def paths_of(target: Target) -> Iterator[tuple[Path, Path]]:
+def paths_of(target: FileTarget) -> Iterator[tuple[Path, Path]]:
     """Each file that a target stands for: as it is named, and where that really leads."""
     if not (path := target.path):
         return

@@ -50,7 +50,8 @@ def after_options(arguments: Words, with_value: Sequence[str] = ()) -> Words:
             break
         valued = next((f"-{c}" for c in word[1:] if f"-{c}" in with_value), "")
         ends_cluster = word[1:2] != "-" and valued and word.index(valued[1]) == len(word) - 1
-        at += word in with_value or bool(ends_cluster)
+        if word in with_value or ends_cluster:
+            at += 1
     return arguments[at:]
 
 

@@ -41,7 +41,7 @@ ASSIGNMENT = re.compile(r"\w+\+?=")
 
 
 @dataclass(frozen=True)
-class Wrapped:
+class WrappedCommands:
     """What a command runs in its turn."""
 
     commands: tuple[Words, ...] = ()
@@ -50,7 +50,7 @@ class Wrapped:
     doubt: str = ""
 
 
-def unwrap(words: Words) -> Wrapped:
+def unwrap(words: Words) -> WrappedCommands:
     program = program_of(words)
     is_system = "/" not in words[0] or words[0].startswith(("/bin/", "/usr/bin/"))
     if program in SHELLS:
@@ -60,42 +60,42 @@ def unwrap(words: Words) -> Wrapped:
     if program in ("trap", "alias"):
         return _script(after_options(words[1:]) if program == "alias" else words[1:-1])
     if program == "find":
-        return Wrapped(tuple(_run_by_find(words)))
+        return WrappedCommands(tuple(_run_by_find(words)))
     if program == "command" and words[1:2] in (("-v",), ("-V",)):
-        return Wrapped()
+        return WrappedCommands()
     name = next((n for n in (" ".join((program, *words[1:2])), program) if n in PLAIN | OTHERS), "")
     if not name:
-        return Wrapped()
+        return WrappedCommands()
 
     inner = after_options(words[len(name.split()) :], (PLAIN | OTHERS)[name].split())
     inner = inner[1:] if name in ("timeout", "flock") else inner  # a time, or a file, comes first
     own = words[: len(words) - len(inner)]
     if name == "env" and has_option(own, "S", "--split-string"):
-        return Wrapped(doubt="`env -S` splits words in its own way")
+        return WrappedCommands(doubt="`env -S` splits words in its own way")
     if name == "watch":
         return _script(inner)
     if name == "xargs" and inner:
         inner = (*_filled_by_xargs(inner, own), Unknown("..."))
     acts = name in ("env", "time") and has_option(own, "Co", "--chdir", "--output")
     is_plain = name in PLAIN and is_system and not acts and Unknown not in map(type, own)
-    return Wrapped((inner,), is_plain=is_plain) if inner else Wrapped()
+    return WrappedCommands((inner,), is_plain=is_plain) if inner else WrappedCommands()
 
 
-def _shell(words: Words, is_system: bool) -> Wrapped:
+def _shell(words: Words, is_system: bool) -> WrappedCommands:
     arguments = after_options(words[1:], ("-o", "-O", "--rcfile", "--init-file"))
     options = words[: len(words) - len(arguments)]
     if has_option(options, "c"):
         return _script(arguments[:1], is_plain=is_system and not has_option(options, "il"))
     reads_input = not arguments or has_option(options, "s") or arguments[0].startswith("/dev/")
     if reads_input and not has_option(options, "", "--version", "--help"):
-        return Wrapped(doubt="a shell reads commands from its input")
-    return Wrapped()
+        return WrappedCommands(doubt="a shell reads commands from its input")
+    return WrappedCommands()
 
 
-def _script(words: Words, is_plain: bool = False) -> Wrapped:
+def _script(words: Words, is_plain: bool = False) -> WrappedCommands:
     if any(type(word) is not str for word in words):
-        return Wrapped(doubt="it runs text that is only known when it runs")
-    return Wrapped(script=" ".join(words), is_plain=is_plain)
+        return WrappedCommands(doubt="it runs text that is only known when it runs")
+    return WrappedCommands(script=" ".join(words), is_plain=is_plain)
 
 
 def _run_by_find(words: Words) -> list[Words]:

@@ -19,19 +19,21 @@ from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from sayso.extensions.mcp.session import Session
+    from sayso.extensions.mcp.session import McpSession
 
 
-class Link:
+class McpConnection:
+    """One configured server. It outlasts each McpSession, and opens another when one dies."""
+
     def __init__(self, workspace: Workspace, name: str, scope: str, entry: ServerEntry) -> None:
         self.workspace, self.name, self.scope, self.entry = workspace, name, scope, entry
         self.tools: dict[str, RemoteTool] = {}
         self.problem = ""  # in words for the user and the model
         self.log = workspace.state / "mcp" / f"{prefix_of(name).split('__')[1]}.log"
         self._secrets = workspace.part(Secrets)
-        self._session: Session | None = None
+        self._session: McpSession | None = None
         self._settled: asyncio.Future[None] | None = None
-        self._lives: dict[asyncio.Task[None], anyio.CancelScope] = {}
+        self._tasks: dict[asyncio.Task[None], anyio.CancelScope] = {}
         for key, value in entry.values.items():
             token = re.sub(r"(?i)^(bearer|basic|token) +", "", value)
             self._secrets.redactor.learn(key if token == value else "MCP_TOKEN", token)
@@ -46,21 +48,21 @@ class Link:
                 f"MCP server {self.name!r} has not answered. It gets {seconds:g} s to start."
             )
             scope = anyio.CancelScope()
-            life = asyncio.create_task(self._live(scope, self._settled))
-            self._lives[life] = scope
-            life.add_done_callback(self._lives.pop)
+            task = asyncio.create_task(self._keep_open(scope, self._settled))
+            self._tasks[task] = scope
+            task.add_done_callback(self._tasks.pop)
         return self._settled
 
     async def close(self) -> None:
         self._end()
-        await asyncio.gather(*self._lives)
+        await asyncio.gather(*self._tasks)
 
     def _end(self) -> None:
         self._session = None
-        for scope in self._lives.values():
+        for scope in self._tasks.values():
             scope.cancel()
 
-    async def _live(self, scope: anyio.CancelScope, settled: asyncio.Future[None]) -> None:
+    async def _keep_open(self, scope: anyio.CancelScope, settled: asyncio.Future[None]) -> None:
         """The SDK's connections must be opened and closed by one task."""
         changed = asyncio.Event()
         try:
@@ -83,7 +85,7 @@ class Link:
             if not settled.done():
                 settled.set_result(None)
 
-    async def _list(self, session: "Session") -> None:
+    async def _list(self, session: "McpSession") -> None:
         # A server's word that a tool only reads is not taken: each counts as a command.
         self.tools = {
             name_of(self.name, tool.name): RemoteTool(
@@ -116,9 +118,9 @@ class Link:
         while isinstance(error, BaseExceptionGroup) or error.__cause__:
             error = error.__cause__ or error.exceptions[0]  # type: ignore[attr-defined]
         reason = self._secrets.redact(str(error) or type(error).__name__).rstrip(".")
-        self.problem = f"MCP server {self.name!r} failed: {reason:.300}.{self._last_words()}"
+        self.problem = f"MCP server {self.name!r} failed: {reason:.300}.{self._end_of_log()}"
 
-    def _last_words(self) -> str:
+    def _end_of_log(self) -> str:
         with suppress(OSError, IndexError), self.log.open("rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - 4000))
             line = self._secrets.redact(file.read().decode(errors="replace")).strip().splitlines()

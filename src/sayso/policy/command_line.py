@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sayso.policy.bash.programs import LOCAL_ADDRESS, Reach, only_fetches, reach_of
-from sayso.policy.bash.script import Command, Target, read_script
+from sayso.policy.bash.programs import LOCAL_ADDRESS, Access, access_of, only_fetches
+from sayso.policy.bash.script import FileTarget, SimpleCommand, read_script
 from sayso.policy.bash.targets import paths_of, targets_of
 from sayso.policy.files import guarded_as
 from sayso.protocol import Refusal
@@ -15,43 +15,55 @@ MAX_BYTES = 128 * 1024  # of one argument, on Linux
 CHANGES = "This command can change the workspace."
 
 
-class Line:
+class CommandLine:
+    """One Bash call's text, with the commands in it, their files, and the access that they need."""
+
     def __init__(self, workspace: Workspace, text: str) -> None:
         _check(text)
         self.workspace, self.text = workspace, text.strip(" \t\n")
         self.script = read_script(text, str(workspace.root))
         self.commands = [command for command in self.script.commands if not command.only_wraps]
         self.outputs = [target for target in self.script.redirects if target.writes]
-        targets = [*self.script.redirects, *(t for c in self.commands for t in targets_of(c))]
-        self.files = [(t, *paths) for t in targets for paths in paths_of(t)]
+        arguments = [target for command in self.commands for target in targets_of(command)]
+        self.files = [
+            (target, named, real)
+            for target in (*self.script.redirects, *arguments)
+            for named, real in paths_of(target)
+        ]
         # In words, each write that the sandbox would stop.
-        self.strays = [why for file in self.files if (why := self._stray(*file))]
-        self.reach, self.why = max(self._reaches(), key=lambda pair: pair[0])
+        self.outside_writes = [why for file in self.files if (why := self._outside_write(*file))]
+        self.access, self.why = max(self._needs(), key=lambda need: need[0])
 
     @property
     def changes_nothing(self) -> bool:
-        looks = (reach(c) is Reach.READ or only_fetches(c.words) for c in self.commands)
-        return not (self.script.doubt or self.outputs) and all(looks)
-
-    def _reaches(self) -> Iterator[tuple[Reach, str]]:
-        """How far each part reaches, and that in words."""
-        yield Reach.READ, "This command only reads."
         if self.script.doubt or self.outputs:
-            yield Reach.WORKSPACE, CHANGES
+            return False
+        return all(
+            access_needed(command) is Access.READ or only_fetches(command.words)
+            for command in self.commands
+        )
+
+    def _needs(self) -> Iterator[tuple[Access, str]]:
+        """The access that each part needs, and that in words."""
+        yield Access.READ, "This command only reads."
+        if self.script.doubt or self.outputs:
+            yield Access.WORKSPACE, CHANGES
         for command in self.commands:
             name = " ".join([*command.words[:1], *filter(str.isalpha, command.words[1:2])])[:60]
-            why = {
-                Reach.OUTSIDE: f"`{name}` needs the network, or more than the workspace.",
-                Reach.GIT: f"`{name}` changes git's history or index, which undo does not cover.",
+            reasons = {
+                Access.OUTSIDE: f"`{name}` needs the network, or more than the workspace.",
+                Access.GIT: f"`{name}` changes git's history or index, which undo does not cover.",
             }
-            yield reach(command), why.get(reach(command), CHANGES)
-        for stray in self.strays:
-            yield Reach.OUTSIDE, stray
+            access = access_needed(command)
+            yield access, reasons.get(access, CHANGES)
+        for reason in self.outside_writes:
+            yield Access.OUTSIDE, reason
 
-    def _stray(self, target: Target, named: Path, real: Path) -> str:
+    def _outside_write(self, target: FileTarget, named: Path, real: Path) -> str:
         root = self.workspace.root
         if target.word.startswith(("/dev/tcp/", "/dev/udp/")):
-            return "" if LOCAL_ADDRESS.match(target.word[9:]) else "This command uses the network."
+            address = target.word[len("/dev/tcp/") :]
+            return "" if LOCAL_ADDRESS.match(address) else "This command uses the network."
         if not target.writes:
             return ""
         if real.is_relative_to(root):
@@ -62,11 +74,15 @@ class Line:
             from_inside = Path(target.path or "").is_relative_to(root)
             is_private = named.parts[1:2] in (("tmp",), ("dev",)) and not from_inside
             what = "" if is_private else "outside the workspace"
-        return what and f"This command changes {self.workspace.shown(real)}, which is {what}."
+        if not what:
+            return ""
+        return f"This command changes {self.workspace.shown(real)}, which is {what}."
 
 
-def reach(command: Command) -> Reach:
-    return max(reach_of(command.words), Reach.WORKSPACE if command.assignments else Reach.READ)
+def access_needed(command: SimpleCommand) -> Access:
+    """Setting a variable such as PATH can make any program write."""
+    least = Access.WORKSPACE if command.assignments else Access.READ
+    return max(access_of(command.words), least)
 
 
 def _check(text: str) -> None:
