@@ -11,6 +11,8 @@ CONTEXT_LINES = 3
 
 
 class _Change(NamedTuple):
+    """A run of old lines, and the run of new ones that takes its place."""
+
     old: range
     new: range
 
@@ -23,13 +25,15 @@ def unified_diff(name: str, before: str | None, after: str) -> str:
         if not hunks or change.old.start - hunks[-1][-1].old.stop > 2 * CONTEXT_LINES:
             hunks.append([])
         hunks[-1].append(change)
-    head = f"--- {'/dev/null' if before is None else f'a/{name}'}\n+++ b/{name}\n"
+    old_name = "/dev/null" if before is None else f"a/{name}"
+    head = f"--- {old_name}\n+++ b/{name}\n"
     return plain(head + "".join(line for hunk in hunks for line in _hunk(hunk, old, new)))
 
 
 def _hunk(changes: list[_Change], old: list[str], new: list[str]) -> Iterator[str]:
     first, last = changes[0], changes[-1]
-    lead, tail = min(CONTEXT_LINES, first.old.start), min(CONTEXT_LINES, len(old) - last.old.stop)
+    lead = min(CONTEXT_LINES, first.old.start)
+    tail = min(CONTEXT_LINES, len(old) - last.old.stop)
     old_span = _span(first.old.start - lead, last.old.stop + tail)
     yield f"@@ -{old_span} +{_span(first.new.start - lead, last.new.stop + tail)} @@\n"
     done = first.old.start - lead
@@ -42,7 +46,8 @@ def _hunk(changes: list[_Change], old: list[str], new: list[str]) -> Iterator[st
 
 
 def _span(start: int, stop: int) -> str:
-    return f"{start + (stop > start)},{stop - start}"
+    first = start + 1 if stop > start else start  # an empty run is named by the line before it
+    return f"{first},{stop - start}"
 
 
 def _marked(sign: str, lines: list[str]) -> Iterator[str]:

@@ -3,15 +3,11 @@
 import re
 from functools import lru_cache
 
+from sayso.protocol.text import STOP_WORDS
+
 SEPARATORS = {code: " " for code in range(128) if not chr(code).isalnum()}
 HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 ENDING = re.compile(r"(?<=...)(?:ing|ed|ion|ies|es|[esy])$")
-FILLER = frozenset(
-    """a about an and any are as at be been but by can could did do does for from had has have how
-    i if in into is it its me my no not of on or our please s should so t that the their them then
-    there these they this those to us was we were what when where whether which while who why will
-    with would you your""".split()  # noqa: SIM905
-)
 # What people say, and what code often says instead.
 SYNONYMS = (
     {"delete", "remove"},
@@ -37,7 +33,7 @@ def camel_parts(text: str) -> str:
 def keywords(text: str) -> list[str]:
     """The distinct words that carry meaning, in lower case, each whole and in its parts."""
     words = re.findall(r"[^\W_]+", f"{text} {camel_parts(text)}".lower())
-    return list(dict.fromkeys([word for word in words if word not in FILLER] or words))
+    return list(dict.fromkeys([word for word in words if word not in STOP_WORDS] or words))
 
 
 def with_synonyms(words: list[str]) -> list[str]:

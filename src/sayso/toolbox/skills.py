@@ -3,7 +3,7 @@
 from sayso.extensions.documents import Documents
 from sayso.extensions.skills import find_skills
 from sayso.protocol import Example, Json
-from sayso.toolbox.files.access import Name
+from sayso.toolbox.files.access import PathArgument
 from sayso.workspace.call import Call, ToolError
 from sayso.workspace.tool import Guide
 
@@ -16,13 +16,14 @@ LOAD = Guide(
 )
 
 
-def load_skill(call: Call, skill: str = "", file: Name = "") -> Json:
+def load_skill(call: Call, skill: str = "", file: PathArgument = "") -> Json:
     """Load a skill's instructions, or a file in its folder. With no arguments, list the skills."""
     skills = {name: s for name, s in find_skills(call.workspace, call.caller).items() if s.listed}
     if not skill:
         lines = [f"{s.name}: {s.description}" for s in skills.values()]
         return {"content": "\n".join(lines) or "There are no skills."}
-    if not (found := skills.get(skill.strip().lower().removeprefix("/"))):
+    found = skills.get(skill.strip().lower().removeprefix("/"))
+    if not found:
         raise ToolError(
             f"There is no skill {skill!r:.100}. There are: {', '.join(skills) or 'none'}."
         )

@@ -28,6 +28,8 @@ class Guide:
 
 @dataclass(frozen=True)
 class Tool:
+    """A function that a model can call, and what the gate must know in order to judge it."""
+
     function: Callable[..., Any]  # plain or async; returns a JSON object or a Proposal
     risk: Risk
     _: KW_ONLY

@@ -145,7 +145,7 @@ def test_files_as_people_save_them_are_found(workspace, server):
     ]
     assert len(search(server, "größe")) == 1
     [hit] = search(server, "pin")
-    assert hit["text"].startswith("[...]") and hit["text"].endswith("pin")
+    assert hit["text"].startswith("[cut]") and hit["text"].endswith("pin")
 
 
 @pytest.mark.parametrize(

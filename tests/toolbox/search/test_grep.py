@@ -14,7 +14,7 @@ def grep(request, server, monkeypatch):
     if request.param == "built-in":
         monkeypatch.setattr(contents, "find_program", lambda root, name: None)
     else:
-        monkeypatch.delattr(builtin.Builtin, "files")
+        monkeypatch.delattr(builtin.BuiltinSearch, "files")
 
     def run(pattern, flags=None, deny=(), **arguments):
         return server.call("Grep", {"pattern": pattern, **(flags or {}), **arguments}, deny=deny)

@@ -3,15 +3,14 @@
 import re
 
 from sayso.protocol import ToolSpec
+from sayso.protocol.text import STOP_WORDS
 
-FILLERS = frozenset(
+# With the words that frame a request, whatever it asks for.
+FILLERS = STOP_WORDS.union(
     re.findall(
         r"\w+",
-        """a about all am an and answer any are as at be been but by called can could did do does
-        for from get give had has have how i if in into is it its just know let like many me much
-        my need not of on one or our please reply right s say so some t tell than that the their
-        them then there these they this those to us use want was we were what whats when where
-        which who why will with would you your""",
+        """all am answer called get give just know let like many much need one reply right say
+        some tell than use want whats""",
     )
 )
 NUMBER_WORDS = {

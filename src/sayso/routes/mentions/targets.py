@@ -10,7 +10,7 @@ from sayso.workspace.call import ToolError
 from sayso.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from sayso.toolbox.index.store import Store
+    from sayso.toolbox.index.store import IndexStore
 
 INDEXING_SECONDS = 20
 SYMBOL_OR_FILE = re.compile(r"[\w$][\w$./:-]*")
@@ -48,7 +48,7 @@ async def _from_index(wanted: Reading, workspace: Workspace, caller: Caller) -> 
     index = workspace.part(Index)
     readable, own_name = index.readable_by(caller), re.split("[.:]", wanted.name)[-1]
 
-    def find(store: "Store") -> list[Target]:
+    def find(store: "IndexStore") -> list[Target]:
         files = sorted(path for path in store.stamps() if path.endswith(f"/{wanted.name}"))
         return [Target(path, wanted.first, wanted.last) for path in files if readable(path)] or [
             Target(entry.path, entry.first, entry.last, entry.symbol)

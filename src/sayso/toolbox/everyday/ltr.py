@@ -52,6 +52,8 @@ def evaluate(
 
 
 class _Evaluation:
+    """Works out one expression as it reads its tokens."""
+
     def __init__(self, expression: str) -> None:
         self.expression = expression.strip()
         self.exact = True

@@ -9,18 +9,24 @@ from pydantic import BaseModel, ValidationError
 from sayso.protocol import LOOPBACK_NAMES, Json
 from sayso.workspace.call import ToolError
 
-Reply = TypeVar("Reply", bound=BaseModel)
+ServiceReply = TypeVar("ServiceReply", bound=BaseModel)
 TIMEOUT_SECONDS = 20
 
 
-class _Complaint(BaseModel):
+class _ErrorReply(BaseModel):
+    """The body of a failure: LibreTranslate fills `error`, and Open-Meteo `reason`."""
+
     error: str | bool = ""
     reason: str = ""
 
 
 async def ask_service(
-    service: str, url: str, shape: type[Reply], query: Json | None = None, body: Json | None = None
-) -> Reply:
+    service: str,
+    url: str,
+    shape: type[ServiceReply],
+    query: Json | None = None,
+    body: Json | None = None,
+) -> ServiceReply:
     """GET with a `query`, or POST a `body`. Any failure is a ToolError that names `service`."""
     import httpx
 
@@ -46,7 +52,7 @@ async def ask_service(
 
 def _reason_in(content: bytes) -> str:
     try:
-        complaint = _Complaint.model_validate_json(content)
+        reply = _ErrorReply.model_validate_json(content)
     except ValidationError:
         return ""
-    return complaint.reason or str(complaint.error)
+    return reply.reason or str(reply.error)

@@ -29,6 +29,8 @@ WMO_CODES = {
 
 
 class _Place(BaseModel):
+    """One match of Open-Meteo's geocoding search."""
+
     name: str
     admin1: str = ""
     country: str = ""
@@ -48,6 +50,8 @@ class _Current(BaseModel):
 
 
 class _Daily(BaseModel):
+    """The forecast, as parallel lists with one item a day."""
+
     time: list[str] = []
     weather_code: list[int | None] = []
     temperature_2m_min: list[float | None] = []

@@ -39,8 +39,8 @@ def _checked_name(text: str) -> str:
     return _checked_text(text)
 
 
-Text = Annotated[str, AfterValidator(_checked_text)]
-Name = Annotated[str, AfterValidator(_checked_name)]  # a path or a pattern
+TextArgument = Annotated[str, AfterValidator(_checked_text)]
+PathArgument = Annotated[str, AfterValidator(_checked_name)]  # a path or a pattern
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from sayso.filesystem.atomic import replace_bytes
 from sayso.filesystem.diffs import unified_diff
 from sayso.filesystem.text import decoded, encoded, is_binary, valid
 from sayso.protocol import Json
+from sayso.toolbox.cuts import refuse_lost_text
 from sayso.toolbox.files.access import MAX_FILE_BYTES, explaining, open_regular
 from sayso.toolbox.files.seen import SeenFiles
 from sayso.toolbox.files.syntax import syntax_warning
@@ -15,7 +16,7 @@ from sayso.workspace.call import Call, Proposal, ToolError
 MAX_DIFF_CHARACTERS = 4000  # in a result; a preview is whole
 
 
-class Target:
+class EditedFile:
     """A file that may be changed, as it stands now. `data` is None if it does not exist."""
 
     def __init__(self, call: Call, file_path: str) -> None:
@@ -26,8 +27,8 @@ class Target:
         if file_path.endswith("/"):
             raise ToolError(f"{file_path} names a folder. Add the file's name.")
         self.data = self._load()
-        conversation = call.caller.reader
-        if self.data is not None and self._seen.is_stale(conversation, self.path, self.data):
+        reader = call.caller.reader
+        if self.data is not None and self._seen.is_stale(reader, self.path, self.data):
             raise self._changed()
 
     def check_size(self, size: int) -> None:
@@ -42,6 +43,7 @@ class Target:
         before = None if self.data is None else decoded(self.data)
         if self.data and is_binary(self.data):
             before = f"(a binary file of {len(self.data):,} bytes)\n"
+        refuse_lost_text(self.call, before or "", stored)
         diff = unified_diff(self.shown, before, stored)
         result = {"file_path": self.shown, **facts, "diff": _capped(diff)}
         return Proposal(diff, partial(self._apply, data, result))

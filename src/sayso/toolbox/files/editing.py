@@ -6,8 +6,9 @@ from itertools import islice
 
 from sayso.filesystem.text import BOM, decoded, is_binary, plain, restyled, spliced
 from sayso.protocol import Example
-from sayso.toolbox.files.access import Name, Text, require_text
-from sayso.toolbox.files.changes import Target
+from sayso.toolbox.cuts import refuse_new_markers
+from sayso.toolbox.files.access import PathArgument, TextArgument, require_text
+from sayso.toolbox.files.changes import EditedFile
 from sayso.toolbox.files.nearest import nearest_lines
 from sayso.workspace.call import Call, Proposal, ToolError
 from sayso.workspace.tool import Guide
@@ -47,9 +48,9 @@ EDIT = Guide(
 )
 
 
-def write(call: Call, file_path: Name, content: Text) -> Proposal:
+def write(call: Call, file_path: PathArgument, content: TextArgument) -> Proposal:
     """Create a file, and its folders, or replace all of one. To change a part, use Edit."""
-    target = Target(call, file_path)
+    target = EditedFile(call, file_path)
     if target.data and not is_binary(target.data):
         # Read shows neither a BOM nor CRLF, so content without them does not ask to drop them.
         old = decoded(target.data)
@@ -60,12 +61,16 @@ def write(call: Call, file_path: Name, content: Text) -> Proposal:
 
 
 def edit(
-    call: Call, file_path: Name, old_string: Text, new_string: Text, replace_all: bool = False
+    call: Call,
+    file_path: PathArgument,
+    old_string: TextArgument,
+    new_string: TextArgument,
+    replace_all: bool = False,
 ) -> Proposal:
     """Replace exact text in a file. old_string must occur once, unless replace_all is set.
     Leave out Read's line numbers.
     """
-    target = Target(call, file_path)
+    target = EditedFile(call, file_path)
     if not old_string and not target.data:
         return target.propose(new_string, replacements=1)
     if target.data is None:
@@ -82,6 +87,7 @@ def edit(
     text, old = (stored, old_string) if is_exact else (plain(stored), plain(old_string))
     count = text.count(old)
     if not count:
+        refuse_new_markers(call, text, old)
         raise _not_found(target, text, old)
     if not replace_all and text.find(old, text.find(old) + 1) >= 0:
         raise _ambiguous(text, old)
@@ -93,7 +99,7 @@ def edit(
     return target.propose(spliced(stored, spans, new), replacements=count)
 
 
-def _not_found(target: Target, text: str, old: str) -> ToolError:
+def _not_found(target: EditedFile, text: str, old: str) -> ToolError:
     message = f"old_string is not in {target.shown}."
     nearest = nearest_lines(text.removeprefix(BOM), old)
     if nearest is None:

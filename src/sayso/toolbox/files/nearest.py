@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from difflib import SequenceMatcher
 
+from sayso.toolbox.cuts import LINE_CUT
+
 MAX_SHOWN_LINES = 40
 MAX_SHOWN_CHARACTERS = 4000
 _WORD = re.compile(r"\w+|[^\w\s]+")
@@ -20,7 +22,10 @@ def nearest_lines(text: str, wanted: str) -> tuple[int, str] | None:
     if start is None:
         return None
     start = max(start, 0)
-    return start + 1, "\n".join(lines[start : start + len(sought)])[:MAX_SHOWN_CHARACTERS]
+    nearest = "\n".join(lines[start : start + len(sought)])
+    if len(nearest) > MAX_SHOWN_CHARACTERS:
+        nearest = f"{nearest[:MAX_SHOWN_CHARACTERS]} {LINE_CUT}"
+    return start + 1, nearest
 
 
 def _by_equal_lines(lines: list[str], sought: list[str]) -> int | None:

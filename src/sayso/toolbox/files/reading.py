@@ -10,14 +10,20 @@ from pydantic import Field
 
 from sayso.filesystem.text import BOM, decoded, plain, valid
 from sayso.protocol import Example, Json
-from sayso.toolbox.files.access import MAX_FILE_BYTES, Name, explaining, open_regular, require_text
+from sayso.toolbox.cuts import LINE_CHARACTERS, LINE_CUT
+from sayso.toolbox.files.access import (
+    MAX_FILE_BYTES,
+    PathArgument,
+    explaining,
+    open_regular,
+    require_text,
+)
 from sayso.toolbox.files.seen import SeenFiles
 from sayso.workspace.call import Call, ToolError
 from sayso.workspace.tool import Guide
 
 PAGE_LINES = 2000
 PAGE_CHARACTERS = 60_000
-LINE_CHARACTERS = 2000
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB once encoded, which is the least that providers take
 _IMAGE = re.compile(
     rb"(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)",
@@ -40,7 +46,7 @@ READ = Guide(
 
 def read(
     call: Call,
-    file_path: Name,
+    file_path: PathArgument,
     offset: Annotated[int, Field(ge=0, description="First line, from 1.")] = 0,
     limit: Annotated[int | None, Field(ge=1, description="Number of lines.")] = None,
 ) -> Json:
@@ -73,7 +79,7 @@ def _page(file: BinaryIO, first: int, limit: int) -> Json:
             continue
         line = plain(decoded(data)).removesuffix("\n").removeprefix(BOM if number == 1 else "")
         if len(line) > LINE_CHARACTERS:
-            line = f"{line[:LINE_CHARACTERS]} [line cut; Grep shows any part of it]"
+            line = f"{line[:LINE_CHARACTERS]} {LINE_CUT}"
         numbered = f"{number}\t{line}"
         room -= len(numbered) + 1
         if len(page) == limit or room < 0:

@@ -15,6 +15,8 @@ PROSE = (".md", ".mdx", ".markdown", ".rst", ".adoc", ".txt")
 
 
 class Chunk(NamedTuple):
+    """A run of lines that is indexed and ranked as one."""
+
     line: int
     text: str
     symbol: str = ""  # the definition or the heading that it lies in

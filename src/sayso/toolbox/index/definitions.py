@@ -19,6 +19,8 @@ BLOCKS = ("body", "handlers", "orelse", "finalbody")
 
 
 class Definition(NamedTuple):
+    """A named function, class or constant, and the lines that it spans."""
+
     symbol: str  # such as Class.method
     line: int  # where its name stands
     first: int
@@ -78,8 +80,8 @@ def _from_grammar(grammar: Grammar, text: str) -> Iterator[Definition]:
         around.append((whole.end_byte, symbol))
         if "name" in match:
             row, column = whole.end_point  # a C macro ends at the start of the next line
-            line = name.start_point[0] + 1
-            yield Definition(symbol, line, whole.start_point[0] + 1, row + bool(column))
+            last = row + 1 if column else row
+            yield Definition(symbol, name.start_point[0] + 1, whole.start_point[0] + 1, last)
 
 
 @cache

@@ -2,21 +2,24 @@
 
 from typing import NamedTuple
 
-from sayso.toolbox.index.store import Entry
+from sayso.toolbox.cuts import part_of_line
+from sayso.toolbox.index.store import StoredChunk
 from sayso.toolbox.keywords import stem
 
 LINES = 6
 LINE_CHARACTERS = 200
 
 
-class Hit(NamedTuple):
+class SearchHit(NamedTuple):
+    """One result of search_code."""
+
     path: str
     line: int  # of the first line of `text`
     symbol: str
     text: str
 
 
-def excerpt(entry: Entry, text: str, keywords: list[str], at_name: bool) -> Hit:
+def excerpt(entry: StoredChunk, text: str, keywords: list[str], at_name: bool) -> SearchHit:
     """From the definition's name, or else from the line that holds the most keywords."""
     stems = [stem(word) for word in keywords]
     if at_name:
@@ -25,13 +28,11 @@ def excerpt(entry: Entry, text: str, keywords: list[str], at_name: bool) -> Hit:
         counts = [sum(map(line.__contains__, stems)) for line in text.lower().split("\n")]
         start = counts.index(max(counts))
     lines = [_cut(line, stems) for line in text.split("\n")[start : start + LINES]]
-    return Hit(entry.path, entry.line + start, entry.symbol, "\n".join(lines).rstrip())
+    return SearchHit(entry.path, entry.line + start, entry.symbol, "\n".join(lines).rstrip())
 
 
 def _cut(line: str, stems: list[str]) -> str:
     if len(line) <= LINE_CHARACTERS:
         return line
     found = next((place for place in map(line.lower().find, stems) if place >= 0), 0)
-    start = max(0, found - LINE_CHARACTERS // 4)
-    end = start + LINE_CHARACTERS
-    return f"{'[...]' * (start > 0)}{line[start:end]}{'[...]' * (end < len(line))}"
+    return part_of_line(line, found, LINE_CHARACTERS)

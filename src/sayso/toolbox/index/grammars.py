@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 
 class Grammar(NamedTuple):
+    """A tree-sitter language, and the patterns that find its definitions."""
+
     language: str  # the function that gives it
     patterns: str
 

@@ -17,7 +17,7 @@ from sayso.filesystem.listing import walk
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller
 from sayso.toolbox.index.chunks import Chunk, chunks_of
-from sayso.toolbox.index.store import Store
+from sayso.toolbox.index.store import IndexStore
 from sayso.workspace.call import ToolError
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.stamps import stamp_fields
@@ -28,7 +28,7 @@ T = TypeVar("T")
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 2_000_000
 STEP_SECONDS = 0.4  # between chances to cancel, or to show progress
-NOT_OURS = frozenset(("node_modules", "site-packages", "__pycache__"))
+SKIPPED_FOLDERS = frozenset(("node_modules", "site-packages", "__pycache__"))
 # A file can change twice in one tick of its clock, so a young file's stamp proves nothing.
 SETTLING_NANOSECONDS = 2_000_000_000
 UNSETTLED = 0
@@ -39,12 +39,16 @@ NOT_DAMAGE = (
 
 
 @dataclass(frozen=True)
-class Progress:
+class IndexProgress:
+    """How much of the workspace the index holds."""
+
     files: int
     waiting: int  # of those, not read yet
 
 
 class Index:
+    """Keeps the stored index in step with the files, and rebuilds it when it is damaged."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._root = workspace.root
         self._path = workspace.state / "index.sqlite"
@@ -52,7 +56,7 @@ class Index:
         self._secrets = workspace.part(Secrets)
         self._salt = zlib.crc32(ascii(self._secrets.patterns).encode())  # new rules, new stamps
         self._lock = threading.RLock()
-        self._store: Store | None = None
+        self._store: IndexStore | None = None
         self._waiting: list[str] = []
         self._files: int | None = None  # until the first look
 
@@ -61,11 +65,13 @@ class Index:
         allowed = self._policy.read_filter(caller)
         return cache(lambda path: allowed(self._root / path))
 
-    async def ask(self, question: Callable[[Store], T], seconds: float) -> tuple[T, Progress]:
+    async def ask(
+        self, question: Callable[[IndexStore], T], seconds: float
+    ) -> tuple[T, IndexProgress]:
         """Answer from the text as it is now. After `seconds`, from the files read so far."""
         deadline = time.monotonic() + seconds
 
-        def attempt(store: Store) -> tuple[T, Progress] | None:
+        def attempt(store: IndexStore) -> tuple[T, IndexProgress] | None:
             progress = self._step(store, look=True)
             if progress.waiting and time.monotonic() < deadline:
                 return None
@@ -76,7 +82,7 @@ class Index:
                 await asyncio.to_thread(self.step, look=False)
         return answer
 
-    def step(self, look: bool) -> Progress:
+    def step(self, look: bool) -> IndexProgress:
         """Read files for a moment. With `look`, first find out which have changed."""
         return self._use(lambda store: self._step(store, look))
 
@@ -95,11 +101,11 @@ class Index:
                 self._store.close()
             self._store = None
 
-    def _use(self, work: Callable[[Store], T], rebuilt: bool = False) -> T:
+    def _use(self, work: Callable[[IndexStore], T], rebuilt: bool = False) -> T:
         with self._lock:
             try:
                 if not self._store:
-                    self._store, self._files = Store(self._path), None
+                    self._store, self._files = IndexStore(self._path), None
                     self._store.prepare()
                 return work(self._store)
             except (sqlite3.Error, OSError) as error:
@@ -112,7 +118,7 @@ class Index:
             self.discard()
             return self._use(work, rebuilt=True)
 
-    def _step(self, store: Store, look: bool) -> Progress:
+    def _step(self, store: IndexStore, look: bool) -> IndexProgress:
         if look or self._files is None:
             self._look(store)
         deadline = time.monotonic() + STEP_SECONDS
@@ -121,12 +127,12 @@ class Index:
             path = self._waiting.pop()
             read.append((path, *self._read(path)))
         store.add(read)
-        return Progress(self._files or 0, len(self._waiting))
+        return IndexProgress(self._files or 0, len(self._waiting))
 
-    def _look(self, store: Store) -> None:
+    def _look(self, store: IndexStore) -> None:
         """Drop what has changed or gone at once, so that it is never found. Queue what is new."""
         stamps = {}
-        for path, entry in islice(walk(self._root, enter=_holds_ours), MAX_FILES + 1):
+        for path, entry in islice(walk(self._root, enter=_is_indexed_folder), MAX_FILES + 1):
             try:
                 stamps[path] = self._stamp(entry.stat(follow_symlinks=False))
             except OSError:
@@ -162,5 +168,5 @@ class Index:
         return stamp, chunks_of(path, text)
 
 
-def _holds_ours(folder: str) -> bool:
-    return folder.rpartition("/")[2] not in NOT_OURS
+def _is_indexed_folder(folder: str) -> bool:
+    return folder.rpartition("/")[2] not in SKIPPED_FOLDERS

@@ -6,10 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import islice
 
-from sayso.toolbox.index.excerpts import Hit, excerpt
-from sayso.toolbox.index.store import Entry, Store
-from sayso.toolbox.index.wording import Wording
-from sayso.toolbox.keywords import FILLER, keywords, with_synonyms
+from sayso.protocol.text import STOP_WORDS
+from sayso.toolbox.index.excerpts import SearchHit, excerpt
+from sayso.toolbox.index.store import IndexStore, StoredChunk
+from sayso.toolbox.index.wording import QueryWording
+from sayso.toolbox.keywords import keywords, with_synonyms
 
 Readable = Callable[[str], bool]
 
@@ -28,13 +29,14 @@ NEIGHBOURS = 0.2  # times the scores of the file's next best chunks
 TEST_SHARE = 0.6  # what tests keep of their score, unless tests are asked for
 
 
-def search(store: Store, query: str, readable: Readable, limit: int) -> list[Hit]:
-    wording = Wording(query)
-    if not (wanted := keywords(wording.text)[:MAX_KEYWORDS]):
+def search(store: IndexStore, query: str, readable: Readable, limit: int) -> list[SearchHit]:
+    wording = QueryWording(query)
+    wanted = keywords(wording.text)[:MAX_KEYWORDS]
+    if not wanted:
         return []
     test_share = TEST_SHARE if {"test", "tests"}.isdisjoint(wanted) else 1.0
 
-    def closest(phrases: list[str]) -> dict[Entry, float]:
+    def closest(phrases: list[str]) -> dict[StoredChunk, float]:
         matches = store.matching(phrases, _rarest(store, phrases), test_share)
         return dict(islice((match for match in matches if readable(match[0].path)), CANDIDATES))
 
@@ -54,7 +56,7 @@ def search(store: Store, query: str, readable: Readable, limit: int) -> list[Hit
     ]
 
 
-def definitions(store: Store, name: str, readable: Readable) -> list[Entry]:
+def definitions(store: IndexStore, name: str, readable: Readable) -> list[StoredChunk]:
     """Where `name`, `Class.name` or `module.name` is defined, in any spelling of `name`."""
     *owners, last = name.replace("::", ".").split(".")
     return [
@@ -62,13 +64,13 @@ def definitions(store: Store, name: str, readable: Readable) -> list[Entry]:
     ]
 
 
-def _lies_in(entry: Entry, owners: list[str]) -> bool:
+def _lies_in(entry: StoredChunk, owners: list[str]) -> bool:
     module = os.path.splitext(entry.path)[0].split("/")
     around = iter([*module, *entry.symbol.split(".")[:-1]])
     return all(owner in around for owner in owners)  # in this order, with gaps allowed
 
 
-def _rarest(store: Store, phrases: list[str]) -> list[str]:
+def _rarest(store: IndexStore, phrases: list[str]) -> list[str]:
     """Scoring is the slow part, and a chunk with only the commonest words would not win."""
     if len(phrases) == 1:
         return phrases
@@ -81,7 +83,7 @@ def _rarest(store: Store, phrases: list[str]) -> list[str]:
     return rarest
 
 
-def _with_neighbours(matches: dict[Entry, float]) -> dict[Entry, float]:
+def _with_neighbours(matches: dict[StoredChunk, float]) -> dict[StoredChunk, float]:
     """A file that matches in several places is more likely to be about the query."""
     best, by_file = max(matches.values(), default=1.0), defaultdict(list)
     for entry, score in matches.items():
@@ -92,11 +94,11 @@ def _with_neighbours(matches: dict[Entry, float]) -> dict[Entry, float]:
     }
 
 
-def _named(store: Store, query: str, readable: Readable) -> dict[Entry, float]:
+def _named(store: IndexStore, query: str, readable: Readable) -> dict[StoredChunk, float]:
     """The definitions that the query names: as a whole, or by a word that looks like code."""
-    names = [name for name in NAME.findall(query) if name.lower() not in FILLER][:MAX_KEYWORDS]
+    names = [name for name in NAME.findall(query) if name.lower() not in STOP_WORDS][:MAX_KEYWORDS]
     whole = {"".join(names), "".join(NAME.findall(query))}  # "get user" is get_user
-    found: dict[Entry, float] = {}
+    found: dict[StoredChunk, float] = {}
     for name in sorted({*whole, *filter(CODE_LIKE.search, names)} - {""}):
         spelt = {entry: _spelling(entry, name) for entry in definitions(store, name, readable)}
         gain = THE_SYMBOL if name in whole else A_SYMBOL / (len(spelt) or 1) ** 0.5
@@ -105,16 +107,16 @@ def _named(store: Store, query: str, readable: Readable) -> dict[Entry, float]:
     return found
 
 
-def _spelling(entry: Entry, name: str) -> float:
+def _spelling(entry: StoredChunk, name: str) -> float:
     if entry.symbol == name.replace("::", "."):
         return 1.0
     return 0.9 if entry.symbol.rpartition(".")[2] == re.split("[.:]", name)[-1] else 0.5
 
 
-def _varied(ranked: list[Entry]) -> list[Entry]:
+def _varied(ranked: list[StoredChunk]) -> list[StoredChunk]:
     seen: Counter[str] = Counter()
 
-    def is_surplus(entry: Entry) -> bool:
+    def is_surplus(entry: StoredChunk) -> bool:
         seen[entry.path] += 1
         return seen[entry.path] > HITS_A_FILE
 

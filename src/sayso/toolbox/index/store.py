@@ -34,7 +34,7 @@ COMMIT;
 """
 
 
-class Entry(NamedTuple):
+class StoredChunk(NamedTuple):
     """A stored chunk, less its text."""
 
     id: int
@@ -47,10 +47,12 @@ class Entry(NamedTuple):
     last: int
 
 
-ENTRY = ", ".join(f"chunks.{column}" for column in Entry._fields)
+ENTRY = ", ".join(f"chunks.{column}" for column in StoredChunk._fields)
 
 
-class Store:
+class IndexStore:
+    """One connection to the index's database: files, their chunks, and the words in those."""
+
     def __init__(self, path: Path) -> None:
         os.close(open_for_append(path))  # for the owner alone
         self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
@@ -60,7 +62,8 @@ class Store:
     def prepare(self) -> None:
         # It is a cache: a power cut may cost a rebuild, and that is all.
         self._db.executescript("PRAGMA synchronous = OFF; PRAGMA mmap_size = 268435456;")
-        if (found := self._value("PRAGMA user_version")) == 0:
+        found = self._value("PRAGMA user_version")
+        if found == 0:
             self._db.executescript(SCHEMA)
         elif found != FORMAT:
             raise sqlite3.DatabaseError(f"the index has format {found}")
@@ -88,13 +91,13 @@ class Store:
                 self._add(os.fsencode(path), stamp, chunks)
                 self._stamps[path] = stamp
 
-    def read(self, question: Callable[["Store"], T]) -> T:
+    def read(self, question: Callable[["IndexStore"], T]) -> T:
         """Answer from one state of the file, whatever another process writes."""
         with self._db:
             self._db.execute("BEGIN")
             return question(self)
 
-    def defining(self, name: str) -> Iterator[Entry]:
+    def defining(self, name: str) -> Iterator[StoredChunk]:
         """The definitions of a name, whatever its case and underscores."""
         found = f"SELECT {ENTRY} FROM chunks WHERE key = ? ORDER BY path, line"
         return map(_entry, self._db.execute(found, (key_of(name),)))
@@ -107,7 +110,7 @@ class Store:
 
     def matching(
         self, phrases: list[str], needed: list[str], test_share: float
-    ) -> Iterator[tuple[Entry, float]]:
+    ) -> Iterator[tuple[StoredChunk, float]]:
         """The chunks that hold one of `needed`, by their BM25 score for all the phrases."""
         ranked = f"""
             SELECT {ENTRY}, -bm25(words) * iif(is_test, ?, 1) AS score
@@ -117,11 +120,12 @@ class Store:
         rows = self._db.execute(ranked, (test_share, _any_of(phrases), _any_of(needed)))
         return ((_entry(row), score) for *row, score in rows)
 
-    def text_of(self, entry: Entry) -> str:
+    def text_of(self, entry: StoredChunk) -> str:
         return str(self._value("SELECT text FROM words WHERE rowid = ?", entry.id))
 
     def _value(self, query: str, *values: object) -> Any:
-        if not (rows := self._db.execute(query, values).fetchall()):
+        rows = self._db.execute(query, values).fetchall()
+        if not rows:
             raise sqlite3.DatabaseError("a row is missing")
         return rows[0][0]
 
@@ -153,8 +157,8 @@ def key_of(symbol: str) -> str:
     return symbol.rpartition(".")[2].replace("_", "").lower()
 
 
-def _entry(row: Sequence[Any]) -> Entry:
-    return Entry(row[0], os.fsdecode(row[1]), *row[2:])
+def _entry(row: Sequence[Any]) -> StoredChunk:
+    return StoredChunk(row[0], os.fsdecode(row[1]), *row[2:])
 
 
 def _any_of(phrases: list[str]) -> str:

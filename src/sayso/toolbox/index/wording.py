@@ -18,7 +18,9 @@ RAISES = 1.0  # and this code throws it, rather than quotes it
 WORD_ORDER = 1.5  # times the square of the share of its word pairs that stand here
 
 
-class Wording:
+class QueryWording:
+    """The phrases of a query that code may hold word for word."""
+
     def __init__(self, query: str) -> None:
         # Of a traceback, the source holds only the message.
         self.text = [query, *MESSAGE.findall(query)][-1]
@@ -42,6 +44,7 @@ def _words(text: str) -> list[str]:
 
 def _gain(words: list[str], held: str) -> float:
     if f" {' '.join(words)} " in held:
-        return THE_WORDING + RAISES * any(verb in held for verb in RAISING)
+        raises = any(verb in held for verb in RAISING)
+        return THE_WORDING + RAISES if raises else THE_WORDING
     pairs = sum(f" {first} {second} " in held for first, second in pairwise(words))
     return WORD_ORDER * (pairs / (len(words) - 1)) ** 2

@@ -15,6 +15,8 @@ LATEST_TURNS = 3  # a summary keeps these, and the first
 
 
 class Memory:
+    """A workspace's two memory files, and the form of what goes into each."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.notes = Page(workspace.state / "memory" / "notes.md")

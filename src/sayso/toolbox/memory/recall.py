@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sayso.protocol import Caller
+from sayso.protocol.text import CHARACTERS_A_TOKEN
 from sayso.toolbox.keywords import SEPARATORS, keywords, stem
 from sayso.toolbox.memory.memory import REQUEST_CHARACTERS, Memory
 from sayso.toolbox.memory.page import as_block, entries_of
 
 PREFACE = "From earlier work on this project. It may be out of date; the user's request wins."
 MAX_CHARACTERS = 4000
+WINDOW_SHARE = 0.1
 MAX_SUMMARIES = 2
 MAX_KEYWORDS = 200
 SHARED_WORDS = 2  # between a prompt and a summary that bears on it
@@ -25,7 +27,9 @@ def recall(
     memory: Memory, prompt: str, caller: Caller, known: Sequence[str], window: int | None
 ) -> str:
     """The entries that fit the budget, as Markdown, leaving out those that are `known`."""
-    room = min(MAX_CHARACTERS, window // 3) if window else MAX_CHARACTERS  # a tenth of its tokens
+    room = MAX_CHARACTERS
+    if window:
+        room = min(room, int(WINDOW_SHARE * window * CHARACTERS_A_TOKEN))
     had = {entry for markdown in known for entry in entries_of(markdown)}
     notes, summaries = (
         [entry for entry in reversed(entries_of(page.read())) if entry not in had]
@@ -51,7 +55,11 @@ def recall(
     others = [note for note in notes if note not in relevant]
     chosen = {*relevant, *_fitting(others, room - _size(relevant) - sum(map(len, known)))}
     sections = {"Notes": [n for n in reversed(notes) if n in chosen], "Past conversations": past}
-    parts = [f"# {name}\n{''.join(map(as_block, s))}" for name, s in sections.items() if s]
+    parts = [
+        f"# {heading}\n" + "".join(map(as_block, entries))
+        for heading, entries in sections.items()
+        if entries
+    ]
     return "".join([f"{PREFACE}\n", *parts]).rstrip() if parts else ""
 
 

@@ -11,15 +11,17 @@ import regex
 from sayso.filesystem.listing import walk
 from sayso.filesystem.text import BOM, SNIFFED_BYTES, decoded, is_binary, plain
 from sayso.toolbox.files.access import MAX_FILE_BYTES
-from sayso.toolbox.search.query import Line, Query
-from sayso.toolbox.search.scope import Deadline, Scope, matcher
+from sayso.toolbox.search.query import FoundLine, GrepQuery
+from sayso.toolbox.search.scope import Deadline, SearchScope, matcher
 from sayso.workspace.call import ToolError
 
 MAX_REPEATS = 100_000
 
 
-class Builtin:
-    def __init__(self, scope: Scope, query: Query) -> None:
+class BuiltinSearch:
+    """The search engine in Python, for when `rg` is missing or refuses the pattern."""
+
+    def __init__(self, scope: SearchScope, query: GrepQuery) -> None:
         self.scope, self.query = scope, query
         self.skipped: list[str] = []  # files too large to search
         self._regex = _compiled(query)
@@ -37,7 +39,7 @@ class Builtin:
         for path in paths:
             yield path, sum(1 for _ in self._hits(self._text_of(path), deadline))
 
-    def lines(self, paths: Iterable[str]) -> Generator[Line, None, None]:
+    def lines(self, paths: Iterable[str]) -> Generator[FoundLine, None, None]:
         deadline = Deadline()
         for path in paths:
             text = self._text_of(path)
@@ -45,23 +47,25 @@ class Builtin:
             if self.query.only_matching:
                 for first, _, match in hits:
                     for n, part in enumerate(match.split("\n"), first):
-                        yield from [Line(path, n + 1, part, 0)] if part else []
+                        if part:
+                            yield FoundLine(path, n + 1, part, 0)
             else:
                 yield from self._with_context(path, text.removesuffix("\n").split("\n"), hits)
 
     def _with_context(
         self, path: str, lines: list[str], hits: Iterator[tuple[int, int, str]]
-    ) -> Iterator[Line]:
+    ) -> Iterator[FoundLine]:
         done = trailing = 0  # the first line not yet given, and the end of the context now due
         for first, column, match in hits:
             start, end = first - self.query.before, first + match.count("\n", 0, -1) + 1
             for n in range(done, min(trailing, start)):
-                yield Line(path, n + 1, lines[n], None)
+                yield FoundLine(path, n + 1, lines[n], None)
             for n in range(max(done, start), min(end, len(lines))):
-                yield Line(path, n + 1, lines[n], None if n < first else column * (n == first))
+                match_start = column if n == first else 0
+                yield FoundLine(path, n + 1, lines[n], None if n < first else match_start)
             done, trailing = end, min(end + self.query.after, len(lines))
         for n in range(done, trailing):
-            yield Line(path, n + 1, lines[n], None)
+            yield FoundLine(path, n + 1, lines[n], None)
 
     def _hits(
         self, text: str, deadline: Deadline, every: bool = False
@@ -98,7 +102,8 @@ class Builtin:
     def _text_of(self, path: str) -> str:
         """Empty for a file that is binary, too large or unreadable."""
         with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            if is_binary(start := file.read(SNIFFED_BYTES)):
+            start = file.read(SNIFFED_BYTES)
+            if is_binary(start):
                 return ""
             if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
                 return plain(decoded(start + file.read())).removeprefix(BOM)
@@ -106,14 +111,18 @@ class Builtin:
         return ""
 
 
-def _compiled(query: Query) -> regex.Pattern[str]:
+def _compiled(query: GrepQuery) -> regex.Pattern[str]:
     # Compiling unrolls counted repeats, and the time limit does not cover it.
     counts = re.findall(r"(?<=(.))\{(\d{1,12})", query.pattern)
     of_groups = math.prod(max(int(count), 1) for before, count in counts if before == ")")
     of_letters = max((int(count) for before, count in counts if before != ")"), default=1)
     if of_groups * max(of_letters, 1) > MAX_REPEATS:
         raise ToolError(f"The pattern repeats over {MAX_REPEATS:,} times. Use + or * instead.")
-    flags = regex.MULTILINE | regex.IGNORECASE * query.ignore_case | regex.DOTALL * query.multiline
+    flags = regex.MULTILINE
+    if query.ignore_case:
+        flags |= regex.IGNORECASE
+    if query.multiline:
+        flags |= regex.DOTALL
     try:
         return regex.compile(query.pattern, flags)
     except (regex.error, RecursionError, ValueError) as error:

@@ -3,7 +3,7 @@
 import re
 
 from sayso.filesystem.globs import literal
-from sayso.toolbox.search.scope import Scope, matcher
+from sayso.toolbox.search.scope import SearchScope, matcher
 
 # Any other type is taken as a file name's ending.
 _ENDINGS = {
@@ -32,7 +32,7 @@ _ONE_GLOB = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 class FileFilter:
     """As in an ignore file, a glob with no slash matches at any depth. `!` leaves files out."""
 
-    def __init__(self, scope: Scope, glob: str, type: str) -> None:
+    def __init__(self, scope: SearchScope, glob: str, type: str) -> None:
         kept, dropped = [], []
         for pattern in map(str.strip, _ONE_GLOB.findall(glob)):
             for one in scope.globs(pattern.removeprefix("!")):

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from sayso.filesystem.listing import walk
 from sayso.protocol import Example, Json
-from sayso.toolbox.files.access import Name
-from sayso.toolbox.search.scope import LEFT_OUT, Deadline, Scope, matcher, out_of_time
+from sayso.toolbox.files.access import PathArgument
+from sayso.toolbox.search.scope import LEFT_OUT, Deadline, SearchScope, matcher, out_of_time
 from sayso.workspace.call import Call, ToolError
 from sayso.workspace.tool import Guide
 
@@ -29,11 +29,11 @@ GLOB = Guide(
 
 def glob(
     call: Call,
-    pattern: Annotated[Name, Field(description="Like **/*.py or src/*.{js,ts}")],
-    path: Annotated[Name, Field(description="Folder to search.")] = "",
+    pattern: Annotated[PathArgument, Field(description="Like **/*.py or src/*.{js,ts}")],
+    path: Annotated[PathArgument, Field(description="Folder to search.")] = "",
 ) -> Json:
     """Find files by name, newest first."""
-    scope = Scope(call, path)
+    scope = SearchScope(call, path)
     if not scope.is_folder:
         raise ToolError(f"{path} is not a folder. Give a folder as path, or leave it out.")
     globs = scope.globs(pattern)
@@ -53,7 +53,7 @@ def glob(
     return {"files": files, "note": note} if note else {"files": files}
 
 
-def _matching(scope: Scope, globs: list[str]) -> Iterator[tuple[int, str]]:
+def _matching(scope: SearchScope, globs: list[str]) -> Iterator[tuple[int, str]]:
     """Each file's path, after a number that sorts the newest first."""
     matches, leads_to_match = matcher(globs), matcher(_folders_of(globs))
     deadline = Deadline()
@@ -80,7 +80,7 @@ def _folders_of(globs: list[str]) -> Iterator[str]:
                 break
 
 
-def _stays_inside(scope: Scope, entry: os.DirEntry[str]) -> bool:
+def _stays_inside(scope: SearchScope, entry: os.DirEntry[str]) -> bool:
     """A link is listed if it leads to a file of the workspace that may be read."""
     if not entry.is_symlink():
         return True

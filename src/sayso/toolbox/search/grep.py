@@ -8,12 +8,13 @@ from pydantic import Field
 from sayso.filesystem.ignores import IgnoresByFolder
 from sayso.filesystem.text import SNIFFED_BYTES, valid
 from sayso.protocol import Example, Json
-from sayso.toolbox.files.access import Name, explaining, open_regular, require_text
+from sayso.toolbox.cuts import part_of_line
+from sayso.toolbox.files.access import PathArgument, explaining, open_regular, require_text
 from sayso.toolbox.search.filters import FileFilter
-from sayso.toolbox.search.pages import MAX_ENTRIES, Page
-from sayso.toolbox.search.query import Engine, Line, Query
-from sayso.toolbox.search.ripgrep import Ripgrep, Unsupported
-from sayso.toolbox.search.scope import Scope
+from sayso.toolbox.search.pages import MAX_ENTRIES, GrepPage
+from sayso.toolbox.search.query import FoundLine, GrepQuery, SearchEngine
+from sayso.toolbox.search.ripgrep import Ripgrep, UnsupportedQuery
+from sayso.toolbox.search.scope import SearchScope
 from sayso.workspace.call import Call
 from sayso.workspace.executables import find_program
 from sayso.workspace.tool import Guide
@@ -39,10 +40,10 @@ GREP = Guide(
 
 def grep(
     call: Call,
-    pattern: Name,
-    path: Name = "",
-    glob: Annotated[Name, Field(description="Like *.py")] = "",
-    type: Name = "",
+    pattern: PathArgument,
+    path: PathArgument = "",
+    glob: Annotated[PathArgument, Field(description="Like *.py")] = "",
+    type: PathArgument = "",
     output_mode: OutputMode = "files_with_matches",
     ignore_case: Annotated[bool, Field(alias="-i")] = False,
     numbered: Annotated[bool, Field(alias="-n")] = True,
@@ -56,15 +57,15 @@ def grep(
     multiline: bool = False,
 ) -> Json:
     """Search inside files for a regex, as ripgrep does. output_mode content shows the lines."""
-    scope = Scope(call, path)
+    scope = SearchScope(call, path)
     if not scope.is_folder:
         with explaining(path), open_regular(scope.path, path) as file:
             require_text(file.read(SNIFFED_BYTES), path)
     wanted = FileFilter(scope, glob, type)
     around = context or around
     before, after = (0, 0) if only_matching else (_extent(before, around), _extent(after, around))
-    query = Query(pattern, ignore_case, multiline, only_matching, before, after, wanted.names)
-    page = Page(offset, head_limit)
+    query = GrepQuery(pattern, ignore_case, multiline, only_matching, before, after, wanted.names)
+    page = GrepPage(offset, head_limit)
 
     engine, found = _search(scope, query, page)
     # Judged one by one as the page fills, since a common word is in far more files than it holds.
@@ -86,14 +87,14 @@ def _extent(lines: int | None, around: int) -> int:
     return min(max(around if lines is None else lines, 0), MAX_ENTRIES)
 
 
-def _search(scope: Scope, query: Query, page: Page) -> tuple[Engine, list[str]]:
+def _search(scope: SearchScope, query: GrepQuery, page: GrepPage) -> tuple[SearchEngine, list[str]]:
     if program := find_program(scope.root, "rg"):
-        with suppress(Unsupported):
+        with suppress(UnsupportedQuery):
             ripgrep = Ripgrep(program, scope, query)
             return ripgrep, list(page.in_time(ripgrep.files()))
-    from sayso.toolbox.search.builtin import Builtin
+    from sayso.toolbox.search.builtin import BuiltinSearch
 
-    builtin = Builtin(scope, query)
+    builtin = BuiltinSearch(scope, query)
     found = list(page.in_time(builtin.files()))
     if builtin.skipped:
         names = ", ".join(map(scope.shown, builtin.skipped[:5]))
@@ -101,12 +102,8 @@ def _search(scope: Scope, query: Query, page: Page) -> tuple[Engine, list[str]]:
     return builtin, found
 
 
-def _written(path: str, line: Line, numbered: bool) -> str:
+def _written(path: str, line: FoundLine, numbered: bool) -> str:
     """As grep writes it: `path:7:a match`, or `path-8-context`."""
-    text = line.text
-    if len(text) > EXCERPT_CHARACTERS:
-        start = max((line.column or 0) - EXCERPT_CHARACTERS // 3, 0)
-        end = start + EXCERPT_CHARACTERS
-        text = "[cut] " * (start > 0) + text[start:end] + " [cut]" * (end < len(text))
-    parts = (path, str(line.number), valid(text)) if numbered else (path, valid(text))
-    return ("-" if line.column is None else ":").join(parts)
+    text = valid(part_of_line(line.text, line.column or 0, EXCERPT_CHARACTERS))
+    separator = "-" if line.column is None else ":"
+    return separator.join((path, str(line.number), text) if numbered else (path, text))

@@ -13,7 +13,9 @@ MAX_CHARACTERS = 40_000
 T = TypeVar("T")
 
 
-class Page:
+class GrepPage:
+    """Takes the entries that `offset` and `limit` select, as far as size and time allow."""
+
     def __init__(self, offset: int, limit: int) -> None:
         self.offset, self.limit = offset, min(limit or MAX_ENTRIES, MAX_ENTRIES)
         self.notes: list[str] = []

@@ -6,7 +6,9 @@ from typing import NamedTuple, Protocol
 
 
 @dataclass(frozen=True)
-class Query:
+class GrepQuery:
+    """A pattern, and the options that change which lines it finds."""
+
     pattern: str
     ignore_case: bool
     multiline: bool
@@ -16,14 +18,16 @@ class Query:
     names: tuple[str, ...]  # globs of which a file's name must match one, if there are any
 
 
-class Line(NamedTuple):
+class FoundLine(NamedTuple):
+    """A line that matches, or a line of context around one."""
+
     path: str
     number: int
     text: str
     column: int | None  # where the first match starts; None for a line of context
 
 
-class Engine(Protocol):
+class SearchEngine(Protocol):
     """Each method raises TimeoutError at the time limit, after giving what it found."""
 
     def files(self) -> Iterator[str]:
@@ -32,5 +36,5 @@ class Engine(Protocol):
     def counts(self, paths: list[str]) -> Iterator[tuple[str, int]]:
         """Each of these files with its number of matching lines, in order."""
 
-    def lines(self, paths: Iterable[str]) -> Generator[Line, None, None]:
+    def lines(self, paths: Iterable[str]) -> Generator[FoundLine, None, None]:
         """The matching lines of these files, with their context, in order."""

@@ -9,24 +9,28 @@ from contextlib import closing
 from itertools import islice
 
 from sayso.filesystem.text import decoded
-from sayso.toolbox.search.query import Line, Query
-from sayso.toolbox.search.scope import Deadline, Scope
+from sayso.toolbox.search.query import FoundLine, GrepQuery
+from sayso.toolbox.search.scope import Deadline, SearchScope
 
 FILES_A_RUN = 256
 _LINE = re.compile(rb"([^\0]+)\0(\d+)(?::(\d+):|-)(.*?)\r?\n", re.DOTALL)
 
 
-class Unsupported(Exception):
+class UnsupportedQuery(Exception):
     """`rg` did not take the query, as happens with look-around."""
 
 
 class Ripgrep:
-    def __init__(self, program: str, scope: Scope, query: Query) -> None:
+    """The search engine that runs `rg`: once for the files, then in batches for their lines."""
+
+    def __init__(self, program: str, scope: SearchScope, query: GrepQuery) -> None:
         self.scope, self.query = scope, query
         self._command = [program, "--no-config", "--no-messages", "--null", "--with-filename"]
         self._command += ["--crlf", "--regexp", query.pattern]
-        self._command += ["--ignore-case"] * query.ignore_case
-        self._command += ["--multiline", "--multiline-dotall"] * query.multiline
+        if query.ignore_case:
+            self._command.append("--ignore-case")
+        if query.multiline:
+            self._command += ["--multiline", "--multiline-dotall"]
 
     def files(self) -> Iterator[str]:
         options = ["--files-with-matches", "--hidden", "--glob=!.git"]
@@ -48,7 +52,7 @@ class Ripgrep:
             yield from _names_in(late.stdout or b"")
             raise TimeoutError from None
         if run.returncode not in (0, 1) and run.stderr and not run.stdout:
-            raise Unsupported
+            raise UnsupportedQuery
         yield from _names_in(run.stdout)
 
     def counts(self, paths: list[str]) -> Iterator[tuple[str, int]]:
@@ -56,17 +60,18 @@ class Ripgrep:
             path, _, count = record.partition(b"\0")
             yield os.fsdecode(path), int(count)
 
-    def lines(self, paths: Iterable[str]) -> Generator[Line, None, None]:
+    def lines(self, paths: Iterable[str]) -> Generator[FoundLine, None, None]:
         query = self.query
         options = ["--line-number", "--column", "--no-context-separator"]
         options += [f"--before-context={query.before}", f"--after-context={query.after}"]
-        options += ["--only-matching"] * query.only_matching
+        if query.only_matching:
+            options.append("--only-matching")
         with closing(self._records(options, iter(paths))) as records:
             for found in filter(None, map(_LINE.fullmatch, records)):
                 path, number, column, data = found.groups()
                 start = len(decoded(data[: int(column) - 1])) if column else None
                 start = 0 if query.only_matching else start
-                yield Line(os.fsdecode(path), int(number), decoded(data), start)
+                yield FoundLine(os.fsdecode(path), int(number), decoded(data), start)
 
     def _records(self, options: list[str], paths: Iterator[str]) -> Generator[bytes, None, None]:
         # With one thread, the files come out in the order that they go in.

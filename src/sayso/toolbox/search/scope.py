@@ -19,7 +19,9 @@ LEFT_OUT = "Secret and ignored files are left out; to look in an ignored folder,
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
 
 
-class Scope:
+class SearchScope:
+    """The file or folder that one call searches, as that caller may see it."""
+
     def __init__(self, call: Call, path: str) -> None:
         self.root = call.workspace.root
         self.path = call.workspace.resolve(path)
@@ -52,12 +54,15 @@ class Scope:
 
 
 class Deadline:
+    """The time limit of one stage of a search."""
+
     def __init__(self) -> None:
         self._end = time.monotonic() + TIME_LIMIT_SECONDS
 
     def seconds_left(self) -> float:
         """Raises TimeoutError when there are none."""
-        if (left := self._end - time.monotonic()) <= 0:
+        left = self._end - time.monotonic()
+        if left <= 0:
             raise TimeoutError
         return left
 

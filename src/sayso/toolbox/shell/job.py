@@ -19,6 +19,8 @@ LAST_WORDS_SECONDS = 0.05  # a child left in the background may hold the pipes o
 
 
 class Job(asyncio.SubprocessProtocol):
+    """A command's process, with its output and how far that has been read."""
+
     _transport: asyncio.SubprocessTransport
     pid: int
 

@@ -23,6 +23,8 @@ SWEEPER = ["/bin/sh", "-c", 'read _; exec "$@"', "sh"]
 
 
 class Processes:
+    """A workspace's commands. `jobs` holds those that Jobs can read, by id."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._sandbox = workspace.part(Sandbox)  # built first, so that it is closed after this

@@ -5,6 +5,7 @@ from ipaddress import IPv4Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from sayso.policy.rules import canonical_host
+from sayso.protocol import LOOPBACK_NAMES
 from sayso.workspace.call import ToolError
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -17,7 +18,8 @@ CLOUD_INTERNAL = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 
 def with_scheme(url: str) -> str:
     """People leave it out, as in `example.com` and `localhost:3000`."""
-    if re.match(r"[a-zA-Z][\w+.-]*:(?!\d)", url := url.strip()):
+    url = url.strip()
+    if re.match(r"[a-zA-Z][\w+.-]*:(?!\d)", url):
         return url
     host, _ = host_and_port(f"http://{url}")
     return f"http://{url}" if is_loopback(host) else f"https://{url}"
@@ -55,7 +57,7 @@ def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host in LOOPBACK_NAMES
 
 
 def bracketed(host: str) -> str:

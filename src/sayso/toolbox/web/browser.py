@@ -16,7 +16,7 @@ from sayso.workspace.tool import Guide
 if TYPE_CHECKING:
     from playwright.async_api import Locator
 
-    from sayso.toolbox.web.chromium import Session
+    from sayso.toolbox.web.chromium import BrowserSession
 
 MAX_OUTLINE_LENGTH = 12_000
 SETTLE_SECONDS = 0.1
@@ -119,7 +119,7 @@ async def inspect_dom(call: Call, selector: Selector = "") -> Json:
         return report | await _outline(session.page.locator(selector or ":root").first)
 
 
-def _session(call: Call) -> AbstractAsyncContextManager["Session"]:
+def _session(call: Call) -> AbstractAsyncContextManager["BrowserSession"]:
     if not find_spec("playwright"):
         raise ToolError("The browser tools need Playwright. Install sayso with its browser extra.")
     from sayso.toolbox.web.chromium import Browser
@@ -127,7 +127,7 @@ def _session(call: Call) -> AbstractAsyncContextManager["Session"]:
     return call.workspace.part(Browser).session(call)
 
 
-async def _report(session: "Session") -> Json:
+async def _report(session: "BrowserSession") -> Json:
     # A handler's error, or a new tab, shows up a moment after the action that caused it.
     await asyncio.sleep(SETTLE_SECONDS)
     page = session.page

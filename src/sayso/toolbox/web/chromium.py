@@ -9,8 +9,8 @@ from typing import Any
 
 from playwright import async_api as playwright
 
-from sayso.toolbox.web.proxy import Proxy
-from sayso.toolbox.web.reach import Reach
+from sayso.toolbox.web.guard import HostGuard
+from sayso.toolbox.web.proxy import SocksProxy
 from sayso.workspace.call import Call, ToolError
 from sayso.workspace.executables import CHROMIUM, find_program
 from sayso.workspace.workspace import Workspace
@@ -32,13 +32,13 @@ FLAGS = (
 )
 
 
-class Session:
+class BrowserSession:
     """A conversation's pages and cookies, and the sites that it may reach."""
 
     def __init__(self, call: Call) -> None:
         self.approved: set[tuple[str, int]] = set()  # hosts and ports that passed the gate
         self.errors: deque[str] = deque(maxlen=MAX_ERRORS_KEPT)
-        self.proxy = Proxy(self._addresses)
+        self.proxy = SocksProxy(self._addresses)
         self.lock = asyncio.Lock()
         self._call = call
 
@@ -82,9 +82,9 @@ class Session:
         await self.proxy.close()
 
     async def _addresses(self, host: str, port: int) -> list[str]:
-        reach = Reach("open_page", self._call)
-        reach.require_allowed(host, any(host == name for name, _ in self.approved))
-        return await reach.addresses(host, loopback_approved=(host, port) in self.approved)
+        guard = HostGuard("open_page", self._call)
+        guard.require_allowed(host, any(host == name for name, _ in self.approved))
+        return await guard.addresses(host, loopback_approved=(host, port) in self.approved)
 
     def _note_message(self, message: playwright.ConsoleMessage) -> None:
         source = message.location["url"]
@@ -97,15 +97,17 @@ class Session:
 
 
 class Browser:
+    """A workspace's Chromium, which starts with the first call, and its sessions."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._root = workspace.root
         self._driver: playwright.Playwright | None = None
         self._chromium: playwright.Browser | None = None
-        self._sessions: dict[str, Session] = {}  # the least recently used first
+        self._sessions: dict[str, BrowserSession] = {}  # the least recently used first
         self._starting = asyncio.Lock()
 
     @asynccontextmanager
-    async def session(self, call: Call) -> AsyncIterator[Session]:
+    async def session(self, call: Call) -> AsyncIterator[BrowserSession]:
         """The caller's session, for one call at a time. Failures become ToolErrors."""
         try:
             # A cancelled start would leave a Chromium that nothing closes.
@@ -122,13 +124,14 @@ class Browser:
         async with self._starting:
             await self._stop()
 
-    async def _session_for(self, call: Call) -> Session:
+    async def _session_for(self, call: Call) -> BrowserSession:
         async with self._starting:
             if not (self._chromium and self._chromium.is_connected()):
                 await self._stop()
                 self._chromium = await self._launch()
-            if not (session := self._sessions.pop(call.caller.conversation, None)):
-                session = Session(call)
+            session = self._sessions.pop(call.caller.conversation, None)
+            if session is None:
+                session = BrowserSession(call)
                 await session.start(self._chromium)
             self._sessions[call.caller.conversation] = session
             if len(self._sessions) > MAX_SESSIONS:
@@ -136,7 +139,8 @@ class Browser:
             return session
 
     async def _launch(self) -> playwright.Browser:
-        if not (program := find_program(self._root, *CHROMIUM)):
+        program = find_program(self._root, *CHROMIUM)
+        if not program:
             raise ToolError("The browser tools need Chromium or Chrome on PATH. Install one.")
         self._driver = await playwright.async_playwright().start()
         return await self._driver.chromium.launch(

@@ -11,7 +11,7 @@ import httpx
 from bs4.dammit import EncodingDetector
 
 from sayso.toolbox.web.addresses import bracketed, host_and_port
-from sayso.toolbox.web.reach import Reach
+from sayso.toolbox.web.guard import HostGuard
 from sayso.workspace.call import ToolError
 
 MAX_BYTES = 2 << 20
@@ -27,24 +27,26 @@ HEADERS = {
 
 
 @dataclass(frozen=True)
-class Page:
+class DownloadedPage:
+    """The decoded body of a web page."""
+
     url: str  # where the redirects ended
     text: str
     is_html: bool
     is_cut: bool
 
 
-async def download(url: str, reach: Reach) -> Page:
+async def download(url: str, guard: HostGuard) -> DownloadedPage:
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
-            return await _follow(url, reach)
+            return await _follow(url, guard)
     except TimeoutError:
         raise ToolError(f"{url:.200} took over {TIMEOUT_SECONDS:g} s. Try later.") from None
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, zlib.error) as error:
         raise ToolError(f"Could not fetch {url!r:.200}: {str(error) or repr(error)}") from None
 
 
-async def _follow(url: str, reach: Reach) -> Page:
+async def _follow(url: str, guard: HostGuard) -> DownloadedPage:
     first_host, _ = host_and_port(url)
     # A bare transport keeps no cookies and uses no proxy. It keeps no connection either,
     # since two names may share an address, and each needs its own certificate check.
@@ -53,8 +55,8 @@ async def _follow(url: str, reach: Reach) -> Page:
         for redirects in range(MAX_REDIRECTS + 1):
             try:
                 host, _ = host_and_port(url)
-                reach.require_allowed(host, approved=host == first_host)
-                addresses = await reach.addresses(host)
+                guard.require_allowed(host, approved=host == first_host)
+                addresses = await guard.addresses(host)
             except ToolError as error:
                 if redirects:
                     raise ToolError(f"Redirected. {error}", redirect_url=f"{url:.2000}") from None
@@ -84,12 +86,13 @@ async def _get(
         return await _get(transport, url, host, addresses[1:])
 
 
-async def _read(url: str, response: httpx.Response) -> Page:
+async def _read(url: str, response: httpx.Response) -> DownloadedPage:
     if not response.is_success:
         status = response.status_code
         raise ToolError(f"{url:.200} answered {status} {response.reason_phrase}.", status=status)
-    media_type = response.headers.get("Content-Type", "text/plain").partition(";")[0]
-    if not TEXT_TYPES.fullmatch(media_type := media_type.strip().lower()):
+    content_type = response.headers.get("Content-Type", "text/plain")
+    media_type = content_type.partition(";")[0].strip().lower()
+    if not TEXT_TYPES.fullmatch(media_type):
         raise ToolError(f"{url:.200} is {media_type:.100}, and only text can be fetched.")
     # httpx would unpack each chunk whole, however large it grows.
     is_packed = "gzip" in response.headers.get("Content-Encoding", "").lower()
@@ -101,7 +104,7 @@ async def _read(url: str, response: httpx.Response) -> Page:
             break
     is_html = "html" in media_type
     text = _decoded(bytes(body[:MAX_BYTES]), response.charset_encoding, is_html)
-    return Page(url, text, is_html, is_cut=len(body) > MAX_BYTES)
+    return DownloadedPage(url, text, is_html, is_cut=len(body) > MAX_BYTES)
 
 
 def _decoded(body: bytes, charset: str | None, is_html: bool) -> str:

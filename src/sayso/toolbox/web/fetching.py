@@ -10,7 +10,7 @@ from pydantic import Field
 
 from sayso.protocol import Example, Json
 from sayso.toolbox.web.addresses import with_scheme
-from sayso.toolbox.web.reach import Reach
+from sayso.toolbox.web.guard import HostGuard
 from sayso.workspace.call import Call, ToolError
 from sayso.workspace.tool import Guide
 
@@ -39,7 +39,7 @@ async def web_fetch(
     """Fetch a web page as Markdown. Go on from next_offset if it is cut."""
     from sayso.toolbox.web.download import MAX_BYTES, download
 
-    page = await download(with_scheme(url), Reach("WebFetch", call))
+    page = await download(with_scheme(url), HostGuard("WebFetch", call))
     text = await _as_markdown(page.text, page.url) if page.is_html else page.text
     end = offset + MAX_CONTENT_LENGTH
     result: Json = {"url": page.url, "content": text[offset:end]}

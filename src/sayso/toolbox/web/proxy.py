@@ -24,7 +24,9 @@ ADDRESS_BYTES = {1: 4, 4: 16}  # by address type; the third type is a name
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
-class Proxy:
+class SocksProxy:
+    """Connects one browser session to the addresses that it may reach, and to no others."""
+
     def __init__(self, addresses: Callable[[str, int], Awaitable[list[str]]]) -> None:
         """`addresses` says where a host and port may be reached, or raises a ToolError."""
         self.failures: dict[str, str] = {}  # host and port, and why they were not reached

@@ -14,8 +14,8 @@ VISIT = Tool(lambda url: None, "network", url="url")  # what the policy is asked
 
 
 @dataclass(frozen=True)
-class Reach:
-    """How far one tool may go for one caller."""
+class HostGuard:
+    """Decides which hosts and addresses one tool may connect to, for one caller."""
 
     tool: str
     call: Call
@@ -39,12 +39,15 @@ class Reach:
         except (OSError, UnicodeError):
             raise ToolError(f"Cannot find {host}. Check its spelling, and the network.") from None
         resolved = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-        may_loop = is_loopback(host) and (loopback_approved or self._is_named(host))
-        if usable := [
+        loopback_allowed = is_loopback(host) and (loopback_approved or self._is_named(host))
+        usable = [
             address
             for address in resolved
-            if is_public(address) or (may_loop and is_loopback(address)) or self._is_named(address)
-        ]:
+            if is_public(address)
+            or (loopback_allowed and is_loopback(address))
+            or self._is_named(address)
+        ]
+        if usable:
             return usable
         # A rule for the name would not do: the name's owner chooses where it leads.
         needed = bracketed(host if is_loopback(host) else resolved[0])
