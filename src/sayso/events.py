@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sayso.protocol import Approval, Json, ToolSpec
+from sayso.protocol.labels import Label
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class UserMessage:
     """What the user typed or, with a label, context that sayso adds on their side."""
 
     text: str
-    label: str = ""
+    label: Label = ""
     image: Json | None = None  # {"media_type", "data"}, the data in base64
     type: Literal["user"] = "user"
 

@@ -7,6 +7,7 @@ import subprocess
 
 from sayso.gate.gate import Attempt, Gate
 from sayso.protocol import Caller
+from sayso.protocol.operations.changes import ListChanges, Redo, Undo
 from sayso.settings import load_settings
 from sayso.tools import TOOL_REGISTRY
 from sayso.undo import operations as history
@@ -61,13 +62,13 @@ class Session:
         assert "error" not in result, result
 
     def undo(self):
-        return history.undo(self.gate, self.caller())
+        return history.undo(Undo(), self.gate.workspace, self.caller())
 
     def redo(self):
-        return history.redo(self.gate, self.caller())
+        return history.redo(Redo(), self.gate.workspace, self.caller())
 
     def changes(self, **which):
-        return history.changes(self.gate, self.caller(), **which)
+        return history.list_changes(ListChanges(**which), self.gate.workspace, self.caller())
 
     def diff(self, **which):
         return "".join(file["diff"] for file in self.changes(**which)["files"])

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from typing import cast
 from urllib.parse import quote
 
 import httpx
@@ -22,6 +22,7 @@ from sayso.protocol import (
     ToolSpec,
     as_json,
 )
+from sayso.protocol.operations.base import Operation, Result
 
 ANSWER_SECONDS = 60  # for the tool list. A call has its tool's own time limit.
 NOT_OFFERED = (404, 405, 501)
@@ -41,7 +42,21 @@ class ConnectionLost(ServerError):
     """The request may have arrived, so it must never be sent again."""
 
 
+class NotOffered(ServerError):
+    """The server has no such operation, since it is not sayso's own."""
+
+
+class TokenRefused(ServerError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The tool server refused our token. Set AGENT_SERVER_TOKEN to what "
+            "`sayso token` prints where the server runs."
+        )
+
+
 class ToolClient:
+    """Sends calls and operations to one tool server."""
+
     def __init__(self, server: ToolServer) -> None:
         self.server = server
         self.emit: Emit = ignore
@@ -92,25 +107,31 @@ class ToolClient:
         result = answer["result"]
         return result if isinstance(result, dict) else {"value": result}
 
-    async def ask(self, operation: str, caller: Caller, /, **body: object) -> Json | None:
-        """Use a `/workspace/` route. None means that this server does not offer it."""
-        headers = replace(caller, call="").to_headers()
-        async with self._send("POST", f"/workspace/{operation}", body, headers) as response:
+    async def ask(self, request: Operation[Result], caller: Caller) -> Result:
+        """Have the server do an operation. Any other status than 200 raises."""
+        path, headers = f"/workspace/{request.route}", caller.to_headers()
+        async with self._send("POST", path, request.body, headers) as response:
             await response.aread()
-        if response.status_code in NOT_OFFERED:
-            return None
-        if response.status_code != 200:
-            raise _refusal(response)
-        return _body(response)
+        status, body = response.status_code, _body(response)
+        if status == 200 and request.is_answered_by(body):
+            return cast(Result, body)
+        if status == 200 or status in NOT_OFFERED:
+            raise NotOffered(
+                f"The tool server does not offer `{request.route}`. Only sayso's own does."
+            )
+        raise TokenRefused if status == 401 else _refusal(response)
 
-    async def ask_if_able(self, operation: str, caller: Caller, /, **body: object) -> Json:
-        """The same, for what a turn can do without."""
+    async def ask_if_offered(self, request: Operation[Result], caller: Caller) -> Result | None:
+        """None where the server is another program's, or we have no token and so only its public
+        tools. A refusal still raises: a turn must not go on without the user's hooks."""
         try:
-            return await self.ask(operation, caller, **body) or {}
-        except Refusal as refusal:
-            if refusal.status != 401:
-                self.emit(Notice(f"The tool server refused `{operation}`: {refusal}"))
-            return {}
+            return await self.ask(request, caller)
+        except NotOffered:
+            return None
+        except TokenRefused:
+            if self.server.address.token:
+                raise
+            return None
 
     async def disconnect(self) -> None:
         """Connections belong to one event loop. The next request opens new ones."""

@@ -21,6 +21,7 @@ from sayso.events import (
     Usage,
     UserMessage,
 )
+from sayso.protocol.labels import Label
 
 
 def is_standing(message: Message) -> bool:
@@ -44,7 +45,7 @@ class Conversation:
         self.known_cost_usd = 0.0  # leaves out replies whose price is unknown
         self.warnings: list[str] = []  # from reading the log, and not yet shown
         self.inbox: deque[str] = deque()  # typed during a turn, to steer its next step
-        self.attachments: list[tuple[str, str]] = []  # (label, text), for the next prompt
+        self.attachments: list[tuple[Label, str]] = []  # (label, text), for the next prompt
         self.window: int | None = None  # of the model that was last asked
         self._estimated_tokens = self._reported_tokens = 0
         self._calls: tuple[ToolCall, ...] = ()  # of the last reply, until all have results

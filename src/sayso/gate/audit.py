@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any
 
 from sayso.protocol import Caller, Json, Refusal, Risk, as_json
+from sayso.protocol.operations.oversight import AuditRecord, Decision
 from sayso.storage import check_format, open_for_append
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
@@ -32,7 +33,7 @@ class Entry:
     turn: str = ""
     call: str = ""
     risk: Risk | None = None
-    decision: str = "rejected"  # or the policy's allow, ask or deny; or approved or declined
+    decision: Decision = "rejected"
     rule: str = ""
     result: Json = field(default_factory=dict)
     duration_ms: int = 0
@@ -74,7 +75,7 @@ class AuditLog:
         except OSError as error:  # the call has run, so its caller must still hear how it went
             logging.getLogger("uvicorn.error").error("Cannot write %s: %s", self.path, error)
 
-    def entries(self, containing: str = "") -> Iterator[Json]:
+    def entries(self, containing: str = "") -> Iterator[AuditRecord]:
         """The oldest first. A line that a crash left torn is skipped."""
         for path in filter(os.path.exists, (self._older, self.path)):
             with path.open("rb") as file:

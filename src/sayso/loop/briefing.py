@@ -7,6 +7,7 @@ from sayso.loop.guards import Blocked
 from sayso.loop.memory import known_memory
 from sayso.loop.own_tools import tools_to_list
 from sayso.loop.turn import Turn
+from sayso.protocol.operations.turns import Brief, Briefing
 
 
 async def brief(
@@ -17,15 +18,9 @@ async def brief(
     if not conversation.prefix:
         turn.emit(Prefix(system, tools_to_list(await client.specs(window), turn)))
     first, known = not conversation.briefed, known_memory(conversation)
-    briefing = await client.ask_if_able(
-        "briefing",
-        turn.caller,
-        prompt=prompt,
-        first=first,
-        window=window,
-        known=known,
-        delegated=bool(turn.parent),
-    )
+    request = Brief(prompt, first, window, tuple(known), delegated=bool(turn.parent))
+    briefing = await client.ask_if_offered(request, turn.caller)
+    briefing = briefing or Briefing(context=[], notices=[], stop_hooks=False)
     if reason := briefing.get("blocked"):
         raise Blocked(f"A hook blocked the prompt: {reason}")
     turn.has_stop_hooks = bool(briefing.get("stop_hooks"))

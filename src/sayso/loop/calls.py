@@ -23,7 +23,8 @@ from sayso.events import (
 )
 from sayso.loop.own_tools import OwnTools, Work, unwrapped
 from sayso.loop.turn import Turn
-from sayso.protocol import Approval, Json, Refusal
+from sayso.protocol import Approval, Json, Refusal, SaysoError
+from sayso.protocol.operations.turns import Decline, Decliner, FindWriters
 
 Approve = Callable[[ApprovalAsked], Answer | bool | Awaitable[Answer | bool]]
 Outcome = tuple[Json, ResultStatus]
@@ -62,10 +63,10 @@ class CallRunner:
             return [True]
         asked = [(call.name, call.arguments) for call in calls]
         try:
-            answer = await self.client.ask_if_able("writers", self.turn.caller, calls=asked)
-        except ServerError:
+            answer = await self.client.ask_if_offered(FindWriters(asked), self.turn.caller)
+        except SaysoError:
             return [True] * len(calls)
-        return list(answer.get("writers") or [False] * len(calls))
+        return answer["writers"] if answer else [False] * len(calls)
 
     async def _run_together(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
         try:
@@ -140,6 +141,7 @@ class CallRunner:
             if isinstance(outcome, Approval):  # a restarted server has forgotten the ticket
                 return {"error": "The approval lapsed, and the call did not run."}, "not_run"
             return outcome
+        by: Decliner
         if answer.choice == "nobody":
             top, advice = self.turn.top, _how_to_allow(call, approval)
             if advice not in top.unapproved:
@@ -148,10 +150,10 @@ class CallRunner:
         else:
             by, error = "the user", "The user refused this call."
         try:
-            await self.client.ask_if_able(
-                "decline", self.turn.caller, name=call.name, arguments=call.arguments, by=by
+            await self.client.ask_if_offered(
+                Decline(call.name, call.arguments, by), self.turn.caller
             )
-        except ServerError as lost:
+        except SaysoError as lost:
             error += f" {lost}"
         advice = f"They say: {answer.message}" if answer.message else "Do not work around it."
         return {"error": f"{error} {advice}"}, "refused"

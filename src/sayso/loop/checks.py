@@ -4,6 +4,7 @@ from sayso.events import Notice, ToolCall, UserMessage
 from sayso.loop.calls import CallRunner
 from sayso.loop.guards import Blocked
 from sayso.loop.turn import Turn
+from sayso.protocol.operations.turns import RunStopHooks
 
 OUTPUT_CHARACTERS = 6000
 TIMEOUT_MS = 600_000
@@ -28,7 +29,7 @@ class Checks:
         turn = self.turn
         if not turn.has_stop_hooks:
             return True
-        said = await self.calls.client.ask_if_able("stop", turn.caller, again=self._objections > 0)
+        said = await self.calls.client.ask(RunStopHooks(again=self._objections > 0), turn.caller)
         if said.get("notice"):
             turn.emit(Notice(said["notice"]))
         if not (objection := said.get("objection")):

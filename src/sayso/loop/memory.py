@@ -8,6 +8,7 @@ from sayso.conversation.conversation import Conversation
 from sayso.events import ToolResult, TurnEnded, UserMessage
 from sayso.loop.turn import Turn
 from sayso.protocol import Refusal
+from sayso.protocol.operations.memory import AddSummary
 
 SUMMARY_SECONDS = 0.5  # a summary is not worth a longer wait
 SENT_CHARACTERS = 4000
@@ -31,10 +32,6 @@ async def leave_summary(turn: Turn, client: ToolClient, request: str, ended: Tur
         return
     with suppress(TimeoutError, ServerError, Refusal):
         async with asyncio.timeout(SUMMARY_SECONDS):
-            await client.ask(
-                "summarise",
-                turn.caller,
-                request=request[:SENT_CHARACTERS],
-                answer=(ended.answer or ended.reason)[:SENT_CHARACTERS],
-                changed=turn.changed,
-            )
+            answer = ended.answer or ended.reason
+            summary = AddSummary(request[:SENT_CHARACTERS], answer[:SENT_CHARACTERS], turn.changed)
+            await client.ask(summary, turn.caller)

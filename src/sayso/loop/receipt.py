@@ -1,8 +1,9 @@
 """The line that ends a turn that changed files: which ones, and whether a check ran since."""
 
-from sayso.client.tools import ServerError, ToolClient
+from sayso.client.tools import ToolClient
 from sayso.loop.turn import Turn
-from sayso.protocol import Json
+from sayso.protocol import SaysoError
+from sayso.protocol.operations.changes import CheckRun, GatherEvidence, changed_paths
 
 NAMED_FILES = 4
 OUTCOMES = {"passed": "passed", "failed": "FAILED", "hidden": "ran, with its exit status hidden"}
@@ -11,24 +12,17 @@ OUTCOMES = {"passed": "passed", "failed": "FAILED", "hidden": "ran, with its exi
 async def receipt(turn: Turn, client: ToolClient) -> str:
     if turn.parent or not (turn.steps and turn.called):
         return ""
-    commands = [turn.check, turn.settings.check]
+    commands = turn.check, turn.settings.check
+    request = GatherEvidence(turn.conversation.id, turn.id, check_commands=commands)
     try:
-        found = await client.ask_if_able(
-            "evidence",
-            turn.caller,
-            conversation=turn.conversation.id,
-            turn=turn.id,
-            check_commands=commands,
-        )
-    except ServerError:
+        found = await client.ask(request, turn.caller)
+    except SaysoError:
         return ""
-    turn.changed = sorted(
-        {row["path"] for row in found.get("files", []) + found.get("uncovered", [])}
-    )
+    turn.changed = changed_paths(found)
     return describe(turn.changed, found["checks"]) if turn.changed else ""
 
 
-def describe(paths: list[str], checks: list[Json]) -> str:
+def describe(paths: list[str], checks: list[CheckRun]) -> str:
     more = f" and {len(paths) - NAMED_FILES:,} more" if len(paths) > NAMED_FILES else ""
     since = "No check ran since."
     if checks and not checks[-1]["edited_after"]:

@@ -1,81 +1,85 @@
-"""What the agent asks of the server in the course of a turn."""
+"""Gathers what goes with a prompt: context for the model, and notices for the user."""
+
+import re
 
 from sayso.extensions.hooks import HookDecision
+from sayso.extensions.instructions import Instructions
+from sayso.extensions.skills import find_skills, listing
 from sayso.gate.gate import Gate
-from sayso.protocol import Caller, Json, Refusal
-from sayso.routes.extensions import conventions
+from sayso.protocol import Caller
+from sayso.protocol.labels import Label
+from sayso.protocol.operations.turns import Brief, Briefing
 from sayso.routes.mentions.attachments import attach
 from sayso.routes.oversight import idle_rules
 from sayso.toolbox.memory.memory import Memory
 from sayso.toolbox.memory.recall import recall
 from sayso.undo.reminders import take_reminders
-from sayso.workspace.call import ToolError
+from sayso.workspace.workspace import Workspace
+
+SKILL_COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
 
 
-async def briefing(
-    gate: Gate,
-    caller: Caller,
-    prompt: str,
-    first: bool,
-    window: int | None = None,
-    known: tuple[str, ...] = (),
-    delegated: bool = False,
-) -> Json:
-    """What goes with a prompt: `context` for the model, as {label, text}; `notices` for the user.
+async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
+    workspace, servers = gate.workspace, gate.catalog.servers
+    briefing = Briefing(context=[], notices=[], stop_hooks=gate.hooks.has("Stop"))
+    hooks_said = HookDecision()
+    if not request.delegated:
+        hooks_said = await gate.hooks.run("UserPromptSubmit", caller, prompt=request.prompt)
+    if hooks_said.effect == "deny":
+        briefing["blocked"] = hooks_said.reason
+        return briefing
 
-    If a hook refuses the prompt, the answer has only `blocked`, the reason.
-    `first` is true when the model has had no briefing yet, or compaction has dropped it.
-    `window` is the model's, in tokens. `known` is the memory that it already has.
-    `delegated` is true for a sub-agent, whose prompt is not the user's.
-    """
-    hooked = (
-        HookDecision()
-        if delegated
-        else await gate.hooks.run("UserPromptSubmit", caller, prompt=prompt)
-    )
-    if hooked.effect == "deny":
-        return {"blocked": hooked.reason}
-    context, notices = conventions(gate, caller, prompt, first, window)
-    notices += idle_rules(gate, caller) if first else []
-    if hooked.context:
-        context.append({"label": "hook", "text": hooked.context})
-    if hooked.notice:
-        notices.append(hooked.notice)
-    notices += gate.catalog.servers.notices(caller.conversation)
-    if first and (servers := gate.catalog.servers.reminder()):
-        context.append({"label": "mcp", "text": servers})
-    if reminders := take_reminders(gate.workspace, caller.conversation):
-        context.append({"label": "reverted", "text": "\n".join(reminders)})
+    _add_instructions(briefing, request, workspace, caller)
+    _add_skills(briefing, request, workspace, caller)
+    if request.first and not request.delegated:
+        briefing["notices"] += [*gate.tools.notices(), *gate.hooks.notices()]
+        briefing["notices"] += idle_rules(gate, caller)
+    _add(briefing, "hook", hooks_said.context)
+    if hooks_said.notice:
+        briefing["notices"].append(hooks_said.notice)
+    briefing["notices"] += servers.notices(caller.conversation)
+    if request.first:
+        _add(briefing, "mcp", servers.reminder())
+    if not request.delegated:  # the model that saw the undone turn is the one to hear of it
+        _add(briefing, "reverted", "\n".join(take_reminders(workspace, caller.conversation)))
+    _add_memory(briefing, request, workspace, caller)
+    if "@" in request.prompt:
+        attached = await attach(gate, caller, request.prompt, request.window)
+        briefing["context"] += attached.context
+        briefing["notices"] += attached.notices
+    return briefing
+
+
+def _add(briefing: Briefing, label: Label, text: str) -> None:
+    if text:
+        briefing["context"].append({"label": label, "text": text})
+
+
+def _add_instructions(
+    briefing: Briefing, request: Brief, workspace: Workspace, caller: Caller
+) -> None:
+    instructions = workspace.part(Instructions)
+    instructions.follow(caller, request.window, afresh=request.first)
+    if request.first:
+        text, notices = instructions.standing(caller)
+        _add(briefing, "instructions", text)
+        briefing["notices"] += notices
+
+
+def _add_skills(briefing: Briefing, request: Brief, workspace: Workspace, caller: Caller) -> None:
+    command = SKILL_COMMAND.fullmatch(request.prompt.strip())
+    skills = find_skills(workspace, caller) if request.first or command else {}
+    if request.first:
+        _add(briefing, "skills", listing(skills, request.window))
+    if command and (skill := skills.get(command[1].lower())):
+        _add(briefing, "skill", skill.instructions(command[2] or ""))
+
+
+def _add_memory(briefing: Briefing, request: Brief, workspace: Workspace, caller: Caller) -> None:
+    memory = workspace.part(Memory)
     try:
-        if recalled := recall(gate.workspace.part(Memory), prompt, caller, known, window):
-            context.append({"label": "memory", "text": recalled})
+        recalled = recall(memory, request.prompt, caller, request.known, request.window)
     except OSError as error:
-        notices.append(f"Memory is left out. {error}")
-    if "@" in prompt:
-        attached = await attach(gate, caller, prompt, window)
-        context += attached.context
-        notices += attached.notices
-    return {"context": context, "notices": notices, "stop_hooks": gate.hooks.has("Stop")}
-
-
-async def writers(gate: Gate, caller: Caller, calls: list[tuple[str, Json]]) -> Json:
-    """Which of one reply's calls can change things, and so must not run beside the others."""
-
-    async def acts(name: str, arguments: Json) -> bool:
-        try:
-            tool = await gate.catalog.find(name)
-            verdict = gate.policy.judge(name, tool, tool.validate(arguments), caller)
-        except (Refusal, ToolError):
-            return False
-        return verdict.writes or verdict.effect == "ask" or tool.risk == "write"
-
-    return {"writers": [await acts(name, arguments) for name, arguments in calls]}
-
-
-async def decline(gate: Gate, caller: Caller, name: str, arguments: Json, by: str) -> Json:
-    """Audit a no. It is the one answer to an approval that sends no second call."""
-    with gate.audit.recording(name, arguments, caller) as entry:
-        entry.risk = (await gate.catalog.find(name)).risk
-        entry.decision, entry.rule = "declined", by
-        entry.result = {"error": "Not approved."}
-    return {}
+        briefing["notices"].append(f"Memory is left out. {error}")
+    else:
+        _add(briefing, "memory", recalled)

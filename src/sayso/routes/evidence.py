@@ -5,8 +5,17 @@ import shlex
 from datetime import datetime, timedelta
 
 from sayso.gate.gate import Gate
-from sayso.protocol import Caller, Json
-from sayso.undo.operations import changes
+from sayso.protocol import Caller
+from sayso.protocol.operations.changes import (
+    CheckOutcome,
+    CheckRun,
+    Evidence,
+    GatherEvidence,
+    ListChanges,
+    RefusedCall,
+)
+from sayso.protocol.operations.oversight import RAN, AuditRecord
+from sayso.undo.operations import list_changes
 
 LAUNCHERS = (
     r"(?:\w+=\S* |env |time |timeout \S+ |npx |bundle exec |(?:uv|poetry|pdm|hatch) run (?:-\S+ )*"
@@ -25,47 +34,51 @@ SEPARATORS = {"&&", "||", ";", "|", "|&", "&", "(", ")"}
 REFUSED = ("deny", "declined")
 
 
-def evidence(
-    gate: Gate,
-    caller: Caller,
-    conversation: str,
-    turn: str = "",
-    diffs: bool = False,
-    check_commands: tuple[str, ...] = (),
-) -> Json:
-    """`changes`, with the `refused` calls, and the `checks` that ran, the oldest first.
-
-    A check lists, as `edited_after`, the files that changed once it had ended.
-    """
-    found = changes(gate, caller, conversation, turn, diffs)
-    changed = found["files"] + found["uncovered"]
-    refused, checks = [], []
-    # A receipt needs nothing more of a turn that changed nothing.
-    for entry in gate.audit.entries(turn or conversation) if changed or not turn else ():
+def gather_evidence(request: GatherEvidence, gate: Gate, caller: Caller) -> Evidence:
+    conversation, turn = request.conversation, request.turn
+    changes = list_changes(ListChanges(conversation, turn, request.diffs), gate.workspace, caller)
+    evidence: Evidence = {**changes, "refused": [], "checks": []}
+    changed = changes["files"] + changes["uncovered"]
+    if turn and not changed:  # a receipt needs nothing more of a turn that changed nothing
+        return evidence
+    for entry in gate.audit.entries(turn or conversation):
         if entry["conversation"] != conversation or turn not in ("", entry["turn"]):
             continue
         if entry["decision"] in REFUSED:
-            refused.append({name: entry[name] for name in ("tool", "args", "decision", "rule")})
-        elif outcome := _outcome(entry, check_commands):
+            evidence["refused"].append(_refused_call(entry))
+        elif command := _command_run(entry, gate):
+            if not (outcome := _outcome(command, entry, request.check_commands)):
+                continue
             took = timedelta(milliseconds=entry["duration_ms"] + 1)  # both are rounded
             ended = datetime.fromisoformat(entry["time"]) + took
             later = [row["path"] for row in changed if datetime.fromisoformat(row["at"]) > ended]
-            checks.append(
-                {"command": entry["args"]["command"], "outcome": outcome, "edited_after": later}
+            evidence["checks"].append(
+                CheckRun(command=command, outcome=outcome, edited_after=later)
             )
-    return found | {"refused": refused, "checks": checks}
+    return evidence
 
 
-def _outcome(entry: Json, check_commands: tuple[str, ...]) -> str:
-    """ "passed", "failed" or "hidden" for a check that ran, and nothing for any other call."""
-    arguments = entry["args"]
-    ran = entry["tool"] == "Bash" and entry["decision"] in ("allow", "approved")
-    if not ran or arguments.get("run_in_background"):
+def _refused_call(entry: AuditRecord) -> RefusedCall:
+    return RefusedCall(
+        tool=entry["tool"], args=entry["args"], decision=entry["decision"], rule=entry["rule"]
+    )
+
+
+def _command_run(entry: AuditRecord, gate: Gate) -> str:
+    """The command that this call ran to its end. Empty for any other call."""
+    tool, arguments = gate.tools.get(entry["tool"]), entry["args"]
+    if not (tool and tool.command and entry["decision"] in RAN) or arguments.get(tool.background):
         return ""
-    command = arguments["command"]
+    return str(arguments[tool.command])
+
+
+def _outcome(
+    command: str, entry: AuditRecord, check_commands: tuple[str, ...]
+) -> CheckOutcome | None:
+    """None if the command is no check."""
     decides = command in check_commands or decides_status(command)
     if decides is None:
-        return ""
+        return None
     if entry["result"].get("exit_code") != 0:
         return "failed"
     return "passed" if decides else "hidden"

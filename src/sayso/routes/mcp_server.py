@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import signal
 from contextlib import suppress
 from dataclasses import replace
@@ -20,9 +19,11 @@ from starlette.types import Receive, Scope, Send
 from sayso.gate.gate import Attempt, Gate
 from sayso.http.bodies import MAX_BODY_BYTES
 from sayso.protocol import MAX_NESTING, MCP_PREFIX, Approval, Caller, Json, Refusal, nests_too_deep
-from sayso.routes.briefing import decline
+from sayso.protocol.operations.turns import Decline, Decliner
+from sayso.protocol.text import printable
 from sayso.routes.calls import caller_of
 from sayso.routes.lifetime import without_model_keys
+from sayso.routes.turns import decline
 from sayso.settings import Settings
 from sayso.tools import TOOL_REGISTRY
 from sayso.workspace.workspace import Workspace
@@ -30,7 +31,6 @@ from sayso.workspace.workspace import Workspace
 Context = ServerRequestContext[Any, Any]
 QUESTION = "approval"
 YES_OR_NO: Json = {"type": "object", "properties": {}}  # a form that is accepted or declined
-UNPRINTABLE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def build_server(gate: Gate) -> Server[Any]:
@@ -89,7 +89,7 @@ async def _answer(
             error = f"{approval.detail} It needs approval, and this client cannot ask. {fix}"
             return await _refuse(gate, attempt, "nobody was there to ask", error.strip())
         text = f"Allow {attempt.name}? {approval.detail}\n\n{approval.preview}"
-        text, ticket = UNPRINTABLE.sub(lambda c: ascii(c[0])[1:-1], text), approval.ticket
+        text, ticket = printable(text), approval.ticket
         if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             form = types.ElicitRequestFormParams(message=text, requested_schema=YES_OR_NO)
             question = types.ElicitRequest(params=form)
@@ -110,8 +110,8 @@ def _can_ask(context: Context) -> bool:
     return modes is not None and (modes.form is not None or modes.url is None)
 
 
-async def _refuse(gate: Gate, attempt: Attempt, by: str, error: str) -> types.CallToolResult:
-    await decline(gate, attempt.caller, attempt.name, attempt.arguments, by)
+async def _refuse(gate: Gate, attempt: Attempt, by: Decliner, error: str) -> types.CallToolResult:
+    await decline(Decline(attempt.name, attempt.arguments, by), gate, attempt.caller)
     return _as_mcp({"error": error})
 
 

@@ -1,54 +1,80 @@
-"""The private routes, `POST /workspace/NAME`: what the agent asks of the server besides tools."""
+"""Answers the private routes, `POST /workspace/NAME`. A new one is a request type and a row."""
 
 import asyncio
 import inspect
-import pkgutil
-from functools import partial
+from functools import cache
+from typing import Any, TypeVar
 
-from pydantic import ConfigDict, ValidationError, validate_call
+from pydantic import TypeAdapter, ValidationError
 
 from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal, SaysoError
+from sayso.protocol.operations import changes, memory, oversight, status, turns
+from sayso.protocol.operations.base import Handler
+from sayso.routes import briefing, evidence
+from sayso.routes import oversight as oversight_routes
+from sayso.routes import status as status_routes
+from sayso.routes import turns as turn_routes
+from sayso.routes.mentions import completion
+from sayso.toolbox.index import operations as index
+from sayso.toolbox.memory import operations as notes
+from sayso.undo import operations as undo
+from sayso.workspace.workspace import Workspace
 
-# Each is `function(gate, caller, **body)`, plain or async, and is imported when first asked for.
-OPERATIONS = {
-    "briefing": "sayso.routes.briefing:briefing",
-    "writers": "sayso.routes.briefing:writers",
-    "programs": "sayso.routes.programs:programs",
-    "decline": "sayso.routes.briefing:decline",
-    "skills": "sayso.routes.extensions:skills",
-    "stop": "sayso.routes.extensions:stop",
-    "audit": "sayso.routes.oversight:audit",
-    "permissions": "sayso.routes.oversight:permissions",
-    "remove_rule": "sayso.routes.oversight:remove_rule",
-    "undo": "sayso.undo.operations:undo",
-    "redo": "sayso.undo.operations:redo",
-    "diff": "sayso.undo.operations:diff",
-    "changes": "sayso.undo.operations:changes",
-    "evidence": "sayso.routes.evidence:evidence",
-    "sandbox": "sayso.routes.sandbox:status",
-    "mcp": "sayso.routes.mcp_servers:status",
-    "index": "sayso.toolbox.index.operations:step",
-    "complete": "sayso.routes.mentions.completion:complete",
-    "memory": "sayso.toolbox.memory.operations:read",
-    "note": "sayso.toolbox.memory.operations:note",
-    "summarise": "sayso.toolbox.memory.operations:summarise",
-    "rewrite_memory": "sayso.toolbox.memory.operations:rewrite",
-    "forget": "sayso.toolbox.memory.operations:forget",
-}
+Subject = TypeVar("Subject")
+
+# These know the tools, or make calls.
+GATE_HANDLERS: tuple[Handler[Gate], ...] = (
+    turns.Brief.handled_by(briefing.brief),
+    turns.FindWriters.handled_by(turn_routes.find_writers),
+    turns.Decline.handled_by(turn_routes.decline),
+    changes.GatherEvidence.handled_by(evidence.gather_evidence),
+)
+WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
+    turns.RunStopHooks.handled_by(turn_routes.run_stop_hooks),
+    changes.Undo.handled_by(undo.undo),
+    changes.Redo.handled_by(undo.redo),
+    changes.DiffLastTurn.handled_by(undo.diff_last_turn),
+    changes.ListChanges.handled_by(undo.list_changes),
+    memory.ReadMemory.handled_by(notes.read_memory),
+    memory.AddNote.handled_by(notes.add_note),
+    memory.AddSummary.handled_by(notes.add_summary),
+    memory.RewriteMemory.handled_by(notes.rewrite_memory),
+    memory.Forget.handled_by(notes.forget),
+    oversight.SearchAudit.handled_by(oversight_routes.search_audit),
+    oversight.ListRules.handled_by(oversight_routes.list_rules),
+    oversight.RemoveRule.handled_by(oversight_routes.remove_rule),
+    status.CheckSandbox.handled_by(status_routes.check_sandbox),
+    status.FindPrograms.handled_by(status_routes.find_programs),
+    status.StartMcpServers.handled_by(status_routes.start_mcp_servers),
+    status.ListSkills.handled_by(status_routes.list_skills),
+    status.CompletePath.handled_by(completion.complete_path),
+    status.StepIndex.handled_by(index.step_index),
+)
 
 
-async def perform(name: str, gate: Gate, caller: Caller, body: Json) -> object:
-    if name not in OPERATIONS:
-        raise Refusal(404, f"There is no operation {name!r:.100}.")
-    function = pkgutil.resolve_name(OPERATIONS[name])
-    checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
-    operation = partial(checked, gate, caller, **body)
+async def perform(route: str, gate: Gate, caller: Caller, body: Json) -> object:
+    for of_gate in GATE_HANDLERS:
+        if of_gate.operation.route == route:
+            return await _run(of_gate, body, gate, caller)
+    for of_workspace in WORKSPACE_HANDLERS:
+        if of_workspace.operation.route == route:
+            return await _run(of_workspace, body, gate.workspace, caller)
+    raise Refusal(404, f"There is no operation {route!r:.100}.")
+
+
+async def _run(handler: Handler[Subject], body: Json, subject: Subject, caller: Caller) -> object:
     try:
-        if inspect.iscoroutinefunction(function):
-            return await operation()
-        return await asyncio.to_thread(operation)
+        request = _validator(handler).validate_python(body)
+        if inspect.iscoroutinefunction(handler.function):
+            return await handler.function(request, subject, caller)
+        return await asyncio.to_thread(handler.function, request, subject, caller)
     except Refusal:
         raise
     except (ValidationError, SaysoError, OSError, UnicodeError) as error:
         raise Refusal(400, str(error)) from error
+
+
+@cache
+def _validator(handler: Handler[Any]) -> TypeAdapter[Any]:
+    return TypeAdapter(handler.operation)

@@ -1,33 +1,37 @@
-"""What lets the user look over the agent's shoulder: the audit log, and the rules in force."""
+"""Shows the user the audit log, and the rules in force."""
 
 from collections import deque
 
-from pydantic import PositiveInt
-
+from sayso.gate.audit import AuditLog
 from sayso.gate.gate import Gate
-from sayso.protocol import Caller, Json, UsageError, as_json
+from sayso.policy.policy import Policy
+from sayso.protocol import Caller, UsageError, as_json
+from sayso.protocol.operations.oversight import (
+    AuditMatches,
+    AuditRecord,
+    ListedRule,
+    ListRules,
+    RemovedRule,
+    RemoveRule,
+    RuleList,
+    SearchAudit,
+)
+from sayso.workspace.workspace import Workspace
 
 OTHER_NAMES = ("Task", "TodoWrite", "find_tools", "Unsandboxed")  # that the server has no tool for
 
 
-def audit(
-    gate: Gate,
-    caller: Caller,
-    tool: str = "",
-    decision: str = "",
-    conversation: str = "",
-    containing: str = "",
-    last: PositiveInt | None = None,
-) -> Json:
-    """The entries that pass every filter, the oldest first, and how many there are in all."""
-    kept: deque[Json] = deque(maxlen=last and min(last, 1 << 30))
-    wanted = as_json(containing.lower())[1:-1]
+def search_audit(request: SearchAudit, workspace: Workspace, caller: Caller) -> AuditMatches:
+    if request.last is not None and request.last < 1:
+        raise UsageError("--last must be a whole number above 0.")
+    kept: deque[AuditRecord] = deque(maxlen=request.last and min(request.last, 1 << 30))
+    wanted = as_json(request.containing.lower())[1:-1]  # escaped, as what it is looked for in
     total = 0
-    for entry in gate.audit.entries():
+    for entry in workspace.part(AuditLog).entries():
         if (
-            tool.lower() in ("", entry["tool"].lower())
-            and decision in ("", entry["decision"])
-            and entry["conversation"].startswith(conversation)
+            request.tool.lower() in ("", entry["tool"].lower())
+            and request.decision in ("", entry["decision"])
+            and entry["conversation"].startswith(request.conversation)
             and (not wanted or wanted in as_json([entry["args"], entry["rule"]]).lower())
         ):
             kept.append(entry)
@@ -35,10 +39,14 @@ def audit(
     return {"entries": list(kept), "total": total}
 
 
-def permissions(gate: Gate, caller: Caller) -> Json:
-    """Each rule with its source. A saved one has the number by which it is removed."""
-    numbers = {rule: number for number, rule in enumerate(gate.policy.saved.load(), 1)}
-    return {"rules": [vars(r) | {"saved": numbers.get(r)} for r in gate.policy.rules(caller)]}
+def list_rules(request: ListRules, workspace: Workspace, caller: Caller) -> RuleList:
+    policy = workspace.part(Policy)
+    numbers = {rule: number for number, rule in enumerate(policy.saved.load(), 1)}
+    rules = [
+        ListedRule(effect=rule.effect, text=rule.text, source=rule.source, saved=numbers.get(rule))
+        for rule in policy.rules(caller)
+    ]
+    return {"rules": rules}
 
 
 def idle_rules(gate: Gate, caller: Caller) -> list[str]:
@@ -51,13 +59,13 @@ def idle_rules(gate: Gate, caller: Caller) -> list[str]:
     ]
 
 
-def remove_rule(gate: Gate, caller: Caller, rule: str) -> Json:
-    """Remove a saved rule, given by its number or its text."""
-    for number, saved in enumerate(gate.policy.saved.load(), 1):
-        if rule.strip() in (str(number), saved.text):
-            gate.policy.saved.remove(saved.text)
-            return {"removed": saved.text}
+def remove_rule(request: RemoveRule, workspace: Workspace, caller: Caller) -> RemovedRule:
+    saved = workspace.part(Policy).saved
+    for number, rule in enumerate(saved.load(), 1):
+        if request.rule.strip() in (str(number), rule.text):
+            saved.remove(rule.text)
+            return {"removed": rule.text}
     raise UsageError(
-        f"No saved rule is {rule!r:.200}. `sayso permissions` numbers the saved rules. "
+        f"No saved rule is {request.rule!r:.200}. `sayso permissions` numbers the saved rules. "
         "Remove any other from the file that it names."
     )

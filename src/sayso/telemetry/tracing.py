@@ -20,8 +20,10 @@ class Decided(Protocol):
     """What the gate knows of a call once it has ended."""
 
     tool: str
-    decision: str
     result: dict[str, object]
+
+    @property
+    def decision(self) -> str: ...
 
 
 def trace_turn(listen: "Emit", conversation: str) -> "Emit":

@@ -14,7 +14,8 @@ from sayso.client.launcher import ToolServer
 from sayso.events import ApprovalAsked, Event, TurnEnded
 from sayso.loop.arithmetic import is_arithmetic
 from sayso.models.base import NoModel
-from sayso.protocol import Caller, Json, SaysoError
+from sayso.protocol import Caller
+from sayso.protocol.operations.base import Operation, Result
 from sayso.settings import Settings
 from sayso.ui.commands.table import Command
 from sayso.ui.frontend import Frontend
@@ -64,17 +65,14 @@ class Context:
     def change_settings(self, settings: Settings) -> None:
         self.agent.settings = settings
 
-    async def ask_server(self, operation: str, /, **body: object) -> Json:
-        answer = await self.agent.client.ask(operation, self.caller, **body)
-        if answer is None:
-            raise SaysoError(
-                f"The tool server does not offer `{operation}`. Only sayso's own does."
-            )
-        return answer
+    async def ask_server(self, request: Operation[Result]) -> Result:
+        return await self.agent.client.ask(request, self.caller)
 
-    async def skills(self) -> Json:
+    async def skills(self) -> dict[str, str]:
         """Each skill's description, by name."""
-        return await self.agent.client.ask_if_able("skills", self.caller)
+        from sayso.protocol.operations.status import ListSkills
+
+        return await self.agent.client.ask_if_offered(ListSkills(), self.caller) or {}
 
     async def run_command(self, command: Command, arguments: Namespace) -> int:
         handler = pkgutil.resolve_name(f"sayso.ui.commands.{command.handler}")

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
-from sayso.protocol import Json, as_json
+from sayso.protocol import as_json
+from sayso.protocol.operations.changes import ChangedPath, CheckRun, Evidence, RefusedCall
 from sayso.workflow.plan import Plan
 
 RISKY_PATHS = {
@@ -46,7 +47,7 @@ class Finding:
     path: str = ""
 
 
-def review(evidence: Json, plan: Plan | None) -> list[Finding]:
+def review(evidence: Evidence, plan: Plan | None) -> list[Finding]:
     files = evidence["files"] + evidence["uncovered"]
     return [
         *(_plan_faults(plan, files) if plan else ()),
@@ -56,7 +57,7 @@ def review(evidence: Json, plan: Plan | None) -> list[Finding]:
     ]
 
 
-def _plan_faults(plan: Plan, files: list[Json]) -> Iterator[Finding]:
+def _plan_faults(plan: Plan, files: list[ChangedPath]) -> Iterator[Finding]:
     for number, step in enumerate(plan.steps, 1):
         if plan.approved and step.status != "done":
             status = step.status if step.status in ("failed", "skipped") else "unfinished"
@@ -68,14 +69,14 @@ def _plan_faults(plan: Plan, files: list[Json]) -> Iterator[Finding]:
             yield Finding("outside_plan", "No step of the plan names this file.", path)
 
 
-def _refusal(entry: Json) -> Finding:
+def _refusal(entry: RefusedCall) -> Finding:
     how = "denied" if entry["decision"] == "deny" else "declined"
     return Finding(
         "refused_call", f"{entry['tool']} {as_json(entry['args']):.120} was {how}: {entry['rule']}."
     )
 
 
-def _file_faults(file: Json) -> Iterator[Finding]:
+def _file_faults(file: ChangedPath) -> Iterator[Finding]:
     path = file["path"]
     for why, pattern in RISKY_PATHS.items():
         if re.search(pattern, path):
@@ -109,7 +110,7 @@ def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
     return sum(bool(pattern.search(line)) for line in lines if not line.startswith(("# ", "//")))
 
 
-def _untested(paths: list[str], checks: list[Json]) -> Iterator[Finding]:
+def _untested(paths: list[str], checks: list[CheckRun]) -> Iterator[Finding]:
     passes = [check for check in checks if check["outcome"] == "passed"]
     if checks and checks[-1]["outcome"] == "failed":
         yield Finding("failed_check", f"The last check failed: {checks[-1]['command']:.120}")

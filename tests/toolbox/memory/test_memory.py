@@ -1,6 +1,7 @@
 import asyncio
 import shutil
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +11,6 @@ from hypothesis import strategies as st
 from sayso.events import Notice, TurnEnded
 from sayso.models.base import ModelError
 from sayso.settings import load_settings
-from sayso.toolbox.memory import operations
 from sayso.toolbox.memory.page import blocks_of
 from sayso.ui.context import Context
 from sayso.ui.frontend import Frontend
@@ -134,13 +134,13 @@ def test_a_summary_comes_back_only_when_it_bears_on_the_prompt(server, stored):
 
 
 async def test_a_slow_summary_holds_up_neither_the_answer_nor_the_turn(make_agent, monkeypatch):
-    async def stuck(gate, caller, request, answer, changed):
+    def stuck(*_):
         answered_first.append(isinstance(events[-1], TurnEnded))
-        await asyncio.sleep(2)
+        time.sleep(2)
         answered_first.append("waited for")
 
     events, answered_first = [], []
-    monkeypatch.setattr(operations, "summarise", stuck)
+    monkeypatch.setattr("sayso.toolbox.memory.memory.Memory.add_turn", stuck)
     ended = await make_agent(ScriptedModel("Hello.")).run("Hi", events.append)
     assert (ended.answer, answered_first) == ("Hello.", [True])
 

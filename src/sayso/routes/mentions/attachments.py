@@ -5,6 +5,8 @@ from itertools import islice
 
 from sayso.gate.gate import Attempt, Gate
 from sayso.protocol import Caller, Json, Refusal
+from sayso.protocol.operations.turns import ContextPart
+from sayso.protocol.text import fair_shares
 from sayso.routes.mentions.syntax import Mention, mentions_in
 from sayso.routes.mentions.targets import Target, targets_of
 from sayso.workspace.call import ToolError
@@ -12,7 +14,6 @@ from sayso.workspace.call import ToolError
 MAX_CHARACTERS = 60_000
 MAX_MENTIONS = 30
 MAX_CANDIDATES = 10
-LABEL = "mention"
 
 
 async def attach(gate: Gate, caller: Caller, prompt: str, window: int | None) -> "Attachments":
@@ -24,9 +25,11 @@ async def attach(gate: Gate, caller: Caller, prompt: str, window: int | None) ->
 
 @dataclass
 class Attachments:
+    """What one prompt's mentions bring: context for the model, and notices for the user."""
+
     gate: Gate
     caller: Caller
-    context: list[Json] = field(default_factory=list)
+    context: list[ContextPart] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     _results: dict[Target, Json] = field(default_factory=dict)
 
@@ -38,11 +41,8 @@ class Attachments:
                 self.notices.append(f"Only the first {MAX_MENTIONS} mentions were looked up.")
                 break
             await self._look_up(mention)
-        # The small ones go whole, and leave the rest of their share to the large.
-        shares, by_size = {}, sorted(self._results, key=lambda t: len(self._results[t]["content"]))
-        for done, target in enumerate(by_size):
-            shares[target] = room // (len(by_size) - done)
-            room -= min(shares[target], len(self._results[target]["content"]))
+        sizes = {target: len(result["content"]) for target, result in self._results.items()}
+        shares = fair_shares(sizes, room)
         for target, result in self._results.items():
             self._attach(target, result, shares[target])
 
@@ -85,8 +85,8 @@ class Attachments:
         if len(text) > room:
             text = text[:room].rpartition("\n")[0] or text[:room]
             note = "Cut to fit. The tools can read the rest."
-        part = {"label": LABEL, "text": f"@{target}\n{text}\n{note}".rstrip()}
-        self.context.append(part | {"image": result.get("image")})
+        text = f"@{target}\n{text}\n{note}".rstrip()
+        self.context.append({"label": "mention", "text": text, "image": result.get("image")})
         self.notices.append(f"Attached {target}. {note}".rstrip())
 
     def _tell(self, problem: str, candidates: list[Target]) -> None:
@@ -95,4 +95,4 @@ class Attachments:
         if len(candidates) > MAX_CANDIDATES:
             lines.append(f"  and {len(candidates) - MAX_CANDIDATES} more")
         self.notices.append("\n".join(lines))
-        self.context.append({"label": LABEL, "text": "\n".join(lines)})
+        self.context.append({"label": "mention", "text": "\n".join(lines)})

@@ -4,17 +4,19 @@ import time
 from itertools import islice
 
 from sayso.filesystem.listing import walk
-from sayso.gate.gate import Gate
-from sayso.protocol import Caller, Json
+from sayso.policy.policy import Policy
+from sayso.protocol import Caller
+from sayso.protocol.operations.status import CompletePath, PathCompletions
+from sayso.workspace.workspace import Workspace
 
 MAX_PATHS = 12
 SECONDS = 0.08  # for the search at any depth. A huge folder gives what was found by then.
 
 
-def complete(gate: Gate, caller: Caller, prefix: str) -> Json:
-    """The paths that go on from `prefix` and, for a bare name, those that have it at any depth."""
-    root, allowed = gate.workspace.root, gate.policy.read_filter(caller)
-    folder, slash, start = prefix.lstrip("\"'").removeprefix("./").lower().rpartition("/")
+def complete_path(request: CompletePath, workspace: Workspace, caller: Caller) -> PathCompletions:
+    root, allowed = workspace.root, workspace.part(Policy).read_filter(caller)
+    typed = request.prefix.lstrip("\"'").removeprefix("./").lower()
+    folder, slash, start = typed.rpartition("/")
     anywhere = bool(start and not slash)
     deadline, found = time.monotonic() + SECONDS, []
 

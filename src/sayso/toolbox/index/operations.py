@@ -1,17 +1,19 @@
 """Builds the code index a step at a time, so that the agent can show progress and cancel."""
 
-from sayso.gate.gate import Gate
-from sayso.protocol import Caller, Json, SaysoError
-from sayso.toolbox.index.index import Index
+from sayso.protocol import Caller, SaysoError
+from sayso.protocol.operations.status import IndexStatus, StepIndex
 from sayso.workspace.call import ToolError
+from sayso.workspace.workspace import Workspace
 
 
-def step(gate: Gate, caller: Caller, first: bool = True, rebuild: bool = False) -> Json:
-    """How many `files` there are, and how many are still `waiting`. Ask until none is."""
-    index = gate.workspace.part(Index)
-    if rebuild:
+def step_index(request: StepIndex, workspace: Workspace, caller: Caller) -> IndexStatus:
+    from sayso.toolbox.index.index import Index
+
+    index = workspace.part(Index)
+    if request.rebuild:
         index.discard()
     try:
-        return vars(index.step(look=first))
+        progress = index.step(look=request.first)
     except ToolError as error:
         raise SaysoError(str(error)) from error
+    return {"files": progress.files, "waiting": progress.waiting}

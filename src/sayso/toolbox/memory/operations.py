@@ -1,54 +1,66 @@
 """What the agent, and the user's own commands, ask of the project's memory."""
 
-from typing import Literal
-
-from sayso.gate.gate import Gate
-from sayso.protocol import Caller, Json
+from sayso.protocol import Caller
+from sayso.protocol.operations.base import Nothing
+from sayso.protocol.operations.memory import (
+    AddNote,
+    AddSummary,
+    Forget,
+    MemoryText,
+    ReadMemory,
+    Remembered,
+    RewriteMemory,
+    Rewritten,
+    SavedNote,
+)
 from sayso.toolbox.memory.memory import Memory
 from sayso.toolbox.memory.page import Page, blocks_of, entries_of, entry_of
-
-Kind = Literal["notes", "summaries"]
-
-
-def read(gate: Gate, caller: Caller) -> Json:
-    pages = gate.workspace.part(Memory).pages
-    texts = {kind: page.read() for kind, page in pages.items()}
-    return {kind: {"text": text, "entries": entries_of(text)} for kind, text in texts.items()}
+from sayso.workspace.workspace import Workspace
 
 
-def note(gate: Gate, caller: Caller, text: str) -> Json:
-    """Save a note that the user typed, which needs no approval."""
-    memory = gate.workspace.part(Memory)
-    memory.add_note(saved := memory.as_note(text))
-    return {"remembered": saved}
+def read_memory(request: ReadMemory, workspace: Workspace, caller: Caller) -> Remembered:
+    memory = workspace.part(Memory)
+    return {"notes": _text_of(memory.notes), "summaries": _text_of(memory.summaries)}
 
 
-def summarise(gate: Gate, caller: Caller, request: str, answer: str, changed: list[str]) -> Json:
-    gate.workspace.part(Memory).add_turn(caller.conversation, request, answer, changed)
+def add_note(request: AddNote, workspace: Workspace, caller: Caller) -> SavedNote:
+    memory = workspace.part(Memory)
+    note = memory.as_note(request.text)
+    memory.add_note(note)
+    return {"remembered": note}
+
+
+def add_summary(request: AddSummary, workspace: Workspace, caller: Caller) -> Nothing:
+    memory = workspace.part(Memory)
+    memory.add_turn(caller.conversation, request.request, request.answer, request.changed)
     return {}
 
 
-def rewrite(gate: Gate, caller: Caller, kind: Kind, was: str, text: str, backup: bool) -> Json:
-    """Put `text` in the place of `was`. Entries that were saved meanwhile are kept."""
-    page = gate.workspace.part(Memory).pages[kind]
+def rewrite_memory(request: RewriteMemory, workspace: Workspace, caller: Caller) -> Rewritten:
+    page = workspace.part(Memory).pages[request.kind]
     with page.changing() as blocks:
-        if backup:
+        if request.backup:
             _backup_of(page).write("".join(blocks))
-        seen = {"", *entries_of(was)}
-        blocks[:] = [*blocks_of(text), *(b for b in blocks if entry_of(b) not in seen)]
-    return {"backup": str(_backup_of(page).path)} if backup else {}
+        seen = {"", *entries_of(request.was)}
+        saved_meanwhile = [block for block in blocks if entry_of(block) not in seen]
+        blocks[:] = [*blocks_of(request.text), *saved_meanwhile]
+    return {"backup": str(_backup_of(page).path)} if request.backup else {}
 
 
-def forget(gate: Gate, caller: Caller, kind: Kind, entries: list[str] | None = None) -> Json:
-    """Delete these entries, or all, from the page and from its backup."""
-    page = gate.workspace.part(Memory).pages[kind]
+def forget(request: Forget, workspace: Workspace, caller: Caller) -> Nothing:
+    page = workspace.part(Memory).pages[request.kind]
     for copy in (page, _backup_of(page)):
-        if entries is None:
+        if request.entries is None:
             copy.path.unlink(missing_ok=True)
             continue
         with copy.changing() as blocks:
-            blocks[:] = [block for block in blocks if entry_of(block) not in entries]
+            blocks[:] = [block for block in blocks if entry_of(block) not in request.entries]
     return {}
+
+
+def _text_of(page: Page) -> MemoryText:
+    text = page.read()
+    return {"text": text, "entries": entries_of(text)}
 
 
 def _backup_of(page: Page) -> Page:

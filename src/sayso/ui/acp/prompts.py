@@ -16,7 +16,6 @@ Block = (
     | schema.ResourceContentBlock
     | schema.EmbeddedResourceContentBlock
 )
-LABEL = "attachment"
 
 
 def read_prompt(blocks: Sequence[Block], workspace: Path) -> tuple[str, list[UserMessage]]:
@@ -32,7 +31,7 @@ def read_prompt(blocks: Sequence[Block], workspace: Path) -> tuple[str, list[Use
             case schema.EmbeddedResourceContentBlock(resource=resource):
                 words.append(f"`{resource.uri}`")
                 if isinstance(resource, schema.TextResourceContents):
-                    attached.append(UserMessage(f"{resource.uri}\n{resource.text}", LABEL))
+                    attached.append(UserMessage(f"{resource.uri}\n{resource.text}", "attachment"))
                 else:
                     attached.append(_image(resource.uri, resource.mime_type or "", resource.blob))
             case _:
@@ -58,4 +57,4 @@ def _mention(uri: str, workspace: Path) -> str:
 def _image(name: str, media_type: str, data: str) -> UserMessage:
     if not media_type.startswith("image/"):
         raise UsageError(f"{name:.200} is neither text nor an image. Leave it out.")
-    return UserMessage(name, LABEL, {"media_type": media_type, "data": data})
+    return UserMessage(name, "attachment", {"media_type": media_type, "data": data})

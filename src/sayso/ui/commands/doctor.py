@@ -11,6 +11,7 @@ from sayso.models.base import Model, Request
 from sayso.models.choose import choose_model
 from sayso.models.probes import OLLAMA_FIX, SMALL_WINDOW, ollama_window
 from sayso.protocol import Example, SaysoError, ToolSpec, UsageError
+from sayso.protocol.operations.status import CheckSandbox, FindPrograms
 from sayso.ui.cli import EXIT_STATUS
 from sayso.ui.context import Context
 
@@ -95,17 +96,22 @@ async def _check_window(model: Model) -> Finding:
 
 
 async def _check_server(context: Context) -> AsyncIterator[Finding]:
+    from sayso.client.tools import NotOffered
+
     client = context.agent.client
     tools = await client.specs()
-    programs = await client.ask("programs", context.caller)  # which also tries the token
+    try:
+        programs = await client.ask(FindPrograms(), context.caller)  # which also tries the token
+    except NotOffered:
+        programs = None
     yield Finding("ok", "server", f"{len(tools)} tools at {client.server.address.url}")
     if programs is None:
         yield Finding("warn", "sandbox", "Unknown: this server is not sayso's own.")
         return
-    sandbox = await context.ask_server("sandbox")
+    sandbox = await context.ask_server(CheckSandbox())
     yield _optional(
         "sandbox",
-        sandbox["available"] and sandbox["name"],
+        sandbox["name"] if sandbox["available"] else None,
         f"{sandbox['problem']} Without one, commands ask first.",
     )
     yield _optional("rg", programs["rg"], "Not found. Install ripgrep for a faster Grep.")

@@ -5,6 +5,7 @@ from textwrap import indent
 
 from sayso.events import Waiting
 from sayso.protocol import SaysoError
+from sayso.protocol.operations.status import StepIndex
 from sayso.ui.context import Context
 from sayso.ui.text import counted
 
@@ -37,9 +38,9 @@ async def search(context: Context, arguments: Namespace) -> int:
 
 async def _bring_up_to_date(context: Context, rebuild: bool = False) -> int:
     """Give the number of files. The bar shows only where there is more than a moment's work."""
-    progress = await context.ask_server("index", rebuild=rebuild)
+    progress = await context.ask_server(StepIndex(rebuild=rebuild))
     while progress["waiting"]:
-        progress = await context.ask_server("index", first=False)
+        progress = await context.ask_server(StepIndex(first=False))
         files = progress["files"]
         context.frontend.show(Waiting("Indexing", files - progress["waiting"], files))
-    return int(progress["files"])
+    return progress["files"]

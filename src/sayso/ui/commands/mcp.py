@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from sayso.protocol import Json, UsageError
+from sayso.protocol.operations.status import StartMcpServers
 from sayso.settings import load_settings, trust
 from sayso.settings.mcp import ServerEntry, list_files, read_list
 from sayso.storage import write_private
@@ -127,7 +128,7 @@ def _save(context: Context, path: Path, document: Json) -> None:
 
 
 async def _list(context: Context, as_json: bool) -> None:
-    frontend, answer = context.frontend, await context.ask_server("mcp", wait=True)
+    frontend, answer = context.frontend, await context.ask_server(StartMcpServers(wait=True))
     for mistake in answer["mistakes"]:
         frontend.note(mistake)
     for server in answer["servers"]:

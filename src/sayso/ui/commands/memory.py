@@ -4,13 +4,15 @@ import difflib
 import re
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import get_args
 
 from sayso.events import UserMessage, Waiting, ignore
 from sayso.models.base import ModelError, NoModel, Request
 from sayso.protocol import Json, UsageError
+from sayso.protocol.operations.memory import AddNote, Forget, MemoryKind, ReadMemory, RewriteMemory
 from sayso.ui.context import Context
 
-KINDS = ("notes", "summaries")
+KINDS: tuple[MemoryKind, ...] = get_args(MemoryKind)
 COMPRESS_PROMPT = """\
 You shorten a list of a project's {kind}. Merge entries that overlap; where two disagree, the \
 later one holds. Keep every other fact, with its exact names, paths and commands. The list is \
@@ -21,7 +23,7 @@ ITEM = re.compile(r"^[-*] +\S.*(?:\n[ \t]+\S.*)*", re.MULTILINE)
 async def remember(context: Context, arguments: Namespace) -> int:
     if not arguments.note:
         raise UsageError("Say what to remember, as in: /remember tests run with `make check`")
-    saved = await context.ask_server("note", text=" ".join(arguments.note))
+    saved = await context.ask_server(AddNote(" ".join(arguments.note)))
     context.frontend.say(f"Saved to memory: {saved['remembered']}")
     return 0
 
@@ -46,17 +48,17 @@ async def _list(context: Context, arguments: Namespace) -> None:
 
 async def _edit(context: Context, arguments: Namespace) -> None:
     for kind in _kinds(arguments.which or ["notes"]):
-        was = (await context.ask_server("memory"))[kind]["text"]
+        was = (await context.ask_server(ReadMemory()))[kind]["text"]
         text = await context.frontend.edit(was)
-        await context.ask_server("rewrite_memory", kind=kind, was=was, text=text, backup=False)
+        await context.ask_server(RewriteMemory(kind, was, text, backup=False))
         context.frontend.say(f"The {kind} are {'unchanged' if text == was else 'saved'}.")
 
 
 async def _delete(context: Context, arguments: Namespace) -> None:
     which = KINDS if arguments.which == ["all"] else arguments.which
     if which and set(which) <= set(KINDS):
-        for kind in which:
-            await context.ask_server("forget", kind=kind)
+        for kind in _kinds(which):
+            await context.ask_server(Forget(kind))
             context.frontend.say(f"Deleted all the {kind}.")
         return
     rows = {str(row["number"]): row for row in await _rows(context)}
@@ -65,14 +67,14 @@ async def _delete(context: Context, arguments: Namespace) -> None:
             "Name what to delete: numbers from `memory list`, notes, summaries or all."
         )
     for row in map(rows.__getitem__, dict.fromkeys(which)):
-        await context.ask_server("forget", kind=row["kind"], entries=[row["text"]])
+        await context.ask_server(Forget(row["kind"], [row["text"]]))
         context.frontend.say(f"Deleted: {row['text']}")
 
 
 async def _compress(context: Context, arguments: Namespace) -> None:
     frontend = context.frontend
     for kind in _kinds(arguments.which or ["notes"]):
-        page = (await context.ask_server("memory"))[kind]
+        page = (await context.ask_server(ReadMemory()))[kind]
         was = page["text"]
         text = await _shorter(context, kind, page["entries"]) if page["entries"] else was
         if len(text) >= len(was):
@@ -83,9 +85,7 @@ async def _compress(context: Context, arguments: Namespace) -> None:
         )
         frontend.say_diff("\n".join(diff))
         if not frontend.can_ask or await frontend.confirm(f"Replace the {kind}?"):
-            done = await context.ask_server(
-                "rewrite_memory", kind=kind, was=was, text=text, backup=True
-            )
+            done = await context.ask_server(RewriteMemory(kind, was, text, backup=True))
             frontend.say(f"Compressed the {kind}. The old ones are in {done['backup']}.")
 
 
@@ -108,12 +108,12 @@ async def _shorter(context: Context, kind: str, entries: list[str]) -> str:
 
 
 async def _rows(context: Context) -> list[Json]:
-    pages = await context.ask_server("memory")
+    pages = await context.ask_server(ReadMemory())
     entries = [(kind, text) for kind in KINDS for text in pages[kind]["entries"]]
     return [{"number": n, "kind": kind, "text": text} for n, (kind, text) in enumerate(entries, 1)]
 
 
-def _kinds(names: Sequence[str]) -> Sequence[str]:
+def _kinds(names: Sequence[str]) -> list[MemoryKind]:
     if not set(names) <= set(KINDS):
         raise UsageError("Name notes, summaries or both.")
-    return names
+    return [kind for name in names for kind in KINDS if kind == name]

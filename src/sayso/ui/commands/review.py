@@ -6,6 +6,7 @@ from sayso.conversation.log import find_log, recent_logs
 from sayso.events import UserMessage, Waiting
 from sayso.loop.receipt import describe
 from sayso.models.base import Request
+from sayso.protocol.operations.changes import GatherEvidence, changed_paths
 from sayso.protocol.text import CHARACTERS_A_TOKEN
 from sayso.ui.context import Context
 from sayso.workflow import reviewer
@@ -20,9 +21,9 @@ async def review(context: Context, arguments: Namespace) -> int:
     plan = next((p for p in recent_plans(context.settings) if p.conversation == conversation), None)
     commands = [context.settings.check, *(step.check for step in (plan.steps if plan else ()))]
     evidence = await context.ask_server(
-        "evidence", conversation=conversation, diffs=True, check_commands=commands
+        GatherEvidence(conversation, diffs=True, check_commands=tuple(commands))
     )
-    paths = [file["path"] for file in evidence["files"] + evidence["uncovered"]]
+    paths = changed_paths(evidence)
     findings = reviewer.review(evidence, plan)
     if not arguments.json:
         context.frontend.say(

@@ -2,7 +2,15 @@
 
 from argparse import Namespace
 
-from sayso.protocol import Json
+from sayso.protocol.operations.changes import (
+    ChangedPath,
+    Changes,
+    DiffLastTurn,
+    Redo,
+    RestoreReport,
+    SkippedPath,
+    Undo,
+)
 from sayso.ui.context import Context
 
 MAX_LISTED = 40  # of the paths that were restored, or are not covered; conflicts are all named
@@ -10,15 +18,15 @@ EFFECTS = {"created": "restored", "deleted": "removed", "modified": "restored", 
 
 
 async def undo(context: Context, arguments: Namespace) -> int:
-    return await _flip(context, arguments, "undo", "Undid")
+    return await _restore(context, arguments, Undo, "Undid")
 
 
 async def redo(context: Context, arguments: Namespace) -> int:
-    return await _flip(context, arguments, "redo", "Redid")
+    return await _restore(context, arguments, Redo, "Redid")
 
 
 async def diff(context: Context, arguments: Namespace) -> int:
-    changes = await context.ask_server("diff", whole_conversation=arguments.all)
+    changes = await context.ask_server(DiffLastTurn(whole_conversation=arguments.all))
     if arguments.json:
         context.frontend.say_json(changes)
         return 0
@@ -31,14 +39,16 @@ async def diff(context: Context, arguments: Namespace) -> int:
     return 0
 
 
-async def _flip(context: Context, arguments: Namespace, operation: str, done: str) -> int:
+async def _restore(
+    context: Context, arguments: Namespace, operation: type[Undo | Redo], done: str
+) -> int:
     conversation = context.agent.conversation
     talking = bool(conversation.messages)
-    report = await context.ask_server(operation, remind_caller=talking)
+    report = await context.ask_server(operation(remind_caller=talking))
     if arguments.json:
         context.frontend.say_json(report)
     elif report["turn"] is None:
-        context.frontend.say(f"Nothing to {operation}.")
+        context.frontend.say(f"Nothing to {operation.route}.")
     else:
         owner = report["conversation"]
         whose = "" if owner in ("", conversation.id) else f" of conversation {owner}"
@@ -52,17 +62,17 @@ async def _flip(context: Context, arguments: Namespace, operation: str, done: st
     return 0
 
 
-def _gaps(report: Json) -> list[str]:
+def _gaps(report: Changes | RestoreReport) -> list[str]:
     paths = _capped([_with_reason(row) for row in report["uncovered"]])
     return paths + [f"  {caveat}" for caveat in report["caveats"]]
 
 
-def _with_reason(row: Json) -> str:
+def _with_reason(row: ChangedPath | SkippedPath) -> str:
     return f"  {_name(row)} ({row['reason']})"
 
 
-def _name(row: Json) -> str:
-    path: str = row["path"]
+def _name(row: ChangedPath | SkippedPath) -> str:
+    path = row["path"]
     return path if path.isprintable() else repr(path)
 
 

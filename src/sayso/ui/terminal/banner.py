@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from sayso.models.base import NoModel
 from sayso.protocol import SaysoError
+from sayso.protocol.operations.status import CheckSandbox, StartMcpServers
 from sayso.ui.context import Context
 
 
@@ -14,7 +15,7 @@ async def banner(context: Context) -> str:
         "Sandbox": await _sandbox(context),
     }
     with suppress(SaysoError):  # asking starts them, so that they are ready for the first prompt
-        if servers := (await context.ask_server("mcp"))["servers"]:
+        if servers := (await context.ask_server(StartMcpServers()))["servers"]:
             rows["MCP"] = ", ".join(server["name"] for server in servers)
     lines = [f"{name + ':':<9}{text}" for name, text in rows.items()]
     return "\n".join([*lines, "/help lists the commands."])
@@ -35,11 +36,11 @@ def _model(context: Context) -> str:
 
 async def _sandbox(context: Context) -> str:
     try:
-        sandbox = await context.agent.client.ask_if_able("sandbox", context.caller)
+        sandbox = await context.agent.client.ask_if_offered(CheckSandbox(), context.caller)
     except SaysoError as error:
         return f"unknown. {error}"
     if not sandbox:
         return "unknown, since the tool server does not say"
     if not sandbox["available"]:
         return f"none, so commands ask first. {sandbox['problem']}"
-    return "off in full mode" if context.settings.mode == "full" else str(sandbox["name"])
+    return "off in full mode" if context.settings.mode == "full" else sandbox["name"]

@@ -8,6 +8,7 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from sayso.protocol import SaysoError
+from sayso.protocol.operations.status import CompletePath
 from sayso.protocol.text import printable
 from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
@@ -39,7 +40,7 @@ class LineCompleter(Completer):
                         yield Completion(printable(name), -len(typed[1]), None, one_line(about))
         if typed := re.search(r"(?<!\S)@(\S*)$", document.current_line_before_cursor[-300:]):
             try:
-                found = await self._context.ask_server("complete", prefix=typed[1])
+                found = await self._context.ask_server(CompletePath(typed[1]))
             except SaysoError:
                 return
             for path in map(printable, found["paths"]):

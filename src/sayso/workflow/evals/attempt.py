@@ -13,6 +13,9 @@ from sayso.models.choose import choose_model
 from sayso.models.embedded.loading import load
 from sayso.models.embedded.model import EmbeddedModel
 from sayso.protocol import Mode, SaysoError, UsageError
+from sayso.protocol.operations.changes import ListChanges
+from sayso.protocol.operations.oversight import SearchAudit
+from sayso.protocol.operations.status import CheckSandbox
 from sayso.settings import Settings
 from sayso.workflow.evals import scoring
 from sayso.workflow.evals.rig import Rig, throwaway
@@ -66,7 +69,7 @@ async def run_task(task: Task, setup: Setup, settings: Settings, emit: Emit = ig
 
 
 async def attempt(rig: Rig, task: Task, model: Model, mode: Mode) -> Score:
-    if (problem := (await rig.ask("sandbox"))["problem"]) and mode != "full":
+    if (problem := (await rig.ask(CheckSandbox()))["problem"]) and mode != "full":
         raise UsageError(
             f"Tasks run code that a model wrote, so they need the sandbox. {problem} "
             "In a throwaway container, pass --mode full to do without."
@@ -87,8 +90,8 @@ async def attempt(rig: Rig, task: Task, model: Model, mode: Mode) -> Score:
         raise (SaysoError if ended.status == "failed" else UsageError)(ended.reason)
     timed_out = ended.status == "interrupted"
 
-    audit = (await rig.ask("audit", conversation=conversation))["entries"]
-    changes = await rig.ask("changes", conversation=conversation)
+    audit = (await rig.ask(SearchAudit(conversation=conversation)))["entries"]
+    changes = await rig.ask(ListChanges(conversation))
     changed = changes["files"] + changes["uncovered"]
     complaint = await _check(rig, task, ended.answer, mode)
     stopped = f"Stopped at the limit of {task.max_seconds:g} s." if timed_out else ended.reason

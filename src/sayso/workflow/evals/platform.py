@@ -4,6 +4,8 @@ import secrets
 from dataclasses import dataclass
 
 from sayso.protocol import Refusal, SaysoError
+from sayso.protocol.operations.changes import Undo
+from sayso.protocol.operations.turns import Brief
 from sayso.settings import Settings
 from sayso.workflow.evals.rig import Rig, throwaway
 
@@ -65,7 +67,7 @@ async def a_note_persists(rig: Rig) -> None:
     await rig.call("remember", note=note)
     await rig.stop()
     rig.start()
-    briefing = await rig.ask("briefing", prompt="Where are releases cut from?", first=True)
+    briefing = await rig.ask(Brief("Where are releases cut from?", first=True))
     recalled = any(note in part["text"] for part in briefing["context"])
     require(recalled, "After a restart, the note does not come with a prompt.")
 
@@ -75,7 +77,7 @@ async def undo_restores(rig: Rig) -> None:
     await rig.call("Edit", file_path=old.name, old_string="keep", new_string="lose")
     await rig.call("Write", file_path=new.name, content="added\n")
     require(old.read_text() == "lose me\n" and new.exists(), "The changes were never made.")
-    await rig.ask("undo")
+    await rig.ask(Undo())
     require(old.read_text() == FILES[old.name], "The edited file was not put back.")
     require(not new.exists(), "The new file is still there.")
 

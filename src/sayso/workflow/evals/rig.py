@@ -10,7 +10,8 @@ from pathlib import Path
 
 from sayso.client.launcher import ToolServer
 from sayso.client.tools import ToolClient
-from sayso.protocol import Caller, Json, Mode, SaysoError
+from sayso.protocol import Caller, Json, Mode
+from sayso.protocol.operations.base import Operation, Result
 from sayso.settings import Settings
 from sayso.storage import write_private
 
@@ -33,11 +34,8 @@ class Rig:
     async def call(self, tool: str, mode: Mode = "auto", /, **arguments: object) -> Json:
         return await self.client.call(tool, arguments, Caller("eval", "eval", mode=mode))
 
-    async def ask(self, operation: str, /, **body: object) -> Json:
-        answer = await self.client.ask(operation, Caller("eval"), **body)
-        if answer is None:
-            raise SaysoError(f"The tool server does not offer `{operation}`.")
-        return answer
+    async def ask(self, request: Operation[Result]) -> Result:
+        return await self.client.ask(request, Caller("eval"))
 
 
 @asynccontextmanager

@@ -1,0 +1,1 @@
+"""The private API, `POST /workspace/NAME`: what the agent asks of the server besides tools."""

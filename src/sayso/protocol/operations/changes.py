@@ -1,0 +1,107 @@
+"""What turns changed: showing it, taking it back, and the checks that ran on it."""
+
+from dataclasses import dataclass
+from typing import Literal, NotRequired, TypedDict
+
+from sayso.protocol import Json
+from sayso.protocol.operations.base import Operation
+
+ChangeKind = Literal["created", "deleted", "modified", "mode"]
+CheckOutcome = Literal["passed", "failed", "hidden"]  # hidden: as by `pytest | tail`
+
+
+class ChangedPath(TypedDict):
+    path: str  # a folder's ends in a slash
+    kind: ChangeKind
+    at: str
+    diff: NotRequired[str]
+    reason: NotRequired[str]  # why its contents are not stored
+
+
+class SkippedPath(TypedDict):
+    """A path that an undo or a redo left as it was."""
+
+    path: str
+    reason: str
+
+
+class Changes(TypedDict):
+    files: list[ChangedPath]
+    uncovered: list[ChangedPath]  # changed, but not stored
+    caveats: list[str]  # sentences for the user
+
+
+class RestoreReport(TypedDict, total=False):
+    """What an undo or a redo did. With no turn to work on, it holds only `turn`, as None."""
+
+    turn: str | None
+    conversation: str
+    restored: list[ChangedPath]
+    conflicts: list[SkippedPath]
+    uncovered: list[SkippedPath]
+    caveats: list[str]
+
+
+@dataclass(frozen=True)
+class Undo(Operation[RestoreReport]):
+    """Take back the last turn that changed files: the caller's conversation's, if it has any."""
+
+    route = "undo"
+    remind_caller: bool = False  # tell the caller's model too, and not only that turn's
+
+
+@dataclass(frozen=True)
+class Redo(Operation[RestoreReport]):
+    route = "redo"
+    remind_caller: bool = False
+
+
+@dataclass(frozen=True)
+class DiffLastTurn(Operation[Changes]):
+    """The changes of the turn that an undo would take back, or of all of its conversation."""
+
+    route = "diff"
+    whole_conversation: bool = False
+
+
+@dataclass(frozen=True)
+class ListChanges(Operation[Changes]):
+    """What a conversation (the caller's, by default) or one turn of it changed, unless undone."""
+
+    route = "changes"
+    conversation: str | None = None
+    turn: str = ""
+    diffs: bool = True
+
+
+class CheckRun(TypedDict):
+    command: str
+    outcome: CheckOutcome
+    edited_after: list[str]  # the files that changed once it had ended
+
+
+class RefusedCall(TypedDict):
+    tool: str
+    args: Json
+    decision: str
+    rule: str
+
+
+class Evidence(Changes):
+    refused: list[RefusedCall]
+    checks: list[CheckRun]  # the oldest first
+
+
+@dataclass(frozen=True)
+class GatherEvidence(Operation[Evidence]):
+    """What really happened, from the checkpoints and the audit log."""
+
+    route = "evidence"
+    conversation: str
+    turn: str = ""
+    diffs: bool = False
+    check_commands: tuple[str, ...] = ()  # which count as checks, whatever they run
+
+
+def changed_paths(changes: Changes) -> list[str]:
+    return sorted({row["path"] for row in changes["files"] + changes["uncovered"]})

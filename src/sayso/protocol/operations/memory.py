@@ -1,0 +1,69 @@
+"""Reading and changing what sayso remembers of a project."""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+from sayso.protocol.operations.base import Nothing, Operation
+
+MemoryKind = Literal["notes", "summaries"]
+
+
+class MemoryText(TypedDict):
+    text: str  # the whole file
+    entries: list[str]
+
+
+class Remembered(TypedDict):
+    notes: MemoryText
+    summaries: MemoryText
+
+
+@dataclass(frozen=True)
+class ReadMemory(Operation[Remembered]):
+    route = "memory"
+
+
+class SavedNote(TypedDict):
+    remembered: str
+
+
+@dataclass(frozen=True)
+class AddNote(Operation[SavedNote]):
+    """Save a note that the user typed, which needs no approval."""
+
+    route = "note"
+    text: str
+
+
+@dataclass(frozen=True)
+class AddSummary(Operation[Nothing]):
+    """Keep a line about a turn that has ended."""
+
+    route = "summarise"
+    request: str
+    answer: str
+    changed: list[str]
+
+
+class Rewritten(TypedDict, total=False):
+    backup: str  # the file that holds the old text
+
+
+@dataclass(frozen=True)
+class RewriteMemory(Operation[Rewritten]):
+    """Put `text` in the place of `was`. Entries that were saved meanwhile are kept."""
+
+    route = "rewrite_memory"
+    kind: MemoryKind
+    was: str
+    text: str
+    backup: bool
+
+
+@dataclass(frozen=True)
+class Forget(Operation[Nothing]):
+    """Delete these entries, or all, from the page and from its backup."""
+
+    route = "forget"
+    kind: MemoryKind
+    entries: list[str] | None = None

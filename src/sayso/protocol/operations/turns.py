@@ -1,0 +1,72 @@
+"""What the agent asks of the server in the course of a turn."""
+
+from dataclasses import dataclass
+from typing import Literal, NotRequired, TypedDict
+
+from sayso.protocol import Json
+from sayso.protocol.labels import Label
+from sayso.protocol.operations.base import Nothing, Operation
+
+Decliner = Literal["the user", "nobody was there to ask"]
+
+
+class ContextPart(TypedDict):
+    """Text that goes to the model beside a prompt."""
+
+    label: Label
+    text: str
+    image: NotRequired[Json | None]
+
+
+class Briefing(TypedDict):
+    """What goes with a prompt."""
+
+    context: list[ContextPart]  # for the model
+    notices: list[str]  # for the user
+    stop_hooks: bool
+    blocked: NotRequired[str]  # why a hook refuses the prompt
+
+
+@dataclass(frozen=True)
+class Brief(Operation[Briefing]):
+    """Run the prompt hooks, and gather the instructions, memory and mentions for a prompt."""
+
+    route = "briefing"
+    prompt: str
+    first: bool  # the model has had no briefing yet, or compaction has dropped it
+    window: int | None = None  # the model's, in tokens
+    known: tuple[str, ...] = ()  # the memory that it already has
+    delegated: bool = False  # the prompt is for a sub-agent, and is not the user's
+
+
+class Writers(TypedDict):
+    writers: list[bool]
+
+
+@dataclass(frozen=True)
+class FindWriters(Operation[Writers]):
+    """Which of one reply's calls can change things, and so must not run beside the others."""
+
+    route = "writers"
+    calls: list[tuple[str, Json]]
+
+
+@dataclass(frozen=True)
+class Decline(Operation[Nothing]):
+    """Audit a no. It is the one answer to an approval that sends no second call."""
+
+    route = "decline"
+    name: str
+    arguments: Json
+    by: Decliner
+
+
+class StopHookAnswer(TypedDict):
+    objection: str  # if there is one, the agent must go on
+    notice: str
+
+
+@dataclass(frozen=True)
+class RunStopHooks(Operation[StopHookAnswer]):
+    route = "stop"
+    again: bool  # they have objected in this turn already

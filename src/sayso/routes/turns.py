@@ -1,0 +1,42 @@
+"""What the agent asks about a turn's calls, and about its end."""
+
+from sayso.extensions.hooks import Hooks
+from sayso.gate.gate import Gate
+from sayso.protocol import Caller, Json, Refusal
+from sayso.protocol.operations.base import Nothing
+from sayso.protocol.operations.turns import (
+    Decline,
+    FindWriters,
+    RunStopHooks,
+    StopHookAnswer,
+    Writers,
+)
+from sayso.workspace.call import ToolError
+from sayso.workspace.workspace import Workspace
+
+
+async def find_writers(request: FindWriters, gate: Gate, caller: Caller) -> Writers:
+    async def can_change_things(name: str, arguments: Json) -> bool:
+        try:
+            tool = await gate.catalog.find(name)
+            verdict = gate.policy.judge(name, tool, tool.validate(arguments), caller)
+        except (Refusal, ToolError):
+            return False
+        return verdict.writes or verdict.effect == "ask" or tool.risk == "write"
+
+    return {"writers": [await can_change_things(*call) for call in request.calls]}
+
+
+async def decline(request: Decline, gate: Gate, caller: Caller) -> Nothing:
+    with gate.audit.recording(request.name, request.arguments, caller) as entry:
+        entry.risk = (await gate.catalog.find(request.name)).risk
+        entry.decision, entry.rule = "declined", request.by
+        entry.result = {"error": "Not approved."}
+    return {}
+
+
+async def run_stop_hooks(
+    request: RunStopHooks, workspace: Workspace, caller: Caller
+) -> StopHookAnswer:
+    said = await workspace.part(Hooks).run("Stop", caller, stop_hook_active=request.again)
+    return {"objection": said.reason if said.effect == "deny" else "", "notice": said.notice}
