@@ -16,7 +16,7 @@ from sayso.agent import Agent
 from sayso.protocol import UsageError
 from sayso.settings import load_settings
 from sayso.tools import TOOL_REGISTRY
-from sayso.ui.chat import desk
+from sayso.ui.chat import sessions
 from sayso.ui.chat.app import create_chat_app
 from sayso.workspace.tool import Tool
 from support.scripts import call
@@ -192,7 +192,7 @@ async def test_fifty_conversations_run_at_once_never_mix_and_leave_nothing_behin
 
 
 async def test_too_many_turns_are_refused_quickly(chat, monkeypatch):
-    monkeypatch.setattr(desk, "MAX_AT_ONCE", 0)
+    monkeypatch.setattr(sessions, "MAX_AT_ONCE", 0)
     assert (await chat.post("/chat", json={"message": "1+1"})).status_code == 429
 
 
