@@ -41,7 +41,9 @@ RUN_FLAGS = (
 # fmt: on
 
 
-class _Version(Action):
+class _PrintVersion(Action):
+    """Looks the version up only when it is asked for, since that is slow."""
+
     def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version
 
@@ -49,10 +51,12 @@ class _Version(Action):
         parser.exit()
 
 
-class _Parser(ArgumentParser):
+class _CommandLineParser(ArgumentParser):
+    """Reports a mistake in two lines, without the whole usage."""
+
     def error(self, message: str) -> NoReturn:
-        if stray := re.match(r"argument COMMAND: invalid choice: (.*) \(choose", message, re.S):
-            message = f'{stray[1]} is not a command. A task goes after -p, as in: sayso -p "TASK"'
+        if unknown := re.match(r"argument COMMAND: invalid choice: (.*) \(choose", message, re.S):
+            message = f'{unknown[1]} is not a command. A task goes after -p, as in: sayso -p "TASK"'
         self.exit(EXIT_STATUS["misconfigured"], f"sayso: {message}\nSee `{self.prog} --help`.\n")
 
 
@@ -65,13 +69,13 @@ def parse_arguments(argv: list[str] | None) -> Namespace:
 
 
 def build_parser() -> ArgumentParser:
-    parser = _Parser(
+    parser = _CommandLineParser(
         prog="sayso",
         description="A terminal agent. With no command and no -p, it starts a conversation.",
         epilog=EPILOG,
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version")
     add_arguments(parser, RUN_FLAGS + SETTINGS_FLAGS)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
     for command in COMMANDS:

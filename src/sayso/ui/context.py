@@ -28,6 +28,8 @@ SILENCE_SECONDS = 30.0
 
 
 class Context:
+    """One run of the program. It also knows which work an interrupt should stop."""
+
     def __init__(
         self, settings: Settings, frontend: Frontend, server: ToolServer | None = None
     ) -> None:

@@ -28,12 +28,14 @@ CHOICES = {"y": "yes", "yes": "yes", "a": "always", "always": "always"}
 
 
 class Frontend:
+    """Shows events and asks questions. The other front ends extend this one."""
+
     attended = False  # whether a person types the lines, and sees how each one ends
     keys_help = ""
 
     def __init__(self) -> None:
         self._last_wait = ("", 0)
-        self._lines = keyboard.Lines(0)
+        self._lines = keyboard.LineReader(0)
 
     def conversing(self, context: "Context") -> AbstractAsyncContextManager[None]:
         """Lasts as long as the REPL."""

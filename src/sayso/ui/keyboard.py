@@ -28,12 +28,14 @@ async def ask_on_terminal(question: str) -> str | None:
         with suppress(termios.error):
             termios.tcflush(terminal, termios.TCIFLUSH)  # what was typed ahead answers nothing
         os.write(terminal, f"\a{question}".encode())
-        return await Lines(terminal).read()
+        return await LineReader(terminal).read()
     finally:
         os.close(terminal)
 
 
-class Lines:
+class LineReader:
+    """Reads a file descriptor one line at a time."""
+
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._unread = bytearray()

@@ -15,7 +15,9 @@ from sayso.ui.context import Context
 COMMAND = re.compile(r"/([\w-]+)(?:\s|$)")  # so that a path can start a prompt
 
 
-class _Parser(ArgumentParser):
+class _SlashParser(ArgumentParser):
+    """Raises on a mistake, since the REPL must go on."""
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}\n{self.format_usage().strip()}")
 
@@ -85,7 +87,7 @@ async def _command(context: Context, name: str, line: str) -> int:
         near = difflib.get_close_matches(name, names, n=1)
         hint = f"Did you mean /{near[0]}?" if near else "/help lists them."
         raise UsageError(f"There is no command /{name}. {hint}")
-    parser = _Parser(prog=f"/{name}", add_help=False)
+    parser = _SlashParser(prog=f"/{name}", add_help=False)
     add_arguments(parser, command.arguments)
     flags = {flag for names, _ in command.arguments for flag in names}
     # With a space before it, the `--verbose` in a goal or a query is a word like any other.

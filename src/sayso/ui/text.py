@@ -39,8 +39,8 @@ def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
     for name, value in fields.items():
         if isinstance(value, list):
             return f"{name}: {len(value)}"
-    news = {k: v for k, v in fields.items() if k not in shown and not k.endswith("_text")}
-    return one_line(_pairs(news))
+    unshown = {k: v for k, v in fields.items() if k not in shown and not k.endswith("_text")}
+    return one_line(_pairs(unshown))
 
 
 def describe_usage(usage: Usage) -> str:

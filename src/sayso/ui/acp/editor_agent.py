@@ -16,7 +16,7 @@ from sayso.events import Notice
 from sayso.protocol import MODES, Json, SaysoError, UsageError
 from sayso.settings import load_settings
 from sayso.ui.acp.prompts import Block
-from sayso.ui.acp.session import Session
+from sayso.ui.acp.session import EditorSession
 from sayso.ui.trusting import skipped_notice
 
 INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
@@ -34,9 +34,11 @@ CAPABILITIES = schema.AgentCapabilities(
 
 
 class EditorAgent:
+    """An editor's open conversations, and the tool servers that they share."""
+
     def __init__(self, flags: Json) -> None:
         self._flags = flags
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, EditorSession] = {}
         self._servers: dict[tuple[Path, bool], ToolServer] = {}
 
     def on_connect(self, editor: Client) -> None:
@@ -86,7 +88,9 @@ class EditorAgent:
         for server in self._servers.values():
             server.close()
 
-    def _open(self, cwd: str, resume: str | None, mcp_servers: Sequence[Any] | None) -> Session:
+    def _open(
+        self, cwd: str, resume: str | None, mcp_servers: Sequence[Any] | None
+    ) -> EditorSession:
         with _explained():
             if not Path(cwd).is_absolute() or not Path(cwd).is_dir():
                 raise UsageError(f"cwd is {cwd!r:.200}. It must be a folder's absolute path.")
@@ -99,17 +103,17 @@ class EditorAgent:
         notices = [*settings.notices, skipped_notice(settings), *agent.conversation.warnings]
         if names := ", ".join(server.name for server in mcp_servers or ()):
             notices.append(f"The editor's MCP servers are not used: {names}. See `sayso mcp add`.")
-        session = Session(agent, self._editor, [Notice(text) for text in notices if text])
+        session = EditorSession(agent, self._editor, [Notice(text) for text in notices if text])
         self._sessions[session.id] = session
         return session
 
-    def _find(self, session_id: str) -> Session:
+    def _find(self, session_id: str) -> EditorSession:
         if session_id not in self._sessions:
             raise RequestError(INVALID_PARAMS, f"Session {session_id!r:.100} is not open. Load it.")
         return self._sessions[session_id]
 
 
-def _modes(session: Session) -> schema.SessionModeState:
+def _modes(session: EditorSession) -> schema.SessionModeState:
     modes = [schema.SessionMode(id=m, name=m.title(), description=MODE_HELP[m]) for m in MODES]
     return schema.SessionModeState(
         current_mode_id=session.agent.settings.mode, available_modes=modes

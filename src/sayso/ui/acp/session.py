@@ -10,15 +10,17 @@ from sayso.events import Answer, ApprovalAsked, Event, Notice, TurnEnded, UserMe
 from sayso.protocol import SaysoError, UsageError
 from sayso.protocol.text import printable
 from sayso.ui.acp.prompts import Block, read_prompt
-from sayso.ui.acp.updates import Updates
+from sayso.ui.acp.updates import EditorUpdates
 
 
-class Session:
+class EditorSession:
+    """One Agent, whose events and approvals go to the editor."""
+
     def __init__(self, agent: Agent, editor: Client, notices: list[Notice]) -> None:
         self.agent, self.id, self._editor = agent, agent.conversation.id, editor
         agent.approve = self._ask
         self._notices = notices  # an editor takes no update before it has the session's id
-        self._updates = Updates(agent.settings.workspace)
+        self._updates = EditorUpdates(agent.settings.workspace)
         self._sending: set[asyncio.Task[None]] = set()
         self._turn: asyncio.Task[TurnEnded] | None = None
 

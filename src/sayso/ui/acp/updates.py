@@ -40,7 +40,9 @@ TOOLS_BY_KIND: dict[schema.ToolKind, tuple[str, ...]] = {
 KINDS = {name: kind for kind, names in TOOLS_BY_KIND.items() for name in names}
 
 
-class Updates:
+class EditorUpdates:
+    """Turns one conversation's events into ACP session updates."""
+
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
         self._streamed = self._waiting_for = ""

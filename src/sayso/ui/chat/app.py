@@ -1,4 +1,4 @@
-"""`sayso serve --chat`: conversations over HTTP, in frontend of one tool server."""
+"""`sayso serve --chat`: conversations over HTTP, in front of one tool server."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -23,23 +23,23 @@ from sayso.ui.chat.response import EVENT_STREAM, ChatResponse
 from sayso.ui.chat.sessions import ChatSessions
 
 
-class Body(BaseModel):
+class RequestBody(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt session_id must not start afresh
 
 
-class ChatBody(Body):
+class ChatBody(RequestBody):
     message: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     session_id: str | None = None
     mode: Mode | None = None
 
 
-class ApprovalBody(Body):
+class ApprovalBody(RequestBody):
     ticket: str
     choice: Literal["yes", "always", "no"]
     message: str = ""
 
 
-B = TypeVar("B", bound=Body)
+B = TypeVar("B", bound=RequestBody)
 
 
 def create_chat_app(settings: Settings, token: str) -> Starlette:

@@ -19,6 +19,8 @@ MAX_UNSENT = 10_000  # past this, a client that reads too slowly gets no deltas
 
 
 class ChatResponse(Response):
+    """Runs the turn while it responds, with server-sent events or one JSON result."""
+
     def __init__(
         self,
         sessions: ChatSessions,
@@ -35,7 +37,7 @@ class ChatResponse(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             async with self._agent as agent:
-                result = await self._attend(agent, receive, send)
+                result = await self._run_turn(agent, receive, send)
         except OSError as error:
             raise Refusal(500, f"The conversation cannot be read: {error}") from error
         # Sent once the conversation is free, since the next message may follow at once.
@@ -44,7 +46,7 @@ class ChatResponse(Response):
         else:
             await json_response(result)(scope, receive, send)
 
-    async def _attend(self, agent: Agent, receive: Receive, send: Send) -> Json:
+    async def _run_turn(self, agent: Agent, receive: Receive, send: Send) -> Json:
         """Take the turn, for as long as the client stays."""
         agent.approve = self._ask if self._streamed else None
         turn = asyncio.create_task(agent.run(self._message, self._listen))

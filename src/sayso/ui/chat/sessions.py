@@ -18,6 +18,8 @@ MAX_AT_ONCE = 200  # a turn holds four descriptors, of the usual 1,024
 
 
 class ChatSessions:
+    """Lends an Agent to each request, and passes answers to the approvals that wait."""
+
     def __init__(self, settings: Settings) -> None:
         if settings.server_url and settings.max_mode != "full":
             raise UsageError(

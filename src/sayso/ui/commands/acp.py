@@ -14,7 +14,7 @@ from sayso.ui.acp.editor_agent import EditorAgent
 from sayso.ui.cli import settings_flags
 from sayso.ui.context import Context
 
-LINGER_SECONDS = 0.1  # so that requests which came with the end of the input are answered
+LAST_ANSWERS_SECONDS = 0.1  # so that requests which came with the end of the input are answered
 
 
 async def serve_acp(context: Context, arguments: Namespace) -> int:
@@ -31,7 +31,7 @@ async def serve_acp(context: Context, arguments: Namespace) -> int:
         connection = AgentSideConnection(agent, writer, reader, listening=False)  # type: ignore[arg-type]
         try:
             await connection.listen()
-            await asyncio.sleep(LINGER_SECONDS)
+            await asyncio.sleep(LAST_ANSWERS_SECONDS)
         finally:
             await connection.close()
             agent.close()

@@ -26,7 +26,9 @@ CLOCK = ToolSpec(
 )
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
+    """One line of the report."""
+
     verdict: Literal["ok", "warn", "FAIL"]
     subject: str
     text: str
@@ -36,20 +38,20 @@ async def doctor(context: Context, arguments: Namespace) -> int:
     status = "done"
     for subject, check in (("model", _check_model), ("server", _check_server)):
         try:
-            async for finding in check(context):
-                _show(context, finding)
-                status = "failed" if finding.verdict == "FAIL" else status
+            async for diagnosis in check(context):
+                _show(context, diagnosis)
+                status = "failed" if diagnosis.verdict == "FAIL" else status
         except SaysoError as error:
-            _show(context, Finding("FAIL", subject, str(error)))
+            _show(context, Diagnosis("FAIL", subject, str(error)))
             status = "misconfigured" if isinstance(error, UsageError) else "failed"
     return EXIT_STATUS[status]
 
 
-def _show(context: Context, finding: Finding) -> None:
-    context.frontend.say(f"{finding.verdict:<6}{finding.subject:<11}{finding.text}")
+def _show(context: Context, diagnosis: Diagnosis) -> None:
+    context.frontend.say(f"{diagnosis.verdict:<6}{diagnosis.subject:<11}{diagnosis.text}")
 
 
-async def _check_model(context: Context) -> AsyncIterator[Finding]:
+async def _check_model(context: Context) -> AsyncIterator[Diagnosis]:
     def show(event: Event) -> None:
         if isinstance(event, Notice | Waiting):
             context.frontend.show(event)
@@ -63,39 +65,39 @@ async def _check_model(context: Context) -> AsyncIterator[Finding]:
         if isinstance(model, RemoteModel):
             endpoint = model.endpoint
             key = f"{endpoint.key_source} is accepted" if endpoint.key else "none is needed"
-            yield Finding("ok", "key", key)
-        yield Finding("ok", "model", f"{model.name} answered in {reply.duration_ms / 1000:.1f} s")
+            yield Diagnosis("ok", "key", key)
+        yield Diagnosis("ok", "model", f"{model.name} answered in {reply.duration_ms / 1000:.1f} s")
         if any(call.name == CLOCK.name and not call.problem for call in reply.calls):
             # Many dialects first differ when a call comes back in the history.
             now = {"nanotime": time.time_ns()}
             messages += [reply, *(ToolResult(call.id, call.name, now) for call in reply.calls)]
             await model.reply(Request(SYSTEM, messages, [CLOCK]), show)
-            yield Finding("ok", "tool call", f"it called {CLOCK.name}, and took the result")
+            yield Diagnosis("ok", "tool call", f"it called {CLOCK.name}, and took the result")
         else:
             fix = "Choose a model made for tools, or set SAYSO_TOOL_CALLS to guided or text."
-            yield Finding("FAIL", "tool call", f"It did not call {CLOCK.name} when asked. {fix}")
+            yield Diagnosis("FAIL", "tool call", f"It did not call {CLOCK.name} when asked. {fix}")
         yield await _check_window(model)
     finally:
         await model.disconnect()
 
 
-async def _check_window(model: Model) -> Finding:
+async def _check_window(model: Model) -> Diagnosis:
     window = await model.context_window()
     if isinstance(model, RemoteModel) and model.endpoint.provider in ("", "ollama"):
         real = await ollama_window(model.transport)
         if real and real < max(SMALL_WINDOW, window or 0):
             text = f"Ollama gives it {real:,} tokens, and drops older messages in silence."
-            return Finding("warn", "window", f"{text} {OLLAMA_FIX}")
+            return Diagnosis("warn", "window", f"{text} {OLLAMA_FIX}")
     if not window:
         text = "Unknown, so compaction waits for an overflow. Set SAYSO_CONTEXT_WINDOW."
-        return Finding("warn", "window", text)
+        return Diagnosis("warn", "window", text)
     if window < SMALL_WINDOW:
         text = f"{window:,} tokens is little for work on code. Start the model with a larger one."
-        return Finding("warn", "window", text)
-    return Finding("ok", "window", f"{window:,} tokens")
+        return Diagnosis("warn", "window", text)
+    return Diagnosis("ok", "window", f"{window:,} tokens")
 
 
-async def _check_server(context: Context) -> AsyncIterator[Finding]:
+async def _check_server(context: Context) -> AsyncIterator[Diagnosis]:
     from sayso.client.tools import NotOffered
 
     client = context.agent.client
@@ -104,9 +106,9 @@ async def _check_server(context: Context) -> AsyncIterator[Finding]:
         programs = await client.ask(FindPrograms(), context.caller)  # which also tries the token
     except NotOffered:
         programs = None
-    yield Finding("ok", "server", f"{len(tools)} tools at {client.server.address.url}")
+    yield Diagnosis("ok", "server", f"{len(tools)} tools at {client.server.address.url}")
     if programs is None:
-        yield Finding("warn", "sandbox", "Unknown: this server is not sayso's own.")
+        yield Diagnosis("warn", "sandbox", "Unknown: this server is not sayso's own.")
         return
     sandbox = await context.ask_server(CheckSandbox())
     yield _optional(
@@ -119,5 +121,5 @@ async def _check_server(context: Context) -> AsyncIterator[Finding]:
     yield _optional("Chromium", programs["chromium"], fix)
 
 
-def _optional(subject: str, found: str | None, fix: str) -> Finding:
-    return Finding("ok", subject, found) if found else Finding("warn", subject, fix)
+def _optional(subject: str, found: str | None, fix: str) -> Diagnosis:
+    return Diagnosis("ok", subject, found) if found else Diagnosis("warn", subject, fix)

@@ -7,6 +7,8 @@ Argument = tuple[tuple[str, ...], dict[str, Any]]
 
 
 class Command(NamedTuple):
+    """A command, and where it is offered: in a shell, after a slash, or both."""
+
     name: str
     # "module:function" in this package, imported when it is used:
     # `async def function(context, arguments) -> int`, which gives the exit status.

@@ -16,11 +16,13 @@ from sayso.ui.text import describe_call
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 LIVE_CALLS, LIVE_LINES = 4, 3
-Line = tuple[str, str]  # a style and a text
+StyledLine = tuple[str, str]  # a style and a text
 
 
 @dataclass
-class Running:
+class RunningCall:
+    """A tool call that has started, and has no result yet."""
+
     call: ToolCall
     since: float = field(default_factory=time.monotonic)
     output: str = ""  # only its end
@@ -28,8 +30,10 @@ class Running:
 
 
 class Activity:
+    """Follows a turn's events, to know which calls run and what the turn waits for."""
+
     def __init__(self) -> None:
-        self.calls: dict[str, Running] = {}
+        self.calls: dict[str, RunningCall] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -39,7 +43,7 @@ class Activity:
     def take(self, event: Event) -> None:
         match event:
             case CallStarted():
-                self.calls[event.call.id] = Running(event.call)
+                self.calls[event.call.id] = RunningCall(event.call)
             case ApprovalAsked():
                 self.calls[event.call.id].previewed = True
             case ApprovalAnswered():
@@ -52,10 +56,10 @@ class Activity:
             self._waiting = Waiting("Thinking")
             self._since = self._since if event.type == "text_delta" else time.monotonic()
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[StyledLine]:
         now = time.monotonic()
         spinner = SPINNER[int(now * 10) % len(SPINNER)]
-        lines: list[Line] = []
+        lines: list[StyledLine] = []
         for running in list(self.calls.values())[:LIVE_CALLS]:
             lines.append(
                 ("", f"{spinner} {now - running.since:.0f}s {describe_call(running.call)}")

@@ -23,7 +23,7 @@ from sayso.events import (
 )
 from sayso.ui.context import Context
 from sayso.ui.terminal import keys
-from sayso.ui.terminal.activity import Activity, Line
+from sayso.ui.terminal.activity import Activity, StyledLine
 from sayso.ui.terminal.completion import LineCompleter
 from sayso.ui.terminal.drawing import finished_call, paint, paint_diff
 from sayso.ui.terminal.interactive import InteractiveFrontend
@@ -38,6 +38,8 @@ BELL_AFTER_SECONDS = 10
 
 
 class ColourTerminal(InteractiveFrontend):
+    """Draws events into the scrollback of a Screen, and takes its input."""
+
     keys_help = keys.HELP
 
     def __init__(self) -> None:
@@ -181,7 +183,7 @@ class ColourTerminal(InteractiveFrontend):
         self._screen.buffer.reset(append_to_history=not self._screen.asking)
         self.submit(line)
 
-    def _live_lines(self, context: Context) -> list[Line]:
+    def _live_lines(self, context: Context) -> list[StyledLine]:
         if not context.busy or self.answer:
             return []
         width = shutil.get_terminal_size().columns - 1

@@ -18,6 +18,8 @@ SLASH = re.compile(r"/([\w-]*)")
 
 
 class LineCompleter(Completer):
+    """Offers the built-in commands at once, then what the tool server knows."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 

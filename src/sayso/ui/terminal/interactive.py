@@ -14,6 +14,8 @@ from sayso.ui.terminal.banner import banner
 
 
 class InteractiveFrontend(Frontend, ABC):
+    """A front end whose keyboard is read all the time, even during a turn."""
+
     attended = True
 
     def __init__(self) -> None:

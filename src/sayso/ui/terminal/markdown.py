@@ -28,6 +28,8 @@ MAX_STYLED_LINE = 5000
 
 
 class MarkdownStream:
+    """One reply: takes its text in pieces, and gives ANSI for each finished line."""
+
     def __init__(self) -> None:
         self._partial: list[str] = []
         self._held: list[str] = []

@@ -9,7 +9,7 @@ from sayso.events import AssistantMessage, Event, TextDelta, TurnEnded, UserMess
 from sayso.loop.arithmetic import SYMBOLS
 from sayso.protocol.text import printable
 from sayso.ui.context import Context
-from sayso.ui.keyboard import Lines
+from sayso.ui.keyboard import LineReader
 from sayso.ui.slash import is_exit, is_prompt
 from sayso.ui.terminal.interactive import InteractiveFrontend
 from sayso.ui.text import describe_usage
@@ -19,6 +19,8 @@ TOO_LONG = "The terminal cut a line short, so nothing was sent. Save it as a fil
 
 
 class PlainTerminal(InteractiveFrontend):
+    """Only ever appends text, and leaves line editing to the terminal."""
+
     def __init__(self) -> None:
         super().__init__()
         self._streamed = False
@@ -87,7 +89,7 @@ class PlainTerminal(InteractiveFrontend):
             self.note(f"({describe_usage(ended.usage)})")
 
     async def _read_lines(self) -> None:
-        lines = Lines(0)
+        lines = LineReader(0)
         with suppress(OSError):  # the terminal has gone
             while (line := await lines.read_as_typed()) is not None or self.answer:
                 if self.answer:
@@ -97,7 +99,7 @@ class PlainTerminal(InteractiveFrontend):
                     await self._take_message(line or "", lines)
         self.submit(None)
 
-    async def _take_message(self, first: str, lines: Lines) -> None:
+    async def _take_message(self, first: str, lines: LineReader) -> None:
         """A paste is one message, and so are lines that end with a backslash."""
         parts, leaving = [first], False
         is_text = self._prompted and is_prompt(first.strip()) and not SYMBOLS.fullmatch(first)

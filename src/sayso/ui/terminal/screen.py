@@ -26,23 +26,27 @@ from prompt_toolkit.widgets import SearchToolbar, TextArea
 
 from sayso.protocol.text import printable
 from sayso.storage import open_for_append
-from sayso.ui.terminal.activity import Line
+from sayso.ui.terminal.activity import StyledLine
 
 # Terminals that know these show the whole frame at once, so nothing flickers.
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
 STYLES = {"dim": "ansibrightblack"}
 
 
-class History(FileHistory):
+class InputHistory(FileHistory):
+    """The lines that Up and Ctrl-R bring back."""
+
     def store_string(self, string: str) -> None:
         with suppress(OSError, UnicodeError):  # a full disk, or stray bytes: the line is still sent
             super().store_string(string)
 
 
 class Screen:
+    """The rows that are redrawn in place. What is printed goes above them, and stays."""
+
     def __init__(
         self,
-        live: Callable[[], list[Line]],
+        live: Callable[[], list[StyledLine]],
         status: Callable[[], str],
         keys: KeyBindings,
         completer: Completer,
@@ -55,7 +59,7 @@ class Screen:
         search = SearchToolbar()
         field = TextArea(
             prompt=lambda: [("bold ansiyellow", "? ") if self.asking else ("bold ansicyan", "> ")],
-            history=History(history),
+            history=InputHistory(history),
             completer=completer,
             complete_while_typing=Condition(lambda: not self.asking),
             search_field=search,
@@ -93,7 +97,7 @@ class Screen:
         text, self._unprinted = "".join(self._unprinted), []
         return text
 
-    def _window(self, lines: Callable[[], list[Line]]) -> Window:
+    def _window(self, lines: Callable[[], list[StyledLine]]) -> Window:
         def fragments() -> StyleAndTextTuples:
             # A line that filled the row would wrap when the window narrows, and leave litter.
             width = self.app.output.get_size().columns - 1
