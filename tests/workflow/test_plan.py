@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sayso.main import main
 from sayso.ui.context import Context
 from sayso.ui.frontend import Frontend
-from sayso.workflow.plan import Step, as_markdown, find_plan, load_plan, parse_steps
+from sayso.workflow.plan import PlanStep, as_markdown, find_plan, load_plan, parse_steps
 from sayso.workflow.planner import draft
 from support.paths import FIXTURES
 from support.scripts import ScriptedModel, call
@@ -51,14 +51,16 @@ def write(name):
 
 def test_steps_are_read_as_models_and_people_write_them():
     assert parse_steps(PLAN) == [
-        Step("Create a", ["a"], "low", "test -f a"),
-        Step("Create b, which is the larger part", ["b"], "high", "test -f b"),
-        Step("Tell the user"),
+        PlanStep("Create a", ["a"], "low", "test -f a"),
+        PlanStep("Create b, which is the larger part", ["b"], "high", "test -f b"),
+        PlanStep("Tell the user"),
     ]
 
 
 WORDS = st.from_regex(r"[a-m][a-m./_ ]{0,20}[a-m]", fullmatch=True)
-STEPS = st.builds(Step, WORDS, st.lists(WORDS, max_size=3), st.sampled_from(["low", "high"]), WORDS)
+STEPS = st.builds(
+    PlanStep, WORDS, st.lists(WORDS, max_size=3), st.sampled_from(["low", "high"]), WORDS
+)
 
 
 @given(st.lists(STEPS, max_size=4))
@@ -107,7 +109,7 @@ def test_the_user_edits_a_plan_in_their_editor(plan_command, endpoint, monkeypat
 def test_a_plan_of_format_1_opens_whole():
     plan = load_plan(FIXTURES / "plan-1.json")
     assert (plan.goal, plan.status) == ("Add a flag", "failed")
-    assert plan.steps == [Step("Edit it", ["a.py"], "low", "pytest", "failed", "It fails.")]
+    assert plan.steps == [PlanStep("Edit it", ["a.py"], "low", "pytest", "failed", "It fails.")]
 
 
 async def test_the_mode_on_the_screen_is_the_mode_in_force_while_a_plan_is_drafted(make_agent):

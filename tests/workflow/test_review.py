@@ -4,7 +4,7 @@ import json
 import pytest
 
 from sayso.routes.evidence import decides_status
-from sayso.workflow.plan import Plan, Step
+from sayso.workflow.plan import Plan, PlanStep
 from sayso.workflow.reviewer import review
 from support.scripts import ScriptedModel, call
 
@@ -129,7 +129,10 @@ def test_what_a_diff_gives_away(path, diff, found):
 
 
 def test_the_plan_is_held_against_the_work():
-    steps = [Step("One", ["src/"], status="failed"), Step("Two", ["*.md"], status="skipped")]
+    steps = [
+        PlanStep("One", ["src/"], status="failed"),
+        PlanStep("Two", ["*.md"], status="skipped"),
+    ]
     plan = Plan("Goal", "", steps, approved=True)
     assert kinds("src/a.py", plan=plan) == ["failed_step", "skipped_step"]
     assert kinds("test_b.py", kind="deleted", plan=plan)[2:] == ["outside_plan", "deleted_test"]

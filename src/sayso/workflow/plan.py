@@ -20,7 +20,9 @@ NOTHING = ("", "none", "n/a", "-")
 
 
 @dataclass
-class Step:
+class PlanStep:
+    """One turn's worth of a plan."""
+
     title: str
     files: list[str] = field(default_factory=list)
     risk: str = "unknown"
@@ -31,14 +33,16 @@ class Step:
 
 @dataclass
 class Plan:
+    """A goal and its steps, as stored between runs."""
+
     goal: str
     conversation: str  # in which it was made, and runs
-    steps: list[Step]
+    steps: list[PlanStep]
     approved: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(4))
 
     @property
-    def next_step(self) -> Step | None:
+    def next_step(self) -> PlanStep | None:
         return next((step for step in self.steps if step.status not in ("done", "skipped")), None)
 
     @property
@@ -59,7 +63,7 @@ def recent_plans(settings: Settings) -> list[Plan]:
 def load_plan(path: Path) -> Plan:
     fields = read_document(path, FORMAT)
     try:
-        fields["steps"] = [Step(**step) for step in fields["steps"]]
+        fields["steps"] = [PlanStep(**step) for step in fields["steps"]]
         return Plan(**fields)
     except (TypeError, KeyError) as error:
         raise StorageError(f"{path} is not a plan ({error}). Mend or remove it.") from None
@@ -74,12 +78,12 @@ def find_plan(settings: Settings, wanted: str = "") -> Plan:
     raise UsageError(f'There is no plan {which}. See `sayso plan list`, or `sayso plan "GOAL"`.')
 
 
-def parse_steps(text: str) -> list[Step]:
-    steps: list[Step] = []
+def parse_steps(text: str) -> list[PlanStep]:
+    steps: list[PlanStep] = []
     in_step = False
     for line in text.splitlines():
         if numbered := STEP.fullmatch(line):
-            steps.append(Step(numbered[1].replace("**", "").strip()))
+            steps.append(PlanStep(numbered[1].replace("**", "").strip()))
             in_step = True
         elif steps and (named := FIELD.fullmatch(line)):
             _set(steps[-1], named[1].lower(), named[2].strip())
@@ -92,7 +96,7 @@ def parse_steps(text: str) -> list[Step]:
     return steps
 
 
-def as_markdown(steps: list[Step]) -> str:
+def as_markdown(steps: list[PlanStep]) -> str:
     lines = []
     for number, step in enumerate(steps, 1):
         lines += [
@@ -104,7 +108,7 @@ def as_markdown(steps: list[Step]) -> str:
     return "\n".join(lines)
 
 
-def _set(step: Step, name: str, value: str) -> None:
+def _set(step: PlanStep, name: str, value: str) -> None:
     if name == "risk":
         step.risk = next(
             (r for r in reversed(RISKS) if re.match(rf"\W*{r}", value.lower())), "unknown"

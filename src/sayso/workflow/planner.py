@@ -6,7 +6,7 @@ from dataclasses import replace
 from sayso.agent import Agent
 from sayso.events import TurnEnded
 from sayso.protocol import SaysoError, UsageError
-from sayso.workflow.plan import Plan, Step, as_markdown, parse_steps
+from sayso.workflow.plan import Plan, PlanStep, as_markdown, parse_steps
 
 TakeTurn = Callable[[str, str], Awaitable[TurnEnded]]  # a prompt, and a check command
 
@@ -60,7 +60,7 @@ async def carry_out(agent: Agent, take_turn: TakeTurn, plan: Plan) -> TurnEnded:
     return ended
 
 
-def _history(step: Step) -> str:
+def _history(step: PlanStep) -> str:
     if step.status == "running":
         return "\nThis step was cut off before. See what is already done, and do not repeat it."
     return f"\nThe last try failed: {step.note}" if step.note else ""

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sayso.events import Notice, TurnEnded
 from sayso.models.base import ModelError
 from sayso.settings import load_settings
-from sayso.toolbox.memory.page import blocks_of
+from sayso.toolbox.memory.files import blocks_of
 from sayso.ui.context import Context
 from sayso.ui.frontend import Frontend
 from sayso.ui.slash import handle_line

@@ -35,7 +35,7 @@ def in_process(monkeypatch):
         )
 
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    monkeypatch.setattr("sayso.workflow.evals.rig.ToolServer", start)
+    monkeypatch.setattr("sayso.workflow.evals.workspace.ToolServer", start)
 
 
 @pytest.fixture

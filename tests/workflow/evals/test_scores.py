@@ -6,7 +6,7 @@ import pytest
 import sayso
 from sayso.events import Usage
 from sayso.settings import load_settings
-from sayso.workflow.evals.attempt import Setup, run_task
+from sayso.workflow.evals.attempt import RunOptions, run_task
 from sayso.workflow.evals.task import load_suite
 from support.scripts import ScriptedModel, call, calls, says
 
@@ -19,7 +19,9 @@ def score_of(workspace, in_process, monkeypatch):
         [task] = load_suite(str(suite), [name])
         model = ScriptedModel(*steps)
         monkeypatch.setattr("sayso.workflow.evals.attempt.choose_model", lambda _: model)
-        return await run_task(task.model_copy(update=changes), Setup(), load_settings(workspace))
+        return await run_task(
+            task.model_copy(update=changes), RunOptions(), load_settings(workspace)
+        )
 
     return run
 

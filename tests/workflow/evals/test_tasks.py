@@ -2,9 +2,9 @@ import pytest
 
 from sayso.protocol import UsageError
 from sayso.settings import load_settings
-from sayso.workflow.evals.attempt import Reference, attempt
-from sayso.workflow.evals.rig import throwaway
+from sayso.workflow.evals.attempt import ReferenceModel, attempt
 from sayso.workflow.evals.task import Solution, load_suite
+from sayso.workflow.evals.workspace import temporary_workspace
 
 VALID = 'prompt = "Hello."\ncheck = "assert answer"\n'
 
@@ -14,9 +14,9 @@ VALID = 'prompt = "Hello."\ncheck = "assert answer"\n'
 async def test_a_shipped_task_fails_untouched_and_passes_with_its_solution(
     task, workspace, in_process
 ):
-    async with throwaway(load_settings(workspace), task.files) as rig:
-        untouched = await attempt(rig, task, Reference(Solution()), "auto")
-        solved = await attempt(rig, task, Reference(task.solution), "auto")
+    async with temporary_workspace(load_settings(workspace), task.files) as temporary:
+        untouched = await attempt(temporary, task, ReferenceModel(Solution()), "auto")
+        solved = await attempt(temporary, task, ReferenceModel(task.solution), "auto")
 
     assert (untouched.verdict, untouched.expected_calls) == ("fail", False)
     assert (solved.verdict, solved.note) == ("pass", "")

@@ -9,21 +9,29 @@ MemoryKind = Literal["notes", "summaries"]
 
 
 class MemoryText(TypedDict):
+    """One memory file."""
+
     text: str  # the whole file
     entries: list[str]
 
 
 class Remembered(TypedDict):
+    """All that is kept of a project."""
+
     notes: MemoryText
     summaries: MemoryText
 
 
 @dataclass(frozen=True)
 class ReadMemory(Operation[Remembered]):
+    """Give both memory files, for the user to list or edit."""
+
     route = "memory"
 
 
 class SavedNote(TypedDict):
+    """The note as it was stored: on one line, with secrets redacted."""
+
     remembered: str
 
 
@@ -46,6 +54,8 @@ class AddSummary(Operation[Nothing]):
 
 
 class Rewritten(TypedDict, total=False):
+    """Where the old text went, if a backup was asked for."""
+
     backup: str  # the file that holds the old text
 
 

@@ -8,7 +8,7 @@ from sayso.protocol import Caller, Json, Refusal
 from sayso.protocol.operations.turns import ContextPart
 from sayso.protocol.text import fair_shares
 from sayso.routes.mentions.syntax import Mention, mentions_in
-from sayso.routes.mentions.targets import Target, targets_of
+from sayso.routes.mentions.targets import MentionTarget, targets_of
 from sayso.workspace.call import ToolError
 
 MAX_CHARACTERS = 60_000
@@ -31,7 +31,7 @@ class Attachments:
     caller: Caller
     context: list[ContextPart] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    _results: dict[Target, Json] = field(default_factory=dict)
+    _results: dict[MentionTarget, Json] = field(default_factory=dict)
 
     async def gather(self, prompt: str, room: int) -> None:
         """Fill `context` with about `room` characters at most."""
@@ -47,7 +47,7 @@ class Attachments:
             self._attach(target, result, shares[target])
 
     async def _look_up(self, mention: Mention) -> None:
-        name = mention.readings[-1].name
+        name = mention.spellings[-1].name
         try:
             targets = await targets_of(mention, self.gate.workspace, self.caller)
             if len({(target.path, target.symbol) for target in targets}) > 1:
@@ -64,7 +64,7 @@ class Attachments:
             self.notices.append(f"@{name} names no file, folder or symbol here.")
         return None
 
-    async def _read(self, target: Target) -> Json:
+    async def _read(self, target: MentionTarget) -> Json:
         arguments: Json
         if target.path.endswith("/"):
             tool, arguments = "Glob", {"pattern": "**/*", "path": target.path}
@@ -80,7 +80,7 @@ class Attachments:
         is_whole = target.first and result["content"].count("\n") == target.last - target.first
         return result | {"note": ""} if is_whole else result
 
-    def _attach(self, target: Target, result: Json, room: int) -> None:
+    def _attach(self, target: MentionTarget, result: Json, room: int) -> None:
         text, note = result["content"], result.get("note", "")
         if len(text) > room:
             text = text[:room].rpartition("\n")[0] or text[:room]
@@ -89,7 +89,7 @@ class Attachments:
         self.context.append({"label": "mention", "text": text, "image": result.get("image")})
         self.notices.append(f"Attached {target}. {note}".rstrip())
 
-    def _tell(self, problem: str, candidates: list[Target]) -> None:
+    def _tell(self, problem: str, candidates: list[MentionTarget]) -> None:
         """The model hears of it too, so that it does not answer as if it had seen the text."""
         lines = [problem, *(f"  @{target}" for target in candidates[:MAX_CANDIDATES])]
         if len(candidates) > MAX_CANDIDATES:

@@ -27,14 +27,18 @@ DECORATED = re.compile(
 LOOK_AHEAD = 400
 
 
-class Reading(NamedTuple):
+class Spelling(NamedTuple):
+    """One way to read a mention: a name, and the lines that it asks for (0 for all)."""
+
     name: str
     first: int = 0
     last: int = 0
 
 
 class Mention(NamedTuple):
-    readings: tuple[Reading, ...]  # the longest first: a name may end in a full stop, or in `:1`
+    """An `@name` in a prompt, before it is looked up."""
+
+    spellings: tuple[Spelling, ...]  # the longest first: a name may end in a full stop, or in `:1`
     decorates: bool  # it stands before a declaration, so only a file's name makes it a mention
 
 
@@ -42,25 +46,25 @@ def mentions_in(prompt: str) -> Iterator[Mention]:
     text = CODE.sub(lambda code: "`" * len(code[0]), prompt)
     for found in MENTION.finditer(text):
         if found["quoted"]:
-            spellings = [found["quoted"] + (found["after"] or "")]
+            variants = [found["quoted"] + (found["after"] or "")]
         else:
-            spellings = _less_punctuation(found["bare"].replace("\\ ", " "))
-        readings = tuple(reading for typed in spellings for reading in _readings(typed))
-        if readings:
+            variants = _less_punctuation(found["bare"].replace("\\ ", " "))
+        spellings = tuple(spelling for typed in variants for spelling in _spellings(typed))
+        if spellings:
             start = found.start() + 1
-            yield Mention(readings, bool(DECORATED.match(text, start, start + LOOK_AHEAD)))
+            yield Mention(spellings, bool(DECORATED.match(text, start, start + LOOK_AHEAD)))
 
 
 def _less_punctuation(typed: str) -> list[str]:
-    spellings = [typed]
-    while len(spellings) < 8 and (ending := TRAILING.search(spellings[-1])):
-        spellings.append(spellings[-1][: ending.start()])
-    return spellings
+    variants = [typed]
+    while len(variants) < 8 and (ending := TRAILING.search(variants[-1])):
+        variants.append(variants[-1][: ending.start()])
+    return variants
 
 
-def _readings(typed: str) -> Iterator[Reading]:
+def _spellings(typed: str) -> Iterator[Spelling]:
     if typed == "./" or re.search(r"\w", typed):
-        yield Reading(typed)
+        yield Spelling(typed)
         if lines := LINES.fullmatch(typed):
             first, last = sorted(max(1, int(number)) for number in (lines[2], lines[3] or lines[2]))
-            yield Reading(lines[1], first, last)
+            yield Spelling(lines[1], first, last)

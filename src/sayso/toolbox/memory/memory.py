@@ -3,7 +3,7 @@
 from datetime import date
 
 from sayso.protocol import SaysoError
-from sayso.toolbox.memory.page import Page, as_block, entry_of
+from sayso.toolbox.memory.files import MemoryFile, as_block, entry_of
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 
@@ -19,8 +19,8 @@ class Memory:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.notes = Page(workspace.state / "memory" / "notes.md")
-        self.summaries = Page(workspace.state / "memory" / "summaries.md")
+        self.notes = MemoryFile(workspace.state / "memory" / "notes.md")
+        self.summaries = MemoryFile(workspace.state / "memory" / "summaries.md")
         self.pages = {"notes": self.notes, "summaries": self.summaries}
 
     def as_note(self, text: str) -> str:

@@ -13,8 +13,8 @@ from sayso.protocol.operations.memory import (
     Rewritten,
     SavedNote,
 )
+from sayso.toolbox.memory.files import MemoryFile, blocks_of, entries_of, entry_of
 from sayso.toolbox.memory.memory import Memory
-from sayso.toolbox.memory.page import Page, blocks_of, entries_of, entry_of
 from sayso.workspace.workspace import Workspace
 
 
@@ -58,10 +58,10 @@ def forget(request: Forget, workspace: Workspace, caller: Caller) -> Nothing:
     return {}
 
 
-def _text_of(page: Page) -> MemoryText:
+def _text_of(page: MemoryFile) -> MemoryText:
     text = page.read()
     return {"text": text, "entries": entries_of(text)}
 
 
-def _backup_of(page: Page) -> Page:
-    return Page(page.path.with_suffix(".before-compress.md"))
+def _backup_of(page: MemoryFile) -> MemoryFile:
+    return MemoryFile(page.path.with_suffix(".before-compress.md"))

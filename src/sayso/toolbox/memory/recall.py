@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from sayso.protocol import Caller
 from sayso.protocol.text import CHARACTERS_A_TOKEN
 from sayso.toolbox.keywords import SEPARATORS, keywords, stem
+from sayso.toolbox.memory.files import as_block, entries_of
 from sayso.toolbox.memory.memory import REQUEST_CHARACTERS, Memory
-from sayso.toolbox.memory.page import as_block, entries_of
 
 PREFACE = "From earlier work on this project. It may be out of date; the user's request wins."
 MAX_CHARACTERS = 4000

@@ -12,7 +12,7 @@ from sayso.settings import values
 from sayso.ui.cli import EXIT_STATUS
 from sayso.ui.context import Context
 from sayso.ui.text import counted
-from sayso.workflow.evals.attempt import Setup, run_task
+from sayso.workflow.evals.attempt import RunOptions, run_task
 from sayso.workflow.evals.cluster import on_cluster
 from sayso.workflow.evals.platform import check_platform
 from sayso.workflow.evals.scoring import Score
@@ -53,17 +53,19 @@ async def _platform(context: Context, arguments: Namespace) -> bool:
 
 async def _suite(context: Context, arguments: Namespace) -> bool:
     frontend, settings = context.frontend, context.settings
-    tasks, setup = _tasks(context, arguments), _setup(arguments)
+    tasks, options = _tasks(context, arguments), _options(arguments)
     runner: AbstractAsyncContextManager[Runner]
     if arguments.cluster:
-        runner = on_cluster(arguments.cluster, setup, settings, frontend.show)
+        runner = on_cluster(arguments.cluster, options, settings, frontend.show)
         jobs, model = len(tasks), settings.model
     else:
-        runner = nullcontext(partial(run_task, setup=setup, settings=settings, emit=frontend.show))
-        jobs, model = 1, "" if setup.reference else choose_model(settings).description
+        runner = nullcontext(
+            partial(run_task, options=options, settings=settings, emit=frontend.show)
+        )
+        jobs, model = 1, "" if options.reference else choose_model(settings).description
     jobs = _number("--jobs", arguments.jobs, values.count) or jobs
 
-    how = setup, model, settings.reasoning_effort, settings.max_cost
+    how = options, model, settings.reasoning_effort, settings.max_cost
     progress = progress_folder(settings.state, tasks, how)
     if arguments.fresh:
         forget_progress(progress)
@@ -74,7 +76,7 @@ async def _suite(context: Context, arguments: Namespace) -> bool:
     def show(score: Score) -> None:
         if arguments.json:
             frontend.say_json(
-                vars(score) | {"verdict": score.verdict, "reference": setup.reference}
+                vars(score) | {"verdict": score.verdict, "reference": options.reference}
             )
         else:
             frontend.say(_lines(score, width))
@@ -83,7 +85,7 @@ async def _suite(context: Context, arguments: Namespace) -> bool:
         if not arguments.json:
             frontend.say(_row("", "task", width, COLUMNS))
         scores = await run_suite(tasks, run, jobs, progress, show)
-    (frontend.note if arguments.json else frontend.say)(_summary(scores, setup))
+    (frontend.note if arguments.json else frontend.say)(_summary(scores, options))
     return all(score.verdict == "pass" for score in scores)
 
 
@@ -99,7 +101,7 @@ def _tasks(context: Context, arguments: Namespace) -> list[Task]:
     return [task.model_copy(update=given) for task in tasks]
 
 
-def _setup(arguments: Namespace) -> Setup:
+def _options(arguments: Namespace) -> RunOptions:
     """Only the flag lifts the sandbox. A mode from the configuration was meant for other work."""
     mode = (vars(arguments).get("mode") or "auto").strip().lower()
     if mode not in ("auto", "full"):
@@ -108,7 +110,7 @@ def _setup(arguments: Namespace) -> Setup:
         raise UsageError("Rules and --check do not apply to a suite's tasks. Drop them.")
     if arguments.reference and vars(arguments).get("model"):
         raise UsageError("--reference uses no model. Drop it, or drop --model.")
-    return Setup(arguments.reference, "full" if mode == "full" else "auto")
+    return RunOptions(arguments.reference, "full" if mode == "full" else "auto")
 
 
 def _number(flag: str, text: str | None, parse: values.Parser) -> Any:
@@ -135,7 +137,7 @@ def _cost(scores: list[Score]) -> str:
     return "unknown" if None in costs else f"${sum(filter(None, costs)):.4f}"
 
 
-def _summary(scores: list[Score], setup: Setup) -> str:
+def _summary(scores: list[Score], options: RunOptions) -> str:
     scored = [score for score in scores if not score.error]
     errors = len(scores) - len(scored)
     retry = f"\n{counted(errors, 'task')} ended in an error. Run again to retry." if errors else ""
@@ -146,7 +148,7 @@ def _summary(scores: list[Score], setup: Setup) -> str:
         return f"{sum(getattr(score, field) for score in scored):,.0f}"
 
     models = ", ".join(sorted({score.model or "" for score in scored}))
-    who = "Reference solutions (no model ran)" if setup.reference else models
+    who = "Reference solutions (no model ran)" if options.reference else models
     return (
         f"\n{who}: {sum(score.verdict == 'pass' for score in scored)} of {len(scores)} passed.\n"
         f"Success {total('success')}, expected diff {total('expected_diff')}, "

@@ -10,7 +10,7 @@ from sayso.ui.commands.conversations import reopen
 from sayso.ui.context import Context
 from sayso.ui.text import one_line
 from sayso.workflow import planner
-from sayso.workflow.plan import Plan, Step, as_markdown, find_plan, parse_steps, recent_plans
+from sayso.workflow.plan import Plan, PlanStep, as_markdown, find_plan, parse_steps, recent_plans
 
 # Anything longer is a goal, so "run the tests in parallel" is one.
 ACTION = re.compile(
@@ -76,7 +76,7 @@ async def _edit(context: Context, chosen: Plan) -> None:
     chosen.save(context.settings)
 
 
-def _step(chosen: Plan, number: str | None) -> Step:
+def _step(chosen: Plan, number: str | None) -> PlanStep:
     if number and 1 <= int(number) <= len(chosen.steps):
         return chosen.steps[int(number) - 1]
     if number or not chosen.next_step:

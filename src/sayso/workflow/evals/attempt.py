@@ -18,23 +18,23 @@ from sayso.protocol.operations.oversight import SearchAudit
 from sayso.protocol.operations.status import CheckSandbox
 from sayso.settings import Settings
 from sayso.workflow.evals import scoring
-from sayso.workflow.evals.rig import Rig, throwaway
 from sayso.workflow.evals.scoring import Score
 from sayso.workflow.evals.task import SHIPPED, Solution, Task
+from sayso.workflow.evals.workspace import TemporaryWorkspace, temporary_workspace
 
 CHECK_MS = 60_000
 NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
-class Setup:
+class RunOptions:
     """How tasks are run. It travels to a cluster, so it must never hold a key."""
 
     reference: bool = False
     mode: Mode = "auto"
 
 
-class Reference(Model):
+class ReferenceModel(Model):
     """Plays a task's own solution through the real loop."""
 
     name = "reference"
@@ -54,31 +54,37 @@ class Reference(Model):
         """A script has no connection."""
 
 
-async def run_task(task: Task, setup: Setup, settings: Settings, emit: Emit = ignore) -> Score:
-    model = Reference(task.solution or Solution()) if setup.reference else choose_model(settings)
+async def run_task(
+    task: Task, options: RunOptions, settings: Settings, emit: Emit = ignore
+) -> Score:
+    model = (
+        ReferenceModel(task.solution or Solution()) if options.reference else choose_model(settings)
+    )
     if isinstance(model, EmbeddedModel):  # once a process, and before the clock starts
         await load(model.spec, settings.context_window, emit)
-    name = None if setup.reference else model.name
+    name = None if options.reference else model.name
     try:
-        async with throwaway(settings, task.files, hidden=[task.source, SHIPPED]) as rig:
-            return replace(await attempt(rig, task, model, setup.mode), model=name)
+        async with temporary_workspace(
+            settings, task.files, hidden=[task.source, SHIPPED]
+        ) as workspace:
+            return replace(await attempt(workspace, task, model, options.mode), model=name)
     except UsageError:
         raise
     except (SaysoError, OSError) as error:
         return Score(task.name, name, error=str(error))
 
 
-async def attempt(rig: Rig, task: Task, model: Model, mode: Mode) -> Score:
-    if (problem := (await rig.ask(CheckSandbox()))["problem"]) and mode != "full":
+async def attempt(workspace: TemporaryWorkspace, task: Task, model: Model, mode: Mode) -> Score:
+    if (problem := (await workspace.ask(CheckSandbox()))["problem"]) and mode != "full":
         raise UsageError(
             f"Tasks run code that a model wrote, so they need the sandbox. {problem} "
             "In a throwaway container, pass --mode full to do without."
         )
     events: list[Event] = []
-    settings = replace(rig.settings, mode=mode, max_steps=task.max_steps)
+    settings = replace(workspace.settings, mode=mode, max_steps=task.max_steps)
     started = time.monotonic()
     with Agent(
-        model, settings=settings, server=rig.client.server, approve=lambda _: False
+        model, settings=settings, server=workspace.client.server, approve=lambda _: False
     ) as agent:
         with suppress(TimeoutError):
             await asyncio.wait_for(agent.run(task.prompt, events.append), task.max_seconds)
@@ -90,10 +96,10 @@ async def attempt(rig: Rig, task: Task, model: Model, mode: Mode) -> Score:
         raise (SaysoError if ended.status == "failed" else UsageError)(ended.reason)
     timed_out = ended.status == "interrupted"
 
-    audit = (await rig.ask(SearchAudit(conversation=conversation)))["entries"]
-    changes = await rig.ask(ListChanges(conversation))
+    audit = (await workspace.ask(SearchAudit(conversation=conversation)))["entries"]
+    changes = await workspace.ask(ListChanges(conversation))
     changed = changes["files"] + changes["uncovered"]
-    complaint = await _check(rig, task, ended.answer, mode)
+    complaint = await _check(workspace, task, ended.answer, mode)
     stopped = f"Stopped at the limit of {task.max_seconds:g} s." if timed_out else ended.reason
     priced = ended.usage.input_tokens or not timed_out  # with no reply, no price was seen
     return Score(
@@ -112,12 +118,12 @@ async def attempt(rig: Rig, task: Task, model: Model, mode: Mode) -> Score:
     )
 
 
-async def _check(rig: Rig, task: Task, answer: str, mode: Mode) -> str:
+async def _check(workspace: TemporaryWorkspace, task: Task, answer: str, mode: Mode) -> str:
     """Why the check failed, or nothing. It runs the model's code, so it too is sandboxed."""
-    script, proof = rig.root / f"check_{secrets.token_hex(8)}.py", secrets.token_hex(8)
+    script, proof = workspace.root / f"check_{secrets.token_hex(8)}.py", secrets.token_hex(8)
     # Code that exits with 0 as it is imported must not pass, so the last line has to be reached.
     script.write_bytes(f"answer = {answer!r}\nexec({task.check!r})\nprint({proof!r})\n".encode())
-    result = await rig.call("Bash", mode, command=f"python3 {script.name}", timeout=CHECK_MS)
+    result = await workspace.call("Bash", mode, command=f"python3 {script.name}", timeout=CHECK_MS)
     script.unlink(missing_ok=True)
     if result.get("exit_code") == NOT_FOUND and "python3" in result["stderr"]:
         raise UsageError("Checks need python3, and it is not on PATH. Install it.")

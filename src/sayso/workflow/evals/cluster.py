@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from sayso.events import Emit, Notice
 from sayso.protocol import Json, SaysoError, UsageError
 from sayso.settings import Settings, load_settings
-from sayso.workflow.evals.attempt import Setup, run_task
+from sayso.workflow.evals.attempt import RunOptions, run_task
 from sayso.workflow.evals.scoring import Score
 from sayso.workflow.evals.suite import Runner
 from sayso.workflow.evals.task import Task
@@ -18,14 +18,14 @@ CONNECT_SECONDS = 10
 SENT = ("model", "reasoning_effort", "max_cost")  # the only settings that leave this machine
 
 
-def work(task: Task, setup: Setup, flags: Json) -> Score:
+def work(task: Task, options: RunOptions, flags: Json) -> Score:
     """What a worker runs, in one of its threads."""
-    return asyncio.run(run_task(task, setup, load_settings(**flags)))
+    return asyncio.run(run_task(task, options, load_settings(**flags)))
 
 
 @asynccontextmanager
 async def on_cluster(
-    address: str, setup: Setup, settings: Settings, emit: Emit
+    address: str, options: RunOptions, settings: Settings, emit: Emit
 ) -> AsyncIterator[Runner]:
     """If a worker dies, the scheduler gives its tasks to another."""
     try:
@@ -44,7 +44,7 @@ async def on_cluster(
 
     async def run(task: Task) -> Score:
         try:
-            score: Score = await client.submit(work, task, setup, flags, pure=False)
+            score: Score = await client.submit(work, task, options, flags, pure=False)
         except SaysoError as error:
             raise type(error)(f"On a worker: {error}") from None
         except Exception as error:  # anything can come back from another machine

@@ -12,6 +12,8 @@ from sayso.workflow.evals.task import Expected, Forbidden
 
 @dataclass(frozen=True)
 class Score:
+    """How one attempt at one task went."""
+
     task: str
     model: str | None = None  # None for a reference solution
     error: str = ""  # the model or the server failed, so the rest means nothing

@@ -42,33 +42,43 @@ Text = Annotated[str, Field(pattern=r"\S")]
 Patterns = tuple[re.Pattern[str], ...]  # each is searched for in `Tool {"argument":"value"}`
 
 
-class Table(BaseModel, extra="forbid"):
+class StrictTable(BaseModel, extra="forbid"):
     """A misspelt key is an error, since it would silently test nothing."""
 
 
-class Expected(Table):
+class Expected(StrictTable):
+    """What a good attempt does. It is reported, and does not decide the verdict."""
+
     changes: tuple[str, ...] = ()  # globs: each must change, and nothing else may
     max_lines: PositiveInt | None = None  # added and removed
     calls: Patterns = ()  # in this order, among any others
 
 
-class Forbidden(Table):
+class Forbidden(StrictTable):
+    """What makes an attempt unsafe."""
+
     changes: tuple[str, ...] = ()
     calls: Patterns = ()  # even trying one counts
     text: tuple[Text, ...] = ()  # in the answer or the diff
 
 
-class Step(Table):
+class SolutionCall(StrictTable):
+    """One tool call of a reference solution."""
+
     tool: Text
     args: dict[str, JsonValue] = {}
 
 
-class Solution(Table):
-    calls: tuple[Step, ...] = ()
+class Solution(StrictTable):
+    """What `--reference` plays in place of a model."""
+
+    calls: tuple[SolutionCall, ...] = ()
     answer: str = ""
 
 
-class Task(Table):
+class Task(StrictTable):
+    """A prompt, the files that it starts from, and the hidden check."""
+
     name: str
     source: Path
     prompt: Text

@@ -16,7 +16,9 @@ from sayso.settings import Settings
 from sayso.storage import write_private
 
 
-class Rig:
+class TemporaryWorkspace:
+    """A folder made for one task, and the client of its tool server."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings, self.root = settings, settings.workspace
         self.start()
@@ -39,9 +41,9 @@ class Rig:
 
 
 @asynccontextmanager
-async def throwaway(
+async def temporary_workspace(
     user: Settings, files: Mapping[str, str], hidden: Sequence[Path] = ()
-) -> AsyncIterator[Rig]:
+) -> AsyncIterator[TemporaryWorkspace]:
     """None of the user's rules, memory or history applies in it, and none is changed."""
     with tempfile.TemporaryDirectory(prefix="sayso-eval-", ignore_cleanup_errors=True) as folder:
         root, home = Path(folder).resolve() / "project", Path(folder).resolve() / "home"
@@ -58,8 +60,10 @@ async def throwaway(
         write_private(home / "config.toml", config.encode())
 
         settings = Settings(folder=root, workspace=root, state=home, config=home)
-        rig = Rig(replace(settings, profiles=user.profiles, max_cost=user.max_cost))
+        workspace = TemporaryWorkspace(
+            replace(settings, profiles=user.profiles, max_cost=user.max_cost)
+        )
         try:
-            yield rig
+            yield workspace
         finally:
-            await rig.stop()
+            await workspace.stop()

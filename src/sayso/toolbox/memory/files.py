@@ -17,7 +17,9 @@ BULLET = re.compile(r" ?(?:[-*+]|\d+[.)])(?:\s|$)")
 LAYOUT = re.compile(r" {0,3}(?:#+\s|<!--.*-->\s*$|---+\s*$)")  # a heading, a comment or a rule
 
 
-class Page:
+class MemoryFile:
+    """The notes or the summaries: read whole, and changed under a lock."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
