@@ -160,6 +160,6 @@ def test_completion_offers_the_next_step_or_a_name_at_any_depth(server, workspac
 @given(st.text("@\"'`\\ \n.:#L-1a/(),"))
 def test_any_prompt_gives_only_names_that_it_holds(prompt):
     for mention in mentions_in(prompt):
-        for name, first, last in mention.readings:
+        for name, first, last in mention.spellings:
             assert name and 0 <= first <= last
             assert name in prompt or "\\ " in prompt or "`" in prompt
