@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from sayso.sandbox.survey import SETTLED_NANOSECONDS
+from sayso.sandbox.secret_scan import SETTLED_NANOSECONDS
 from sayso.settings import load_settings
 from sayso.toolbox.shell.tools import bash
 from sayso.workspace.call import Call, SandboxLevel

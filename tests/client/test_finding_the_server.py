@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from sayso import Agent
 from sayso.client.launcher import ToolServer
-from sayso.http.identity import Address, leave_record
+from sayso.http.identity import Address, leave_record, read_record
 from sayso.protocol import NDJSON, SaysoError
 from sayso.settings import load_settings
 from support.scripts import ScriptedModel, call
@@ -73,6 +73,14 @@ def test_a_wrong_token_names_the_fix(workspace, server):
 def test_a_server_started_by_hand_is_used_once_it_proves_itself(workspace, server):
     leave_record(server.settings, Address(server.url, TOKEN))
     assert ToolServer(load_settings(workspace)).address == Address(server.url, TOKEN)
+
+
+@pytest.mark.parametrize("left", ["", '{"format": 1, "url": "htt', '{"format": 1}', "[]"])
+def test_a_record_that_a_dead_server_left_unfinished_is_ignored(workspace, left):
+    settings = load_settings(workspace)
+    settings.workspace_state.mkdir(parents=True)
+    (settings.workspace_state / "server.json").write_text(left)
+    assert read_record(settings) is None
 
 
 def test_a_server_of_another_workspace_on_the_recorded_port_is_not_used(workspace, tmp_path):

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from sayso.sandbox import survey
+from sayso.sandbox import secret_scan
 from sayso.storage import write_private
 from support.paths import FIXTURES
 from support.shell import git, make_repository, shell_in
@@ -30,7 +30,7 @@ async def test_secret_files_are_hidden_at_any_depth_and_templates_are_not(sandbo
 
 
 async def test_a_secret_made_between_commands_is_hidden_too(sandboxed, workspace, monkeypatch):
-    monkeypatch.setattr(survey, "SETTLED_NANOSECONDS", 0)
+    monkeypatch.setattr(secret_scan, "SETTLED_NANOSECONDS", 0)
     plant(workspace, "a/b/plain")
     await sandboxed.ok("sleep 0.02")
     before = (workspace / "a/b").stat()
@@ -144,5 +144,5 @@ async def test_past_a_limit_a_command_is_refused_rather_than_shown_secrets(
     sandboxed, workspace, monkeypatch, limit
 ):
     plant(workspace, "deep/.env")
-    monkeypatch.setattr(survey, limit, 0)
+    monkeypatch.setattr(secret_scan, limit, 0)
     assert (await sandboxed.run("cat deep/.env"))["error"].startswith("Not run")

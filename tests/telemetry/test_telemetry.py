@@ -74,10 +74,13 @@ def test_one_trace_spans_both_processes_and_holds_no_content(collector, sayso, e
 
 async def test_a_sub_agent_nests_and_content_comes_on_request(collector, make_agent, monkeypatch):
     monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true")
-    await make_agent(ScriptedModel(call("Task", prompt="Look"), "A plum.", "Found.")).run("Go")
+    await make_agent(ScriptedModel(call("Task", prompt="Look"), "A plum.", "Found.")).run(
+        "Go, with ghp_" + "Zq8m3Kd0" * 4
+    )
     collector.wait_for(6)
     assert ("invoke_agent sayso", "execute_tool Task") in collector.family()
     assert "A plum." in collector.facts("execute_tool Task")["gen_ai.tool.call.result"]
+    assert "Zq8m3Kd0" not in repr(collector.spans) and "[redacted:token]" in repr(collector.spans)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +105,10 @@ async def test_traces_that_cannot_be_sent_cost_one_notice_at_most(
 
 def test_nothing_of_opentelemetry_loads_unless_it_is_asked_for():
     code = (
-        "import sys, sayso.telemetry as t; t.trace_turn(print, ''); t.trace_call(None, '');"
+        "import sys, sayso.telemetry.tracing as t; t.trace_turn(print, ''); t.trace_call(None, '');"
         "print([name for name in sys.modules if 'telemetry' in name])"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], env={}) == b"['sayso.telemetry']\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], env={})
+        == b"['sayso.telemetry', 'sayso.telemetry.tracing']\n"
+    )

@@ -106,6 +106,7 @@ class ToolServer:
                 "workspace": str(settings.workspace),
                 "trusted": settings.trusted and settings.fingerprint,
                 "max_mode": settings.max_mode,
+                "redact": {name: os.environ[name].strip() for name in hidden & os.environ.keys()},
             }
         assert child.stdin
         child.stdin.write(json.dumps(orders).encode() + b"\n")

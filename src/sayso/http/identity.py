@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sayso.settings import Settings
-from sayso.storage import read_document, write_document
+from sayso.storage import StorageError, read_document, write_document
 
 FORMAT = 1
 TOKEN_FILE = "token.json"
@@ -65,8 +65,13 @@ def leave_record(settings: Settings, address: Address) -> None:
 
 
 def read_record(settings: Settings) -> Address | None:
-    record = read_document(_record(settings), FORMAT)
-    return Address(record["url"], record["token"]) if record else None
+    """None also for a record that a dying server left empty or torn: it holds nothing to keep."""
+    try:
+        record = read_document(_record(settings), FORMAT)
+    except StorageError:
+        return None
+    url, token = record.get("url"), record.get("token")
+    return Address(url, token) if isinstance(url, str) and isinstance(token, str) else None
 
 
 def remove_record(settings: Settings, address: Address) -> None:

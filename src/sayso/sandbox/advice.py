@@ -1,4 +1,4 @@
-"""Tells the model when a command seems to have met the sandbox's walls, and what it can do."""
+"""Tells the model when a command seems to have been stopped by the sandbox, and what it can do."""
 
 import os
 import re

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sayso.protocol import SaysoError
 from sayso.sandbox.layout import Layout
-from sayso.sandbox.network import Network
+from sayso.sandbox.network import PrivateNetwork
 
 # The network that is shared is the private one. There is no --new-session, since every command
 # already starts with no terminal.
@@ -16,6 +16,8 @@ LIFETIME = ("--as-pid-1", "--die-with-parent")
 
 
 class Bubblewrap:
+    """Turns a layout into mounts, in a private network."""
+
     name = "bubblewrap"
     fix = (
         "bubblewrap needs user namespaces: allow them in this container, or on Ubuntu give bwrap "
@@ -26,7 +28,7 @@ class Bubblewrap:
         self._bwrap = _find("bwrap", "bubblewrap", search_path)
         self._nsenter = _find("nsenter", "util-linux", search_path)
         self._temp_folder = temp_folder
-        self.network = Network(self._bwrap, temp_folder, search_path)
+        self.network = PrivateNetwork(self._bwrap, temp_folder, search_path)
         # As commands see it. /tmp itself may hold read-only folders, such as pytest's.
         self.temp = f"/tmp/{temp_folder.name}"
         self.overlays = True

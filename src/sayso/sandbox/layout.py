@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Literal
 
 from sayso.sandbox.repositories import Repository
-from sayso.sandbox.survey import Findings
+from sayso.sandbox.secret_scan import Findings
 from sayso.settings import Settings
 from sayso.storage import private_folder
 from sayso.workspace.call import SandboxLevel
 from sayso.workspace.executables import running_code
 
 # "private" is the sandbox's own temp folder; "throwaway" can be written, but nothing is kept.
-Access = Literal["read", "write", "hidden", "private", "throwaway"]
+PathAccess = Literal["read", "write", "hidden", "private", "throwaway"]
 
 TEMP = Path("/tmp").resolve()
 IN_TEMP = re.compile(rf"{TEMP}/(?!\.\.?(/|$))[^/]+")
@@ -27,7 +27,7 @@ class Layout:
 
     def __init__(self, settings: Settings, sandbox_level: SandboxLevel, findings: Findings) -> None:
         self.root, self.sandbox_level = settings.workspace, sandbox_level
-        self._entries: dict[Path, Access] = {Path("/"): "read", TEMP: "private"}
+        self._entries: dict[Path, PathAccess] = {Path("/"): "read", TEMP: "private"}
         self._hide_sockets()
         self._show_what_is_in_temp(findings.repositories)
         for folder in _caches():
@@ -50,11 +50,11 @@ class Layout:
         for path, by_place in sorted(findings.secrets.items()):
             self._hide(path, pinned=by_place)
 
-    def __iter__(self) -> Iterator[tuple[Path, Access]]:
+    def __iter__(self) -> Iterator[tuple[Path, PathAccess]]:
         """Each entry comes after those above it."""
         return iter(sorted(self._entries.items(), key=lambda entry: len(entry[0].parts)))
 
-    def access(self, path: Path) -> Access:
+    def access(self, path: Path) -> PathAccess:
         while path not in self._entries:
             path = path.parent
         return self._entries[path]

@@ -9,7 +9,7 @@ HOLDER = str(Path(__file__).with_name("holder.py"))
 ANSWER_SECONDS = 10
 
 
-class Network:
+class PrivateNetwork:
     """Loopback only. It ends with the server, and takes `temp_folder` with it."""
 
     def __init__(self, bwrap: str, temp_folder: Path, search_path: str) -> None:

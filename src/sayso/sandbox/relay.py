@@ -9,13 +9,13 @@ from glob import glob
 
 import psutil
 
-from sayso.sandbox.network import Network
+from sayso.sandbox.network import PrivateNetwork
 
 POLL_SECONDS = 0.1
 CHUNK_BYTES = 1 << 16
 
 
-async def relay(network: Network, leader: int, urls: dict[str, str]) -> None:
+async def relay(network: PrivateNetwork, leader: int, urls: dict[str, str]) -> None:
     """Until cancelled, relay the ports of `leader`'s descendants, and keep `urls` up to date."""
     servers: dict[int, asyncio.Server] = {}
     seen: dict[str, tuple[str, int]] = {}
@@ -48,7 +48,7 @@ def _descriptors_under(leader: int) -> set[str]:
     return held
 
 
-async def _listen(network: Network, host: str, port: int) -> asyncio.Server:
+async def _listen(network: PrivateNetwork, host: str, port: int) -> asyncio.Server:
     connect = partial(_connect, network, host, port)
     try:
         return await asyncio.start_server(connect, "127.0.0.1", port)
@@ -57,7 +57,7 @@ async def _listen(network: Network, host: str, port: int) -> asyncio.Server:
 
 
 async def _connect(
-    network: Network,
+    network: PrivateNetwork,
     host: str,
     port: int,
     from_client: asyncio.StreamReader,

@@ -11,6 +11,8 @@ GIT_SECONDS = 10
 
 
 class Repository:
+    """A git repository in or above the workspace."""
+
     def __init__(self, marker: Path, search_path: str) -> None:
         self.marker = marker  # `.git`: a folder, or in a worktree or submodule, a file
         self.top = marker.parent

@@ -28,6 +28,8 @@ RULES = {
 
 
 class Seatbelt:
+    """Turns a layout into a profile for sandbox-exec."""
+
     name = "sandbox-exec"
     fix = "sandbox-exec cannot run inside another sandbox. Start sayso from a plain terminal."
     network = None  # commands share this machine's loopback

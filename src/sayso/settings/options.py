@@ -67,6 +67,8 @@ class Settings:
     applied: tuple[SettingValue, ...] = field(default=(), repr=False)  # the strongest first
     withheld: tuple[SettingValue, ...] = field(default=(), repr=False)  # would apply, if trusted
     notices: tuple[str, ...] = ()
+    # A child server is told the keys that were kept out of its environment, to redact them.
+    keys_to_redact: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     # The model. A GGUF file is code to llama.cpp, so naming one takes trust.
     model: str = option("", values.text, "SAYSO_MODEL", "model", lambda v: "local:" not in v)

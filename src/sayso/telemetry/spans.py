@@ -1,8 +1,10 @@
 """Turns and tool calls as spans, by the GenAI conventions."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_context
@@ -20,6 +22,8 @@ from sayso.events import (
     UserMessage,
 )
 from sayso.protocol import Json, Refusal, as_json
+from sayso.redaction.redaction import Redaction
+from sayso.redaction.variables import secrets_of_variables
 from sayso.telemetry.tracing import PARENT, Decided, variable
 
 W3C = TraceContextTextMapPropagator()
@@ -125,7 +129,13 @@ def _end(span: Span, error_type: str) -> None:
 
 def _capture(span: Span, name: str, content: object) -> None:
     if variable("INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT").lower() in CAPTURING:
-        span.set_attribute(name, as_json(content))
+        span.set_attribute(name, as_json(_redaction().json(content)))
+
+
+@cache
+def _redaction() -> Redaction:
+    """The server has redacted its results. This is for what the user and the model wrote."""
+    return Redaction(secrets_of_variables(os.environ))
 
 
 def _messages(role: str, text: str, **facts: str) -> list[Json]:

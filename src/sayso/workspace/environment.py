@@ -5,13 +5,12 @@ import re
 import sys
 from pathlib import Path
 
+from sayso.redaction.names import is_secret_name
+from sayso.redaction.variables import is_secret_variable
 from sayso.settings import SECRET_VARIABLES
 
-CREDENTIAL = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS|_PAT)$"
-    r"|API_?KEY|(ACCESS|SECRET|PRIVATE)_KEY|(AUTH|ACCESS|BEARER)_TOKEN|OTLP_\w*HEADERS",
-    re.IGNORECASE,
-)
+# Installers cannot work without these, so they are passed on, and their passwords are redacted.
+PACKAGE_SOURCE = re.compile(r".*(PROXY|INDEX|INDEX_URL|REGISTRY)", re.IGNORECASE)
 # Nobody is there to type, and output is read as it comes.
 UNATTENDED = {
     "PAGER": "cat",
@@ -27,13 +26,24 @@ UNATTENDED = {
 
 
 def command_environment(workspace: Path) -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if not _is_secret(name)}
+    """For a program that the user chose, as a hook is. It keeps a URL that has a password."""
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in SECRET_VARIABLES
+        and not (is_secret_name(name) and is_secret_variable(name, value))
+    }
     _leave_own_virtualenv(variables, workspace)
     return variables | UNATTENDED | {"PWD": str(workspace)}
 
 
-def _is_secret(name: str) -> bool:
-    return name in SECRET_VARIABLES or bool(CREDENTIAL.search(name))
+def shell_environment(workspace: Path) -> dict[str, str]:
+    """For a command that the model chose."""
+    return {
+        name: value
+        for name, value in command_environment(workspace).items()
+        if PACKAGE_SOURCE.fullmatch(name) or not is_secret_variable(name, value)
+    }
 
 
 def _leave_own_virtualenv(variables: dict[str, str], workspace: Path) -> None:

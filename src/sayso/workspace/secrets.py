@@ -1,28 +1,33 @@
-"""The one rule for what is secret. Tools, mentions, the index, logs and the sandbox all ask it."""
+"""Which files are secret. Tools, mentions, the index, undo and the sandbox all ask here."""
 
 import fnmatch
+import glob
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from sayso.protocol import UsageError
-from sayso.workspace.redaction import Redactor
+from sayso.protocol import SaysoError, UsageError
+from sayso.settings import load_settings
+from sayso.workspace.redactor import Redactor
+from sayso.workspace.stamps import stamps_of
 from sayso.workspace.workspace import Workspace
 
 # These name files, never folders: a virtual environment is often called .env.
 SECRET_NAMES = (
-    *(".env", ".env.*", ".env-*", "*.env", ".envrc"),
-    *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.tfstate"),
+    *(".env", ".env.*", ".env-*", "*.env", ".envrc", ".dev.vars", ".dev.vars.*", ".secrets"),
+    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.tfstate"),
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"),
-    *(".netrc", ".pgpass", ".pypirc", ".git-credentials"),
-    *("credentials.json", "client_secret*.json", "service-account*.json"),
+    *(".netrc", ".pgpass", ".pypirc", ".git-credentials", ".htpasswd", ".vault_pass"),
+    *("credentials.json", "client_secret*.json", "service-account*.json", "kubeconfig"),
 )
-# Templates, and the public certificates that HTTP libraries ship.
+# Templates, source code, and the public certificates that HTTP libraries ship.
 PUBLIC_NAMES = (
     *("*.example", "*.sample", "*.template", "*.dist", "example.env", "sample.env"),
-    *("cacert.pem", "roots.pem"),
+    *(".env.example.*", ".env.schema", ".env.d.ts", "cacert.pem", "roots.pem"),
 )
+BACKUP_ENDING = r"(?:[._ -](?:bak|backup|old|orig|save|copy)\d*|\.\d+|~)*"
 SECRET_FOLDERS = (".ssh", ".aws", ".gnupg")  # at any depth
 IN_HOME = (
     *SECRET_FOLDERS,
@@ -30,29 +35,32 @@ IN_HOME = (
     *(".netrc", ".pgpass", ".pypirc", ".npmrc", ".git-credentials", ".config/git/credentials"),
     *(".cargo/credentials.toml", ".gem/credentials", ".cache/huggingface/token", ".vault-token"),
     *(".terraform.d/credentials.tfrc.json", ".password-store", ".local/share/keyrings", ".env"),
-    *("Library/Keychains", ".bash_history", ".zsh_history"),
+    *("Library/Keychains", ".bash_history", ".zsh_history", ".my.cnf", ".s3cfg", ".config/rclone"),
+    *(".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json"),
 )
 
 
 class Secrets:
+    """A workspace's secret files, and the redactor of its secret values."""
+
     def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         settings = workspace.settings
         self._root = os.path.join(workspace.root, "")
-        hide = [pattern for pattern in settings.secrets if not _is_outside(pattern)]
-        show = [pattern for pattern in settings.not_secrets if not _is_outside(pattern)]
-        self._hidden, self._shown = _matcher(hide, "hide"), _matcher(show, "show")
-        self._secret_name, self._public_name = _any_name(SECRET_NAMES), _any_name(PUBLIC_NAMES)
+        self._secret_name = _any_name(SECRET_NAMES, BACKUP_ENDING)
+        self._public_name = _any_name(PUBLIC_NAMES)
         self._secret_folder = re.compile(f"/({'|'.join(map(re.escape, SECRET_FOLDERS))})/").search
-
-        self.patterns = (SECRET_NAMES, PUBLIC_NAMES, SECRET_FOLDERS, hide, show)  # for caches
-        # Real paths, which need not exist.
-        self.home_paths = _home_paths(workspace)
-        self._home_prefixes = tuple(f"{path}/" for path in self.home_paths)
-        self.redactor = Redactor(workspace, self.is_secret)
+        self._settings_files = (
+            settings.config / "config.toml",
+            settings.folder / ".sayso/config.toml",
+        )
+        self._settings_stamps: object = None
+        self._use(settings.secrets)
+        self.redactor = Redactor(workspace, self.is_secret, self.notice_new_settings)
 
     def is_secret(self, real_path: Path | str) -> bool:
         path = os.fspath(real_path)
-        if f"{path}/".startswith(self._home_prefixes):
+        if f"{path}/".startswith(self._place_prefixes) or self._matches_a_place(path):
             return True
         if path.startswith(self._root):
             path = path[len(self._root) :]
@@ -65,31 +73,73 @@ class Secrets:
             return not os.path.isdir(real_path)
         return bool(self._secret_folder(f"/{path}/"))
 
+    def places(self) -> list[Path]:
+        """What is secret for where it lies, as ~/.ssh is, and exists now."""
+        matched = (
+            Path(os.path.realpath(path))
+            for pattern in self._place_patterns
+            for path in glob.glob(pattern, recursive=True, include_hidden=True)
+        )
+        return [*filter(os.path.exists, self._places), *matched]
+
     def redact(self, text: str) -> str:
         return self.redactor.current().text(text)
 
+    def notice_new_settings(self) -> None:
+        """What is added to secrets.hide holds from the next call on. Nothing is ever let go."""
+        stamps = stamps_of(*self._settings_files)
+        if stamps == self._settings_stamps:
+            return
+        self._settings_stamps = stamps
+        with suppress(SaysoError, OSError):  # half saved; the next save is read again
+            fresh = load_settings(self._workspace.settings.folder).secrets if stamps else ()
+            if added := [pattern for pattern in fresh if pattern not in self._hide]:
+                self._use((*self._hide, *added))
 
-def _home_paths(workspace: Workspace) -> tuple[Path, ...]:
-    settings = workspace.settings
+    def _use(self, hide: tuple[str, ...]) -> None:
+        workspace, show = self._workspace, self._workspace.settings.not_secrets
+        self._hidden = _matcher([p for p in hide if not _is_outside(p)], "hide")
+        self._shown = _matcher([p for p in show if not _is_outside(p)], "show")
+        self._hide = hide
+        self.patterns = (SECRET_NAMES, PUBLIC_NAMES, SECRET_FOLDERS, hide, show)  # for caches
 
-    def outside(patterns: Iterable[str]) -> list[Path]:
-        return [workspace.resolve(p.rstrip("*")) for p in patterns if _is_outside(p)]
+        shown = self._real_patterns(show)
+        hidden = self._real_patterns([*(f"~/{name}" for name in IN_HOME), *hide])
+        hidden = {place: is_pattern for place, is_pattern in hidden.items() if place not in shown}
+        state = workspace.settings.state.resolve()
+        holds_workspace = workspace.root.is_relative_to(state)
+        own = [state / "workspaces", state / "token.json"] if holds_workspace else [state]
+        self._places = [*(Path(p) for p, is_pattern in hidden.items() if not is_pattern), *own]
+        self._place_prefixes = tuple(f"{path}/" for path in self._places)
+        self._place_patterns = [place for place, is_pattern in hidden.items() if is_pattern]
+        self._matches_a_place = _matcher(self._place_patterns, "hide")
 
-    shown = outside(settings.not_secrets)
-    credentials = outside([*(f"~/{name}" for name in IN_HOME), *settings.secrets])
-    state = settings.state
-    holds_workspace = workspace.root.is_relative_to(state)
-    own = [state / "workspaces", state / "token.json"] if holds_workspace else [state]
-    paths = [*(path for path in credentials if path not in shown), *own]
-    return tuple(workspace.resolve(str(path)) for path in dict.fromkeys(paths))
+    def _real_patterns(self, patterns: Iterable[str]) -> dict[str, bool]:
+        """Each that names a whole path, with its links followed, and whether it has wildcards."""
+        found = {}
+        for pattern in filter(self._is_whole_path, patterns):
+            whole = re.sub(r"(/\*\*?)?/?$", "", pattern)
+            wild = re.search(r"[^/]*[*?[].*", whole)
+            start = str(self._workspace.resolve(whole[: wild.start()] if wild else whole))
+            found[os.path.join(glob.escape(start), wild[0]) if wild else start] = bool(wild)
+        return found
+
+    def _is_whole_path(self, pattern: str) -> bool:
+        """`/srv/keys` is from the workspace if that has a `srv`, and else from the top too."""
+        top, _, below = pattern.strip("/").partition("/")
+        is_absolute = pattern.startswith("/") and not os.path.lexists(self._root + top)
+        return (
+            _is_outside(pattern) or pattern.startswith(self._root) or (is_absolute and below != "")
+        )
 
 
 def _is_outside(pattern: str) -> bool:
-    return pattern.startswith(("~/", "//"))
+    return pattern.startswith(("~/", "//", "../"))
 
 
-def _any_name(names: Iterable[str]) -> Callable[[str], object]:
-    return re.compile("|".join(map(fnmatch.translate, names)), re.IGNORECASE).match
+def _any_name(names: Iterable[str], ending: str = "") -> Callable[[str], object]:
+    choices = "|".join(fnmatch.translate(name)[: -len(r"\Z")] for name in names)
+    return re.compile(f"(?:{choices}){ending}", re.IGNORECASE).fullmatch
 
 
 def _matcher(patterns: list[str], key: str) -> Callable[[str], bool]:

@@ -1,7 +1,9 @@
 """Tells whether a file has changed, without reading it."""
 
 import os
+from contextlib import suppress
 from operator import attrgetter
+from pathlib import Path
 from typing import NamedTuple
 
 # A stamp as a plain tuple, which compares equal to it. For loops over every file of a project.
@@ -19,3 +21,12 @@ class FileStamp(NamedTuple):
     @classmethod
     def of(cls, status: os.stat_result) -> "FileStamp":
         return cls._make(stamp_fields(status))
+
+
+def stamps_of(*paths: Path | str) -> list[FileStamp]:
+    """Of those that exist."""
+    stamps = []
+    for path in paths:
+        with suppress(OSError):
+            stamps.append(FileStamp.of(os.stat(path)))
+    return stamps

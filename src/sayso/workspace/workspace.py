@@ -13,6 +13,8 @@ Part = TypeVar("Part")
 
 
 class Workspace:
+    """One folder's paths and settings, and one of each part that serves it."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.root = settings.workspace

@@ -106,7 +106,7 @@ def test_a_server_gets_its_own_variables_and_no_key_of_ours(serve, stub, monkeyp
 
     seen = json.loads(run(server, "s__variables")["content"])
 
-    assert (seen["TOKEN"], seen["PORT"], seen["LENT"]) == ("[redacted:TOKEN]", "80", "none")
+    assert (seen["TOKEN"], seen["PORT"], seen["LENT"]) == ("[redacted:SHOP_TOKEN]", "80", "none")
     assert not {"OPENAI_API_KEY", "SHOP_TOKEN"} & set(seen)
 
 

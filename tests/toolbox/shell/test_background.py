@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from sayso.sandbox.sandbox import Sandbox
-from sayso.toolbox import shell as processes
+from sayso.toolbox.shell import processes
 from support.shell import eventually, shell_in
 
 SERVE = f"{sys.executable} -S -m http.server"
@@ -80,7 +80,7 @@ async def test_a_port_that_is_taken_on_this_machine_is_relayed_to_another(sandbo
 @pytest.mark.needs("bwrap")
 async def test_the_network_is_made_anew_if_its_holder_is_killed(sandboxed):
     await sandboxed.ok("true")
-    network = sandboxed.workspace.part(Sandbox)._walls.network
+    network = sandboxed.workspace.part(Sandbox)._backend.network
     psutil.Process(network.pid).kill()
     await eventually(lambda: not network.alive)
 

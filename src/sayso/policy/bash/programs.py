@@ -5,6 +5,7 @@ from enum import IntEnum
 from itertools import pairwise
 
 from sayso.policy.bash.words import Unknown, Words, after_options, has_option, operands, program_of
+from sayso.protocol import LOOPBACK_NAMES
 
 
 class Access(IntEnum):
@@ -84,9 +85,8 @@ NEED_THE_OUTSIDE = names("""
     nslookup pacman pipx podman scp sftp ssh sudo systemctl twine uvx yum
 """)
 FETCHERS = names("curl http https nc ping telnet wget")
-LOCAL_ADDRESS = re.compile(
-    r"(\w+://)?(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:[\w${}]+)?(/|\?|$)"
-)
+LOCAL_HOST = "|".join(map(re.escape, sorted({*LOOPBACK_NAMES, "0.0.0.0"})))
+LOCAL_ADDRESS = re.compile(rf"(\w+://)?\[?({LOCAL_HOST})\]?(:[\w${{}}]+)?(/|\?|$)")
 INSTALLERS = {
     "bundle": "add|install|update",
     "cargo": "add|fetch|install|publish|search|update",

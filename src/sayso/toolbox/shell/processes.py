@@ -11,7 +11,7 @@ from sayso.sandbox.sandbox import Sandbox
 from sayso.storage import private_folder
 from sayso.toolbox.shell.job import Job
 from sayso.workspace.call import SandboxLevel, ToolError
-from sayso.workspace.environment import command_environment
+from sayso.workspace.environment import shell_environment
 from sayso.workspace.workspace import Workspace
 
 MAX_RUNNING = 32  # in the background
@@ -39,12 +39,12 @@ class Processes:
         job = Job(command, private_folder(self._workspace.state), self._mark)
         try:
             wrapper: list[str] = []
-            variables, job.explain = command_environment(root), self._sandbox.absence
+            variables, job.explain = shell_environment(root), self._sandbox.absence
             if sandbox_level != "none":
-                enclosure = await self._sandbox.enclose(
+                sandboxed = await self._sandbox.prepare(
                     command, sandbox_level, variables, job.while_running
                 )
-                wrapper, variables, job.explain = enclosure
+                wrapper, variables, job.explain = sandboxed
             if sandbox_level == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
                 self._start_sweeper()
             # Without the wait, `server &` would count as ended at once.

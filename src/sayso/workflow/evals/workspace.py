@@ -55,7 +55,7 @@ async def temporary_workspace(
         # A sandboxed command can read the whole disk, except for what is secret.
         private = (*hidden, user.state, user.config, user.folder / ".env")
         hide = [f"/{path}" for path in private if not root.is_relative_to(path)]
-        hide += [pattern for pattern in user.secrets if pattern.startswith(("~/", "//"))]
+        hide += [pattern for pattern in user.secrets if pattern.startswith(("~/", "/"))]
         config = f"secrets.hide = {json.dumps(hide, ensure_ascii=False)}\n"
         write_private(home / "config.toml", config.encode())
 

@@ -8,7 +8,7 @@ import pytest
 
 from sayso.sandbox.layout import Layout
 from sayso.sandbox.seatbelt import Seatbelt
-from sayso.sandbox.survey import Findings
+from sayso.sandbox.secret_scan import Findings
 from sayso.settings import load_settings
 from support.serving import tool_server
 from support.shell import eventually, git, make_repository, shell_in

@@ -5,11 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso.workspace.redaction import Known, Redaction
+from sayso.redaction.variables import KnownSecret
+from sayso.settings import load_settings
+from sayso.workspace.redactor import WorkspaceRedaction
 from sayso.workspace.secrets import Secrets
+from sayso.workspace.workspace import Workspace
+from support.scripts import call
 from support.serving import TOKEN
+from support.shell import git, make_repository
 
 KEY = "sk-made-up-4f9a7c2e81b3"
+GITHUB = "ghp_" + "Zq8m3Kd0" * 4
 ENV = f"""T=plum7
 export API_KEY="{KEY}"
 DATABASE_URL=postgres://app:pear-9-tree@db/app
@@ -22,9 +28,9 @@ REGION=us-east-1
 
 
 @pytest.fixture
-def secrets(make_judge, workspace):
+def secrets(workspace):
     def make(**settings):
-        return make_judge(**settings).workspace.part(Secrets)
+        return Workspace(load_settings(workspace, **settings)).part(Secrets)
 
     (workspace / ".env").write_text(ENV)
     return make
@@ -32,7 +38,18 @@ def secrets(make_judge, workspace):
 
 def test_keys_and_env_files_are_secret_at_any_depth(secrets, workspace, home):
     is_secret = secrets().is_secret
-    for name in (".env", "a/b/.env.local", ".ENV", "prod.env", "tls/a.pem", "id_rsa", ".aws/x"):
+    for name in (
+        ".env",
+        "a/b/.env.local",
+        ".ENV",
+        "prod.env",
+        "tls/a.pem",
+        "id_rsa",
+        ".aws/x",
+        ".dev.vars",
+        "id_rsa.bak",
+        "a.key~",
+    ):
         assert is_secret(workspace / name), name
     for name in (".env.example", ".env/bin/python", "env.py", "id_rsa.pub", "certifi/cacert.pem"):
         assert not is_secret(workspace / name), name
@@ -44,7 +61,7 @@ def test_settings_hide_and_show_more(secrets, workspace, tmp_path):
     made = secrets(secrets=["vault/", f"/{tmp_path}/keys"], not_secrets=["tests/**/*.pem"])
     assert made.is_secret(workspace / "vault/a.txt")
     assert not made.is_secret(workspace / "tests/tls/a.pem")
-    assert tmp_path.resolve() / "keys" in made.home_paths
+    assert made.is_secret(tmp_path.resolve() / "keys/a")
 
 
 def test_values_are_redacted_and_ordinary_text_is_not(secrets):
@@ -67,10 +84,12 @@ def test_a_value_saved_later_is_redacted_unless_it_came_from_the_template(secret
     assert redact("fig-42-x change-me-1") == "[redacted:A_TOKEN] change-me-1"
 
 
-@given(st.lists(st.integers(0, 60), max_size=6))
+@given(st.lists(st.integers(0, 90), max_size=6))
 async def test_live_output_hides_a_secret_however_it_is_cut(cuts):
-    text, shown = f"a {KEY} T=plum7 sk-made", []
-    redaction = Redaction({Known(KEY, "K", anywhere=True), Known("plum7", "T", anywhere=False)})
+    text, shown = f"a {KEY} T=plum7 {GITHUB} sk-made", []
+    redaction = WorkspaceRedaction(
+        {KnownSecret(KEY, "K", anywhere=True), KnownSecret("plum7", "T", anywhere=False)}
+    )
 
     async def output(piece):
         shown.append(piece)
@@ -78,7 +97,7 @@ async def test_live_output_hides_a_secret_however_it_is_cut(cuts):
     async with redaction.stream(output) as show:
         for start, end in zip([0, *sorted(cuts)], [*sorted(cuts), None], strict=True):
             await show(text[start:end])
-    assert "".join(shown) == "a [redacted:K] T=[redacted:T] sk-made"
+    assert "".join(shown) == "a [redacted:K] T=[redacted:T] [redacted:token] sk-made"
 
 
 @pytest.mark.needs("bwrap")
@@ -130,3 +149,78 @@ def test_a_failed_edit_tells_nothing_of_a_file_whose_reading_asks(server, worksp
 
     assert "7000" in server.approved("Edit", edit, **options)["error"]
     assert "7000" not in server.post("Edit", edit, **options).text
+
+
+@pytest.mark.parametrize("pattern", ["{}/x/a.json", "~/x/*.json", "~/**/a.*", "../me/x/a.json"])
+def test_a_whole_path_is_hidden_however_it_is_written(secrets, put, tmp_path, monkeypatch, pattern):
+    monkeypatch.setenv("HOME", str(tmp_path / "me"))
+    hidden, plain = put("../me/x/a.json", "").resolve(), put("../me/x/b.txt", "").resolve()
+    made = secrets(secrets=[pattern.format(tmp_path / "me")])
+    assert made.is_secret(hidden) and hidden in made.places()
+    assert not made.is_secret(plain)
+
+
+def test_a_pattern_from_the_workspaces_top_hides_nothing_of_the_system(secrets, put):
+    inside = put("usr/bin/a", "")
+    made = secrets(secrets=["/lib", "/usr/bin"])
+    assert made.is_secret(inside)
+    assert not {Path("/lib").resolve(), Path("/usr/bin")} & set(made.places())
+
+
+@pytest.mark.needs("bwrap")
+def test_a_pattern_added_while_the_server_runs_holds_at_once(server, put, home):
+    put("wages.csv", "Ann,7000")
+    assert "7000" in server.call("Bash", {"command": "grep -r Ann ."})["stdout"]
+    (home / "config.toml").write_text('secrets.hide = ["*.csv"]')
+    assert server.post("Read", {"file_path": "wages.csv"}).status_code == 403
+    assert "7000" not in server.call("Bash", {"command": "grep -r Ann ."})["stdout"]
+
+
+def test_tokens_among_a_tools_settings_are_redacted_and_the_rest_is_not(secrets, put, workspace):
+    make_repository(workspace, {"a": ""})
+    git(workspace, "remote", "add", "origin", "https://ann:tangerine@git.test/a.git")
+    files = [
+        put("web/.npmrc", "registry=https://npm.test/\n//npm.test/:_authToken=quince-55\n"),
+        put(
+            ".mcp.json",
+            '{"env": {"DB_PASS": "medlar", "PORT": "5432"}, "Authorization": "Bearer sloe-77"}',
+        ),
+    ]
+    text = git(workspace, "remote", "-v") + "".join(path.read_text() for path in files)
+    shown = secrets().redact(text)
+    assert not [value for value in ("tangerine", "quince", "medlar", "sloe") if value in shown]
+    assert all(value in shown for value in ("git.test/a.git", "https://npm.test/", "5432"))
+
+
+@pytest.mark.needs("bwrap")
+def test_env_shows_no_secret_and_every_ordinary_variable(monkeypatch, request):
+    variables = {
+        "DB_PASS": "medlar",
+        "GITHUB_TOKEN_RO": "quince",
+        "DATABASE_URL": "postgres://app:tangerine@db/app",
+        "PIP_INDEX_URL": "https://ann:sloe-77@pip.test/simple",
+        "SORT_KEY": "created_at",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    shown = request.getfixturevalue("server").call("Bash", {"command": "env"})["stdout"]
+    assert not [value for value in ("tangerine", "quince", "medlar", "sloe") if value in shown]
+    assert "SORT_KEY=created_at" in shown and "PIP_INDEX_URL=" in shown
+
+
+@pytest.mark.needs("bwrap")
+def test_the_child_server_redacts_a_model_key_that_it_never_inherits(
+    endpoint, sayso, put, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-key-of-no-known-form")
+    put("notes", "mine is a-key-of-no-known-form")
+    endpoint.script(call("Bash", command="grep mine notes"), "Done.")
+    assert sayso("-p", "Look.").returncode == 0
+    sent = json.dumps(endpoint.requests[-1])
+    assert "mine is [redacted:OPENAI_API_KEY]" in sent and "no-known-form" not in sent
+
+
+def test_a_key_that_only_a_shell_profile_holds_is_redacted(secrets, put, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    put("../.bashrc", "export EDITOR=vi\nexport ACME_API_KEY='quince-55'\n")
+    assert secrets().redact("vi quince-55") == "vi [redacted:ACME_API_KEY]"

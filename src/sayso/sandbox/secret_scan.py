@@ -28,26 +28,31 @@ SETTLED_NANOSECONDS = 2 * 10**9  # a folder can change again within one tick of 
 
 @dataclass
 class Findings:
+    """What a scan found that the sandbox must hide or protect."""
+
     # For each secret: whether its place makes it one, so that it must not be moved.
     secrets: dict[Path, bool] = field(default_factory=dict)
     repositories: list[Repository] = field(default_factory=list)
 
 
-class Listing(NamedTuple):
+class ScannedFolder(NamedTuple):
+    """What one folder held when it was last read."""
+
     stamp: FileStamp | None
     folders: list[str]
     secrets: list[str]  # a folder's path ends with a slash
     has_git: bool
 
 
-class Survey:
+class SecretScan:
     """Reads again only the folders that changed, so that a warm look costs one stat a folder."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._root = workspace.root
         self._search_path = trusted_path(workspace.root)
         self._secrets = workspace.part(Secrets)
-        self._listings: dict[str, Listing] = {}
+        self._patterns = self._secrets.patterns  # those under which the listings were made
+        self._listings: dict[str, ScannedFolder] = {}
         self._repositories: dict[str, Repository] = {}
         self._record = workspace.state / "hidden.json"
         self._hidden: set[str] = set()  # the marks of what the last look hid, by any server
@@ -55,8 +60,10 @@ class Survey:
 
     def look(self) -> Findings:
         deadline = time.monotonic() + MAX_SECONDS
-        findings = Findings(dict.fromkeys(filter(os.path.exists, self._secrets.home_paths), True))
+        findings = Findings(dict.fromkeys(self._secrets.places(), True))
         with self._looking:
+            if self._patterns != self._secrets.patterns:
+                self._patterns, self._listings = self._secrets.patterns, {}
             self._hidden = set(read_document(self._record, FORMAT).get("hidden", ()))
             self._look_below(self._look_above(findings), findings, deadline)
             if (hidden := set(_marks(findings.secrets))) != self._hidden:
@@ -111,7 +118,7 @@ class Survey:
             self._repositories[folder] = found
         return self._repositories[folder]
 
-    def _list(self, folder: str) -> Listing | None:
+    def _list(self, folder: str) -> ScannedFolder | None:
         """None where there is no way in."""
         try:
             status = os.stat(f"{folder}/.")  # which fails where it cannot be entered
@@ -124,11 +131,11 @@ class Survey:
                 known = self._listings[folder] = self._read(folder, stamp if settled else None)
             return known
         except (FileNotFoundError, NotADirectoryError):
-            return Listing(None, [], [], has_git=False)
+            return ScannedFolder(None, [], [], has_git=False)
         except OSError:
             return None
 
-    def _read(self, folder: str, stamp: FileStamp | None) -> Listing:
+    def _read(self, folder: str, stamp: FileStamp | None) -> ScannedFolder:
         if len(os.fsencode(folder)) > MAX_PATH_BYTES:
             raise ToolError(f"Not run: the folders in {folder:.200} nest too deep to guard.")
         folders, secrets, has_git = [], [], False
@@ -141,7 +148,7 @@ class Survey:
                     secrets.append(path)
                 elif is_folder:
                     folders.append(entry.path)
-        return Listing(stamp, folders, secrets, has_git)
+        return ScannedFolder(stamp, folders, secrets, has_git)
 
 
 def _marks(paths: Iterable[Path]) -> Iterator[str]:
