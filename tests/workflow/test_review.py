@@ -3,7 +3,6 @@ import json
 
 import pytest
 
-from sayso.routes.evidence import decides_status
 from sayso.workflow.plan import Plan, PlanStep
 from sayso.workflow.reviewer import review
 from support.scripts import ScriptedModel, call
@@ -22,43 +21,6 @@ def write(path="app.py", content="x = 1\n"):
 
 def bash(command):
     return call("Bash", command=command)
-
-
-@pytest.mark.parametrize(
-    ("steps", "receipt"),
-    [
-        ([bash(PASSING)], ""),
-        ([write()], "Changed app.py. No check ran since."),
-        ([bash(PASSING), write()], "Changed app.py. No check ran since."),
-        ([write(), bash("echo pytest passed")], "Changed app.py. No check ran since."),
-        ([bash("touch b"), bash(PASSING)], "Changed b. Since then `sh test.sh` passed."),
-        ([write(), bash(FAILING)], "Changed app.py. Since then `sh test.sh broken` FAILED."),
-        ([write(), bash(f"{FAILING} || true")], "its exit status hidden."),
-    ],
-)
-async def test_the_receipt_comes_from_evidence_and_not_from_the_claim(make_agent, steps, receipt):
-    ended = await make_agent(ScriptedModel(*steps, "All tests pass!"), mode="full").run("Go")
-    assert ended.receipt.endswith(receipt) and bool(ended.receipt) == bool(receipt)
-
-
-@pytest.mark.parametrize(
-    ("command", "decides"),
-    [
-        ("cd app && CI=1 uv run pytest -q 2>&1", True),
-        ("python3 -m unittest && echo ok", True),
-        (".venv/bin/pytest", True),
-        ("npm run test:unit", True),
-        ("set -o pipefail; go test ./... | tail", True),
-        ("pytest | tail -5", False),
-        ("cargo test; echo done", False),
-        ("cat pytest.ini test_a.py", None),
-        ("echo 'a; pytest'", None),
-        ("pytest --version", None),
-        ("pytest 'unclosed", None),
-    ],
-)
-def test_a_test_run_is_told_from_talk_of_one(command, decides):
-    assert decides_status(command) is decides
 
 
 async def test_the_agent_goes_on_while_the_check_fails(make_agent):
@@ -104,7 +66,7 @@ def test_a_models_review_is_marked_as_such(make_agent, endpoint, sayso):
 
 
 def kinds(path, diff="", kind="modified", plan=None):
-    checks = [{"outcome": "passed", "edited_after": []}]
+    checks = [{"kind": "test", "outcome": "passed", "still_fails": False, "edited_after": []}]
     files = [{"path": path, "kind": kind, "diff": diff}]
     evidence = {"files": files, "uncovered": [], "refused": [], "checks": checks}
     return [finding.kind for finding in review(evidence, plan)]

@@ -6,6 +6,7 @@ from sayso.protocol import SaysoError
 from sayso.protocol.operations.changes import CheckRun, GatherEvidence, changed_paths
 
 NAMED_FILES = 4
+QUOTED_CHARACTERS = 500
 OUTCOMES = {"passed": "passed", "failed": "FAILED", "hidden": "ran, with its exit status hidden"}
 
 
@@ -24,7 +25,17 @@ async def receipt(turn: Turn, client: ToolClient) -> str:
 
 def describe(paths: list[str], checks: list[CheckRun]) -> str:
     more = f" and {len(paths) - NAMED_FILES:,} more" if len(paths) > NAMED_FILES else ""
-    since = "No check ran since."
-    if checks and not checks[-1]["edited_after"]:
-        since = f"Since then `{checks[-1]['command']:.60}` {OUTCOMES[checks[-1]['outcome']]}."
-    return " ".join(f"Changed {', '.join(paths[:NAMED_FILES])}{more}. {since}".split())
+    sentences = [f"Changed {', '.join(paths[:NAMED_FILES])}{more}."]
+    fresh = [check for check in checks if not check["edited_after"]]
+    last_of_kind = {check["kind"]: check for check in fresh}
+    shown = [check for check in fresh if check is last_of_kind[check["kind"]]]
+    outcomes = [f"{_quoted(check)} {OUTCOMES[check['outcome']]}" for check in shown]
+    sentences.append(f"Since then {', and '.join(outcomes)}." if shown else "No check ran since.")
+    if failing := [check for check in checks if check["still_fails"] and check not in shown]:
+        sentences.append(f"Earlier, {_quoted(failing[-1])} FAILED, and it has not passed since.")
+    return " ".join(" ".join(sentences).split())
+
+
+def _quoted(check: CheckRun) -> str:
+    command = check["command"].replace("\\\n", " ")
+    return f"`{command[:QUOTED_CHARACTERS]}{'…' if len(command) > QUOTED_CHARACTERS else ''}`"

@@ -1,12 +1,20 @@
 """What really happened, from the checkpoints and the audit log. The model's claims play no part."""
 
+import os
 import re
-import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from pathlib import Path
 
+from sayso.filesystem.ignores import IgnoresByFolder, ignores_above
 from sayso.gate.gate import Gate
-from sayso.protocol import Caller
+from sayso.policy.bash.checks import Check, checks_in, gives_status
+from sayso.policy.bash.script import Script, read_script
+from sayso.policy.bash.targets import paths_of, targets_of
+from sayso.protocol import Caller, Json
 from sayso.protocol.operations.changes import (
+    ChangedPath,
     CheckOutcome,
     CheckRun,
     Evidence,
@@ -17,89 +25,160 @@ from sayso.protocol.operations.changes import (
 from sayso.protocol.operations.oversight import RAN, AuditRecord
 from sayso.undo.operations import list_changes
 
-LAUNCHERS = (
-    r"(?:\w+=\S* |env |time |timeout \S+ |npx |bundle exec |(?:uv|poetry|pdm|hatch) run (?:-\S+ )*"
-    r"|(?:\S*/)?(?:python[\d.]*|node|bash|sh) (?:-\w )*)*"
-)
-RUNNERS = (
-    r"pytest|unittest|doctest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|--test"
-    r"|(?:npm|pnpm|yarn|bun|deno)(?: run)? (?:test|check)\S*"
-    r"|(?:cargo|go|dotnet|swift|mix|mvnw?|gradlew?|make|just|rake|manage\.py)"
-    r"(?: -\S+)* (?:test|tests|check|verify)"
-    r"|(?:test_\w+|\w+_test|tests?|run_?tests)\.(?:py|sh|js)"
-)
-TEST_RUN = re.compile(rf"{LAUNCHERS}(?:\S*/)?(?:{RUNNERS})(?: |$)")
-NOT_A_RUN = {"--version", "--help", "-h", "--collect-only", "--co"}
-SEPARATORS = {"&&", "||", ";", "|", "|&", "&", "(", ")"}
 REFUSED = ("deny", "declined")
+BY_PRODUCT = re.compile(
+    r"(^|/)(__pycache__|\.\w+_cache|\.cache|\.hypothesis|\.tox|\.nox|\.venv|node_modules|htmlcov"
+    r"|[^/]+\.egg-info|\.nyc_output|\.gradle)/|(^|/)\.(coverage|eslintcache)$|\.(pyc|tsbuildinfo)$"
+    r"|(^|/)\.git/(?!hooks/.|config$)"
+)
+LOG_ENDINGS = (".log", ".txt", ".out")  # `pytest | tee run.log` edits nothing that was tested
+BROKEN_PIPE = 141  # `pytest | head` says nothing of the tests
+NEVER_STARTED = (126, 127)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One check that a command ran."""
+
+    text: str
+    check: Check | None  # None for the user's own command, which covers everything
+    outcome: CheckOutcome
+    status: int | None
+    until: datetime  # it saw the changes up to this moment,
+    written_later: frozenset[Path] = frozenset()  # but for those that its own line went on to make
+
+    def settles(self, earlier: "_Run") -> bool:
+        """Whether this run's outcome takes the place of an earlier one's."""
+        if self.outcome == "hidden":
+            return False
+        if self.text == earlier.text and not (self.check and earlier.check):
+            return True
+        if earlier.status in NEVER_STARTED or not self.check:
+            return self.outcome == "passed"
+        return bool(earlier.check and self.check.covers(earlier.check))
 
 
 def gather_evidence(request: GatherEvidence, gate: Gate, caller: Caller) -> Evidence:
-    conversation, turn = request.conversation, request.turn
+    conversation, turn, root = request.conversation, request.turn, gate.workspace.root
     changes = list_changes(ListChanges(conversation, turn, request.diffs), gate.workspace, caller)
     evidence: Evidence = {**changes, "refused": [], "checks": []}
-    changed = changes["files"] + changes["uncovered"]
-    if turn and not changed:  # a receipt needs nothing more of a turn that changed nothing
-        return evidence
-    for entry in gate.audit.entries(turn or conversation):
-        if entry["conversation"] != conversation or turn not in ("", entry["turn"]):
-            continue
-        if entry["decision"] in REFUSED:
-            evidence["refused"].append(_refused_call(entry))
-        elif command := _command_run(entry, gate):
-            if not (outcome := _outcome(command, entry, request.check_commands)):
-                continue
-            took = timedelta(milliseconds=entry["duration_ms"] + 1)  # both are rounded
-            ended = datetime.fromisoformat(entry["time"]) + took
-            later = [row["path"] for row in changed if datetime.fromisoformat(row["at"]) > ended]
-            evidence["checks"].append(
-                CheckRun(command=command, outcome=outcome, edited_after=later)
+    if turn and not (changes["files"] or changes["uncovered"]):
+        return evidence  # a receipt needs nothing more of a turn that changed nothing
+    entries = [
+        entry
+        for entry in gate.audit.entries(turn or conversation)
+        if entry["conversation"] == conversation and turn in ("", entry["turn"])
+    ]
+    evidence["refused"] = [_refused(entry) for entry in entries if entry["decision"] in REFUSED]
+    history = _History(gate, request.check_commands)
+    for entry in entries:
+        if entry["decision"] in RAN:
+            history.add(entry)
+    evidence["files"] = list(filter(history.is_work, changes["files"]))
+    evidence["uncovered"] = list(filter(history.is_work, changes["uncovered"]))
+    for place, run in enumerate(history.runs, 1):
+        is_settled = any(later.settles(run) for later in history.runs[place:])
+        edited_after = [
+            row["path"]
+            for row in evidence["files"] + evidence["uncovered"]
+            if datetime.fromisoformat(row["at"]) > run.until
+            or root / row["path"] in run.written_later
+        ]
+        evidence["checks"].append(
+            CheckRun(
+                command=run.text,
+                kind=run.check.kind if run.check else "test",
+                outcome=run.outcome,
+                still_fails=run.outcome == "failed" and not is_settled,
+                edited_after=edited_after,
             )
+        )
     return evidence
 
 
-def _refused_call(entry: AuditRecord) -> RefusedCall:
+def _refused(entry: AuditRecord) -> RefusedCall:
     return RefusedCall(
         tool=entry["tool"], args=entry["args"], decision=entry["decision"], rule=entry["rule"]
     )
 
 
-def _command_run(entry: AuditRecord, gate: Gate) -> str:
-    """The command that this call ran to its end. Empty for any other call."""
-    tool, arguments = gate.tools.get(entry["tool"]), entry["args"]
-    if not (tool and tool.command and entry["decision"] in RAN) or arguments.get(tool.background):
-        return ""
-    return str(arguments[tool.command])
+class _History:
+    """Reads the calls that ran, in order, for their checks and the files that they named."""
+
+    def __init__(self, gate: Gate, check_commands: tuple[str, ...]) -> None:
+        self._gate, self._check_commands = gate, check_commands
+        self._root = root = gate.workspace.root
+        self._ignores = IgnoresByFolder(root, lambda: ignores_above(root, root))
+        self._named: set[Path] = set()
+        self._background: dict[str, tuple[str, datetime]] = {}  # by job: its command and start
+        self.runs: list[_Run] = []
+
+    def add(self, entry: AuditRecord) -> None:
+        tool, arguments, result = (
+            self._gate.tools.get(entry["tool"]),
+            entry["args"],
+            entry["result"],
+        )
+        if not tool:
+            return
+        took = timedelta(milliseconds=entry["duration_ms"] + 1)  # both are rounded
+        ended = datetime.fromisoformat(entry["time"]) + took
+        if tool.kind == "edit":
+            self._named.add(self._gate.workspace.resolve(str(arguments.get(tool.path))))
+        elif tool.command and result.get("running"):
+            self._background[result["id"]] = str(arguments[tool.command]), ended
+        elif tool.command and "stdout" in result:
+            self._add_command(str(arguments[tool.command]), result, ended)
+        elif tool.kind == "job" and "exit_code" in result:
+            job = self._background.pop(str(arguments.get("id")), None)
+            if job and not arguments.get("stop"):
+                self._add_command(job[0], result, job[1])
+
+    def is_work(self, row: ChangedPath) -> bool:
+        """Whether a change is worth naming: caches, build output and git's own state are not."""
+        path = self._root / row["path"]
+        if BY_PRODUCT.search(row["path"]):
+            return path in self._named and not row["path"].endswith("/")
+        if path in self._named or row["kind"] == "deleted" or not path.is_relative_to(self._root):
+            return True
+        return not self._ignores.cover(str(path), is_folder=row["path"].endswith("/"))
+
+    def _add_command(self, command: str, result: Json, until: datetime) -> None:
+        script, status = read_script(command, str(self._root)), result.get("exit_code")
+        self._named.update(_written(script, after=-1))
+        if command in self._check_commands:
+            self.runs.append(
+                _Run(command, None, "failed" if status != 0 else "passed", status, until)
+            )
+            return
+        for check, own_status in self._statuses(script, result):
+            outcome: CheckOutcome = "passed" if own_status == 0 else "failed"
+            if own_status == BROKEN_PIPE or (own_status is None and status == 0):
+                outcome = "hidden"
+            text = check.command.source.text
+            places = [
+                each.source.program_at for each in script.commands if each.source.text == text
+            ]
+            later = _written(script, after=places[-1]) if places else ()
+            code = frozenset(path for path in later if path.suffix not in LOG_ENDINGS)
+            self.runs.append(_Run(text, check, outcome, own_status, until, code))
+
+    def _statuses(self, script: Script, result: Json) -> Iterator[tuple[Check, int | None]]:
+        """Each check that ran, with its own exit status where that is known."""
+        if "checks" not in result:
+            for check in checks_in(script):
+                is_last = gives_status(script, check) and check.command is script.commands[-1]
+                yield check, result.get("exit_code") if is_last else None
+            return
+        for noted in result["checks"]:
+            folder = os.path.normpath(self._root / noted.get("in", "."))
+            for check in checks_in(read_script(noted["command"], folder))[-1:]:
+                yield check, noted.get("exit_code")
 
 
-def _outcome(
-    command: str, entry: AuditRecord, check_commands: tuple[str, ...]
-) -> CheckOutcome | None:
-    """None if the command is no check."""
-    decides = command in check_commands or decides_status(command)
-    if decides is None:
-        return None
-    if entry["result"].get("exit_code") != 0:
-        return "failed"
-    return "passed" if decides else "hidden"
-
-
-def decides_status(command: str) -> bool | None:
-    """Whether a failing test would fail this line: not in `pytest | tail`. None if it runs none."""
-    lexer = shlex.shlex(command.strip().replace("\n", " ; "), posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    words: list[str] = []
-    decides = None
-    try:
-        for word in [*lexer, "&&"]:
-            if word not in SEPARATORS:
-                words.append(word)
-                continue
-            if TEST_RUN.match(" ".join(words[:20])[:400]) and not NOT_A_RUN.intersection(words):
-                decides = True
-            if decides and word not in ("&&", ")"):
-                decides = word == "|" and "pipefail" in command
-            words = []
-    except ValueError:
-        return None
-    return decides
+def _written(script: Script, after: int) -> Iterator[Path]:
+    """The files that a line is known to write, past one place in it."""
+    later = [command for command in script.commands if command.source.program_at > after]
+    targets = [target for command in later for target in targets_of(command)]
+    targets += [target for target in script.redirects if later and target.redirect_at > after]
+    return (real for target in targets if target.writes for _, real in paths_of(target))

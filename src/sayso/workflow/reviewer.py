@@ -111,9 +111,12 @@ def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
 
 
 def _untested(paths: list[str], checks: list[CheckRun]) -> Iterator[Finding]:
-    passes = [check for check in checks if check["outcome"] == "passed"]
-    if checks and checks[-1]["outcome"] == "failed":
-        yield Finding("failed_check", f"The last check failed: {checks[-1]['command']:.120}")
+    for check in checks:
+        if check["still_fails"]:
+            yield Finding(
+                "failed_check", f"It failed, and has not passed since: {check['command']}"
+            )
+    passes = [check for check in checks if (check["kind"], check["outcome"]) == ("test", "passed")]
     why = (
         "Edited after the last passing test run." if passes else "No passing test run is on record."
     )

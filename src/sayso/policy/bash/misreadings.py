@@ -23,12 +23,21 @@ ONE_LINE = re.compile(r"\w*(command|redirect|redirected_statement|assignments?|e
 HOLDS_TEXT = ("string", "expansion", "heredoc_body", "heredoc_redirect")
 HIDDEN = "it has a command substitution in a place that cannot be checked"
 ODD = "bash may split its words in another way than they appear"
+LONE_DASH = r" - (?=<<|\d[<>])"  # the parser drops the dash of `python - <<EOF`
 
 
 def respelled(line: str) -> str:
     """Two common forms that the parser trips on, in a spelling that means the same to bash."""
     line = re.sub(r"""( <<-? ?(['"]?)\w+\2)( 2>&1)(?= )""", r"\3\1", line)  # before a pipe
-    return re.sub(r" - (?=<<|\d[<>])", r" \\- ", line)  # it drops the dash of `python - <<EOF`
+    return re.sub(LONE_DASH, r" \\- ", line)
+
+
+def offset_as_written(line: bytes, offset: int) -> int:
+    """Where a byte of the respelled line stands in the line itself."""
+    for dash in re.finditer(LONE_DASH.encode(), line):
+        if dash.start() < offset:
+            offset -= 1
+    return offset
 
 
 def misreading(node: "Node", source: bytes) -> str:

@@ -26,6 +26,14 @@ KEYWORDS = ("{", "}", "!", "if", "then", "elif", "else", "while", "until", "for"
 
 
 @dataclass(frozen=True)
+class Source:
+    """A command as the line spells it, without its redirects."""
+
+    text: str = ""
+    program_at: int = 0  # in bytes of the respelled line
+
+
+@dataclass(frozen=True)
 class SimpleCommand:
     """One program with its arguments, wherever in the line it stands."""
 
@@ -35,6 +43,7 @@ class SimpleCommand:
     outer: "SimpleCommand | None" = None  # the wrapper that runs it
     only_wraps: bool = False
     depth: int = 0  # how many wrappers are around it
+    source: Source = Source()  # within a wrapper, that of the wrapper
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class FileTarget:
     folder: str | None
     writes: bool
     follows_link: bool = True
+    redirect_at: int = 0  # in bytes of the respelled line
 
     @property
     def path(self) -> str | None:
@@ -91,6 +101,7 @@ class _Reader:
         self.script, self.folder, self.outer = script, folder, outer
         self.source = respelled(line).encode(errors="surrogatepass")
         self._late_words: dict[int, Words] = {}  # by node: the `b` of `a > file b`
+        self._written = outer.source if outer else Source()  # of the command being read
 
     def read(self) -> None:
         from tree_sitter import Parser
@@ -112,6 +123,9 @@ class _Reader:
             self._keep_late_words(node)
         for child in node.children:
             self._visit(child)
+        if node.type.endswith("command") and not self.outer:
+            program = node.child_by_field_name("name") or node
+            self._written = Source(text_of(node), program.start_byte)
         match node.type:
             case "command":
                 parts = [child for child in node.children if not child.type.endswith("_redirect")]
@@ -153,7 +167,8 @@ class _Reader:
         for name in words_from(node.children_by_field_name("destination"))[:1]:
             is_descriptor = operator[1:] == "&-" or (operator[1:] == "&" and name.isdigit())
             if not is_descriptor and not re.fullmatch(r"/dev/(null|std(out|err)|fd/[12])", name):
-                self.script.redirects.append(FileTarget(name, self.folder, writes=">" in operator))
+                target = FileTarget(name, self.folder, ">" in operator, redirect_at=node.start_byte)
+                self.script.redirects.append(target)
 
     def _set(self, assignment: str) -> None:
         if not HARMLESS_VARIABLE.match(assignment):
@@ -181,7 +196,7 @@ class _Reader:
         wrapped = unwrap(words)
         self._doubt(wrapped.doubt)
         only_wraps = wrapped.is_plain and not risky
-        command = SimpleCommand(words, self.folder, risky, outer, only_wraps, depth)
+        command = SimpleCommand(words, self.folder, risky, outer, only_wraps, depth, self._written)
         self.script.commands.append(command)
         for inner in wrapped.commands:
             # `find` does work of its own, so what its -exec runs stands alone.

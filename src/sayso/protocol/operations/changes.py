@@ -7,7 +7,8 @@ from sayso.protocol import Json
 from sayso.protocol.operations.base import Operation
 
 ChangeKind = Literal["created", "deleted", "modified", "mode"]
-CheckOutcome = Literal["passed", "failed", "hidden"]  # hidden: as by `pytest | tail`
+CheckKind = Literal["test", "lint"]  # type checks and builds count as lint
+CheckOutcome = Literal["passed", "failed", "hidden"]  # hidden: as by `sh -c 'pytest | tail'`
 
 
 class ChangedPath(TypedDict):
@@ -75,8 +76,12 @@ class ListChanges(Operation[Changes]):
 
 
 class CheckRun(TypedDict):
+    """One run of a test runner, a linter or the user's check command."""
+
     command: str
+    kind: CheckKind
     outcome: CheckOutcome
+    still_fails: bool  # it failed, and no later run has tried all that it did
     edited_after: list[str]  # the files that changed once it had ended
 
 

@@ -11,6 +11,7 @@ from subprocess import DEVNULL
 from typing import Literal
 
 from sayso.toolbox.shell.spool import Spool
+from sayso.toolbox.shell.statuses import CheckStatuses
 
 Stream = Literal["stdout", "stderr"]
 
@@ -24,14 +25,15 @@ class Job(asyncio.SubprocessProtocol):
     _transport: asyncio.SubprocessTransport
     pid: int
 
-    def __init__(self, command: str, spool_folder: Path, mark: str) -> None:
-        self.command = command
+    def __init__(self, command: str, spool_folder: Path, mark: str, checks: CheckStatuses) -> None:
+        self.command, self.checks = command, checks
         self.explain: Callable[[str], str] = lambda output: ""  # what to say of the sandbox
         self.output: dict[Stream, Spool] = {s: Spool(spool_folder) for s in ("stdout", "stderr")}
         self.read_to: dict[Stream, int] = dict.fromkeys(self.output, 0)
         self.urls: dict[str, str] = {}  # where this machine reaches each of its ports
         self.exit_code: int | None = None
         self.while_running = ExitStack()
+        self.while_running.callback(checks.close)
         self._mark = (mark, token_hex(8))
         self._ended, self._drained = asyncio.Event(), asyncio.Event()
 
@@ -40,6 +42,7 @@ class Job(asyncio.SubprocessProtocol):
             lambda: self,
             *program,
             stdin=DEVNULL,
+            pass_fds=self.checks.descriptors,
             cwd=folder,
             env=variables | dict([self._mark]),
             start_new_session=True,  # with no terminal, nothing can ask for a password

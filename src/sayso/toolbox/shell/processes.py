@@ -10,6 +10,7 @@ from secrets import token_hex
 from sayso.sandbox.sandbox import Sandbox
 from sayso.storage import private_folder
 from sayso.toolbox.shell.job import Job
+from sayso.toolbox.shell.statuses import CheckStatuses
 from sayso.workspace.call import SandboxLevel, ToolError
 from sayso.workspace.environment import shell_environment
 from sayso.workspace.workspace import Workspace
@@ -35,8 +36,9 @@ class Processes:
     async def start(self, command: str, sandbox_level: SandboxLevel, background: bool) -> Job:
         if background and len(self._running()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} commands are running already. Stop one with Jobs.")
-        root = self._workspace.root
-        job = Job(command, private_folder(self._workspace.state), self._mark)
+        root, state = self._workspace.root, private_folder(self._workspace.state)
+        checks = CheckStatuses(command, root, state)
+        job = Job(command, state, self._mark, checks)
         try:
             wrapper: list[str] = []
             variables, job.explain = shell_environment(root), self._sandbox.absence
@@ -48,7 +50,7 @@ class Processes:
             if sandbox_level == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
                 self._start_sweeper()
             # Without the wait, `server &` would count as ended at once.
-            script = f"trap wait EXIT; {command}" if background else command
+            script = f"trap wait EXIT; {checks.script}" if background else checks.script
             await job.start([*wrapper, *PARENT, "bash", "-c", "--", script], variables, root)
         except BaseException:
             job.while_running.close()

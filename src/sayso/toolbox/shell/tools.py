@@ -123,7 +123,7 @@ def _news(job: Job) -> Json:
         result[name], was_cut = spool.ends(job.read_to[name])
         job.read_to[name] = spool.size
         cut += [name] if was_cut else []
-    result |= _state(job)
+    result |= _state(job) | job.checks.fields()
     if cut:
         result["cut"] = f"For the middle of {' and '.join(cut)}, call Jobs with id and offset."
     # The status of `pip install x 2>&1 | tail` hides the failure.
