@@ -16,7 +16,7 @@ from sayso.http.identity import NO_TOKEN, Address, holds_token, identity, lastin
 from sayso.protocol import Refusal, SaysoError
 from sayso.routes.calls import CallResponse, attempt_of, audit_unread_call, caller_of
 from sayso.routes.lifetime import lifespan, serve_as_child, without_model_keys
-from sayso.routes.openapi import describe
+from sayso.routes.openapi import describe, docs_page
 from sayso.routes.operations import perform
 from sayso.settings import Settings, load_settings
 from sayso.tools import TOOL_REGISTRY
@@ -33,11 +33,12 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
     address = Address(url, token) if url else None
     app: FastAPI = FastAPIOffline(
         title="sayso tools",
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_parameters={"tryItOutEnabled": True},
         lifespan=lambda _: lifespan(workspace, address),
     )
     app.openapi = partial(describe, gate.tools)  # type: ignore[method-assign]
+    app.add_route("/docs", docs_page)
     app.add_middleware(RequestGuard, settings.allowed_hosts, partial(audit_unread_call, gate))
 
     def has_token(request: Request) -> bool:

@@ -35,6 +35,19 @@ def execute(page, entry):
     return answer.value
 
 
+@pytest.mark.slow
+@pytest.mark.needs("chromium")
+def test_a_long_number_keeps_its_digits_and_the_page_fits_a_phone(page):
+    page.set_viewport_size({"width": 320, "height": 640})
+    entry = page.locator("#operations-tools-ltr_evaluate")
+    press(entry.locator(".opblock-summary-control"))
+    expect(entry.locator("textarea")).to_have_value(re.compile("{"), timeout=30_000)
+    entry.locator("textarea").fill('{"expr": "9007199254740993 + 0"}')
+    execute(page, entry)
+    expect(entry.locator(".live-responses-table")).to_contain_text('"value":9007199254740993')
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
 @pytest.mark.needs("chromium")
 def test_every_example_runs_from_the_page_in_an_empty_workspace(page):
     press(page.locator("button.authorize"))
@@ -61,7 +74,7 @@ def test_every_example_runs_from_the_page_in_an_empty_workspace(page):
         assert response.status == 200, (name, response.text())
         results[name] = response.json()["result"]
         if name == "get_nanotime":
-            entry.get_by_text(str(results[name]["nanotime"])).wait_for()
+            entry.get_by_text(str(results[name]["nanotime"]), exact=True).wait_for()
         if name == "day_of_week_from_nanotime":
             assert int(json.loads(response.request.post_data)["nanotime"]) == 1234567890123456789
         press(entry.locator(".opblock-summary-control"))

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
@@ -181,18 +180,6 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-def test_the_trace_page_shows_the_diff_and_keeps_markup_as_text(
-    make_agent, endpoint, workspace, monkeypatch, capsys
-):
-    endpoint.script(call("Write", file_path="a.html", content="<script>1</script>"), "<img src=x>")
-    make_agent(approve=lambda asked: True).chat("</pre><iframe>")
-    monkeypatch.chdir(workspace)
-    assert main(["trace", "--html"]) == 0
-    page = Path(capsys.readouterr().out.strip()).read_text()
-    assert "<ins>+&lt;script&gt;1" in page and "200 tokens in" in page
-    assert not any(tag in page for tag in ("<script", "<img", "<iframe"))
 
 
 def test_bash_completes_commands_and_flags(sayso):

@@ -1,6 +1,10 @@
-"""The OpenAPI document behind /docs: one entry a tool, each with an example that runs."""
+"""/docs, and its OpenAPI document: one entry a tool, each with an example that runs."""
 
 from collections.abc import Mapping
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
 
 from sayso.protocol import MODES, NDJSON, TICKET_HEADER, Json
 from sayso.workspace.tool import Tool
@@ -11,10 +15,7 @@ Open a tool and press **Execute**. Its example is filled in.
 
 A tool with a padlock needs the token that `sayso token` prints: paste it under **Authorize**.
 A call that needs approval answers 428 with a preview and a `ticket`. To approve it, paste the
-ticket into **Sayso-Ticket** and press **Execute** again.
-
-This page rounds integers of over 15 digits when it shows an answer. Copy `nanotime_text`
-instead of `nanotime`; a tool takes either.
+ticket into **Sayso-Ticket** and press **Execute** again. A ticket works once.
 """
 REFUSALS = {
     "400": "Bad arguments, or a body that is not a JSON object.",
@@ -38,6 +39,10 @@ HEADERS = [
         "schema": TEXT | {"enum": list(MODES)},
     },
 ]
+
+
+async def docs_page(request: Request) -> Response:
+    return FileResponse(Path(__file__).with_name("docs.html"))
 
 
 def describe(registry: Mapping[str, Tool]) -> Json:

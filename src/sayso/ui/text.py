@@ -30,8 +30,7 @@ def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
         error = one_line(str(fields.get("error")), 200)
         return f"{result.status.replace('_', ' ')}: {error}"
     if isinstance(diff := fields.get("diff"), str):
-        marks = Counter(line[:1] for line in diff.split("\n")[2:])
-        return f"+{marks['+']} -{marks['-']}"
+        return count_changes(diff)
     if "exit_code" in fields:
         return f"exit {fields['exit_code']}"
     if isinstance(fields.get("content"), str):
@@ -41,6 +40,11 @@ def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
             return f"{name}: {len(value)}"
     unshown = {k: v for k, v in fields.items() if k not in shown and not k.endswith("_text")}
     return one_line(_pairs(unshown))
+
+
+def count_changes(diff: str) -> str:
+    marks = Counter(line[:1] for line in diff.split("\n")[2:])
+    return f"+{marks['+']} -{marks['-']}"
 
 
 def describe_usage(usage: Usage) -> str:

@@ -5,10 +5,12 @@ from datetime import datetime
 
 from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import Log, find_log, recent_logs
-from sayso.events import ApprovalAnswered, ApprovalAsked, AssistantMessage, UserMessage
+from sayso.events import AssistantMessage, UserMessage
 from sayso.protocol import Json, UsageError
 from sayso.ui.context import Context
+from sayso.ui.playback import play_back
 from sayso.ui.text import counted, one_line
+from sayso.ui.trace.timeline import read_timeline
 
 PICKER_ROWS = 20
 
@@ -46,17 +48,7 @@ async def clear(context: Context, arguments: Namespace) -> int:
 
 
 async def replay(context: Context, arguments: Namespace) -> int:
-    frontend = context.frontend
-    for event in find_log(context.settings, arguments.id).events():
-        match event:
-            case UserMessage(label=""):
-                frontend.say(f"> {event.text}")
-            case ApprovalAsked():
-                frontend.say_diff(event.approval.preview)
-            case ApprovalAnswered():
-                frontend.say(f"Answered: {event.answer.choice} {event.answer.message}".strip())
-            case _:
-                frontend.show(event)
+    play_back(read_timeline(find_log(context.settings, arguments.id)), context.frontend)
     return 0
 
 

@@ -1,66 +1,44 @@
 """`sayso trace`: a conversation as a timeline of prompts, model calls and tool calls."""
 
 import json
+import re
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 
-from sayso.conversation.log import Log, find_log
-from sayso.events import (
-    ApprovalAnswered,
-    ApprovalAsked,
-    AssistantMessage,
-    CallStarted,
-    ToolResult,
-    Usage,
-)
-from sayso.protocol import Json
+from sayso.conversation.log import find_log, recent_logs
+from sayso.protocol import SaysoError
 from sayso.storage import write_private
 from sayso.ui.context import Context
-from sayso.ui.trace_page import trace_page
+from sayso.ui.trace.as_json import timeline_json
+from sayso.ui.trace.evidence import add_evidence
+from sayso.ui.trace.page import TracePage
+from sayso.ui.trace.timeline import read_timeline
 
 
 async def trace(context: Context, arguments: Namespace) -> int:
-    log = find_log(context.settings, arguments.id)
-    traced = trace_of(log)
-    if arguments.html is None:
-        context.frontend.say(json.dumps(traced, indent=2, default=vars))
-    elif arguments.html == "-":
-        context.frontend.say(trace_page(traced))
+    wanted, target = arguments.id, arguments.html
+    if target and not wanted and _is_id(context, target):  # as in `trace --html ID`
+        wanted, target = target, ""
+    log = find_log(context.settings, wanted)
+    timeline = read_timeline(log)
+    try:
+        await add_evidence(timeline, context)
+    except SaysoError as error:
+        context.frontend.note(f"The deciding rules and commands' changes are left out. {error}")
+    if target is None:
+        context.frontend.say(json.dumps(timeline_json(timeline), indent=2, default=vars))
+    elif target == "-":
+        context.frontend.say(TracePage(timeline).draw())
     else:
         # The page holds the user's code, so by default it lies beside the log, as private as that.
-        path = (
-            Path(arguments.html).expanduser() if arguments.html else log.path.with_suffix(".html")
-        )
-        write_private(path, trace_page(traced).encode())
+        path = Path(target).expanduser() if target else log.path.with_suffix(".html")
+        write_private(path, TracePage(timeline).draw().encode())
         context.frontend.say(str(path))
     return 0
 
 
-def trace_of(log: Log) -> Json:
-    timeline = list(_timeline(log))
-    spent = (entry["usage"] for entry in timeline if entry["type"] in ("model_call", "spent"))
-    return {"session_id": log.id, "usage": sum(spent, Usage()), "timeline": timeline}
-
-
-def _timeline(log: Log) -> Iterator[Json]:
-    calls: dict[str, Json] = {}  # each is filled in as its later events come
-    for at, event in log.timed_events():
-        match event:
-            case AssistantMessage():
-                kind = "model_call" if event.model else "reply"
-                fields = {name: value for name, value in vars(event).items() if name != "private"}
-                yield fields | {"type": kind, "at": at}
-            case CallStarted():
-                calls[event.call.id] = {"type": "tool_call", "at": at} | vars(event.call)
-                yield calls[event.call.id]
-            case ApprovalAsked():
-                asked = {name: v for name, v in vars(event.approval).items() if name != "ticket"}
-                calls.get(event.call.id, {})["approval"] = asked
-            case ApprovalAnswered():
-                calls.get(event.call_id, {})["answer"] = event.answer
-            case ToolResult():
-                outcome = {"status": event.status, "duration_ms": event.duration_ms}
-                calls.pop(event.call_id, {}).update(outcome, result=event.result)
-            case _:
-                yield vars(event) | {"at": at}
+def _is_id(context: Context, word: str) -> bool:
+    """A whole id counts even if it is unknown, so that a mistyped one makes no file."""
+    word = word.strip().lower()
+    is_known = any(log.id.startswith(word) for log in recent_logs(context.settings))
+    return is_known or bool(re.fullmatch(r"[0-9a-f]{12}", word))

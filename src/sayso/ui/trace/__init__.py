@@ -1,0 +1,1 @@
+"""A conversation after the fact: as a timeline, as JSON and as a page."""

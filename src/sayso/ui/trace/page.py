@@ -1,0 +1,246 @@
+"""Draws a timeline as one HTML page, which loads nothing and runs no script."""
+
+import html
+import json
+from collections import defaultdict
+from datetime import datetime
+from importlib.resources import files
+
+from sayso.events import AssistantMessage, Prefix, Spent, TurnEnded, UserMessage
+from sayso.protocol.text import printable
+from sayso.ui.text import counted, describe_call, describe_usage, one_line
+from sayso.ui.trace import facts
+from sayso.ui.trace.timeline import TimedEvent, Timeline, TracedCall, first_prompt
+
+HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+"""
+TIME_LABELS = {"model": "Model", "tools": "Tools", "approval": "Waiting for approval"}
+SHOWN_ERROR_LINES, OPEN_DIFF_LINES, SUMMARY_ROWS, SLOWEST_CALLS = 6, 24, 12, 3
+
+
+class Html(str):
+    """Markup. Any other string is escaped when it goes into an element."""
+
+
+def element(name: str, *children: str, **attributes: str) -> Html:
+    """`name` is a tag with its classes, such as "span.badge.bad"."""
+    tag, *classes = name.split(".")
+    named = attributes | ({"class": " ".join(classes)} if classes else {})
+    opening = "".join(f' {key}="{html.escape(value)}"' for key, value in named.items())
+    inside = "".join(c if isinstance(c, Html) else html.escape(printable(c)) for c in children)
+    return Html(f"<{tag}{opening}>{inside}</{tag}>")
+
+
+class TracePage:
+    """The summary, then each turn. Calls are numbered, so that the summary can link to them."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._calls = timeline.calls()
+        self._numbers = {traced: number for number, traced in enumerate(self._calls, 1)}
+        self._turns = facts.turns_of(timeline)
+        self._turn_start, self._turn_seconds = 0.0, 1.0  # the scale of the bars
+
+    def draw(self) -> str:
+        title = one_line(first_prompt(self._timeline), 120) or "An empty conversation"
+        style = files(__package__).joinpath("page.css").read_text()
+        parts = [
+            element("title", f"sayso: {title}"),
+            element("style", Html(style)),
+            element("header", element("h1", title), element("p.dim", self._totals())),
+            element("div.summary", self._failures(), self._changes(), self._time()),
+            *(self._turn(number, turn) for number, turn in enumerate(self._turns, 1)),
+        ]
+        return HEAD + "\n".join(parts) + "</html>"
+
+    def _totals(self) -> str:
+        parts = [f"sayso conversation {self._timeline.id}"]
+        if entries := self._timeline.entries:
+            parts.append(f"{datetime.fromtimestamp(entries[0].at):%Y-%m-%d %H:%M}")
+        parts += [counted(len(self._turns), "turn"), counted(len(self._calls), "tool call")]
+        return " · ".join([*parts, describe_usage(self._timeline.usage)])
+
+    def _link(self, traced: TracedCall, text: str = "") -> Html:
+        number = self._numbers[traced]
+        return element("a", f"#{number} {text}".strip(), href=f"#call-{number}")
+
+    def _failures(self) -> Html:
+        rows = [
+            element("li", _badge(problem), " ", element("a", f"Turn {n}", href=f"#end-{n}"))
+            for n, turn in enumerate(self._turns, 1)
+            if (problem := _turn_problem(turn))
+        ]
+        rows += [
+            element("li", _badge(problem), " ", self._link(traced, describe_call(traced.call, 50)))
+            for traced in self._calls
+            if (problem := facts.failure(traced))
+        ]
+        return _card("Failed", rows, "Nothing failed.")
+
+    def _changes(self) -> Html:
+        links: dict[str, list[str]] = defaultdict(list)
+        for traced in self._calls:
+            for change in facts.file_changes(traced):
+                links[change.path] += [" ", self._link(traced)]
+        rows = [element("li", element("code", path), *links[path]) for path in sorted(links)]
+        return _card("Changed", rows, "No change to a file is recorded.")
+
+    def _time(self) -> Html:
+        seconds = facts.time_spent(self._timeline)
+        total = sum(seconds.values())
+        uses = sorted(filter(seconds.get, seconds), key=lambda use: -seconds[use])
+        shares = [element(f"i.{use}", style=f"width:{seconds[use] / total:.2%}") for use in uses]
+        rows = [
+            element("li", element(f"i.key.{use}"), f"{TIME_LABELS[use]} {_time(seconds[use])}")
+            for use in uses
+        ]
+        slowest = sorted(self._calls, key=_run_seconds, reverse=True)[:SLOWEST_CALLS]
+        rows += [
+            element("li", f"{_time(_run_seconds(t))} ", self._link(t, describe_call(t.call, 40)))
+            for t in slowest
+            if _run_seconds(t) >= max(1, total / 20)
+        ]
+        heading = element("h2", f"Time: {_time(total)}")
+        return element("section", heading, element("div.shares", *shares), element("ul", *rows))
+
+    def _turn(self, number: int, entries: list[TimedEvent | TracedCall]) -> Html:
+        times = [t for entry in entries for _, *ends in facts.spans(entry) for t in ends] or [0.0]
+        self._turn_start, self._turn_seconds = min(times), max(max(times) - min(times), 0.001)
+        heading = element("h2", f"Turn {number} ", element("small", _time(self._turn_seconds)))
+        ending = element("div.ending", *_ending(entries), id=f"end-{number}")
+        return element("section.turn", heading, *self._rows(entries), ending)
+
+    def _rows(self, entries: list[TimedEvent | TracedCall]) -> list[Html]:
+        context: list[Html] = []  # what sayso sent beside the prompts is folded into one row
+        rows: list[Html] = []
+        for entry in entries:
+            if isinstance(entry, TracedCall):
+                rows.append(self._call(entry))
+                continue
+            match event := entry.event:
+                case Prefix():
+                    tools = ", ".join(tool.name for tool in event.tools)
+                    context.append(_field("system prompt and tools", f"{event.system}\n\n{tools}"))
+                case UserMessage(label=""):
+                    rows.append(element("blockquote", event.text))
+                case UserMessage():
+                    context.append(_field(event.label.replace("_", " "), event.text))
+                case AssistantMessage():
+                    rows.append(self._reply(entry, event))
+                case Spent() | TurnEnded():
+                    pass
+                case _:
+                    text = vars(event).get("text") or vars(event).get("summary") or ""
+                    rows.append(element("p.notice", f"{event.type.replace('_', ' ')}: {text}"))
+        if context:
+            title = element("summary", f"Context for the model: {counted(len(context), 'part')}")
+            rows.insert(0, element("details.context", title, *context))
+        return rows
+
+    def _reply(self, entry: TimedEvent, reply: AssistantMessage) -> Html:
+        tokens = f"{reply.usage.input_tokens:,} in, {reply.usage.output_tokens:,} out"
+        name = f"{reply.model} · {tokens}" if reply.model else "sayso"
+        about = element("span.dim", name, title=describe_usage(reply.usage))
+        line = self._line("", about, reply.duration_ms / 1000, entry)
+        text = [element("p.said", reply.text.strip())] if reply.text.strip() else []
+        return element("div.reply", element("div.line", *line), *text)
+
+    def _call(self, traced: TracedCall) -> Html:
+        number, problem = self._numbers[traced], facts.failure(traced)
+        about: list[str] = [element("code", describe_call(traced.call, 160))]
+        about += [" ", _badge(problem)] if problem else []
+        if traced.waited_seconds >= 0.05:
+            about += [" ", _badge(f"waited {_time(traced.waited_seconds)} for approval", "waited")]
+        about += [" ", element("small", facts.decision(traced))]
+        line = self._line(f"#{number}", element("span", *about), _run_seconds(traced), traced)
+        parts = [element("details", element("summary.line", *line), *_call_fields(traced))]
+        if problem and (text := facts.failure_text(traced)):
+            last_lines = text[-1000:].splitlines()[-SHOWN_ERROR_LINES:]
+            parts.append(element("pre.error", "\n".join(last_lines)))
+        parts += map(_change, facts.file_changes(traced))
+        if traced.sub_agent:
+            rows = self._rows(traced.sub_agent.entries)
+            parts.append(element("div.sub-agent", element("h3", "Sub-agent"), *rows))
+        return element("div.call" + ".bad" * bool(problem), *parts, id=f"call-{number}")
+
+    def _line(
+        self, mark: str, about: Html, seconds: float, entry: TimedEvent | TracedCall
+    ) -> list[Html]:
+        bars = []
+        for span in facts.spans(entry):
+            left = min(0.99, (span.start - self._turn_start) / self._turn_seconds)
+            width = (span.end - span.start) / self._turn_seconds
+            bars.append(element(f"i.{span.use}", style=f"left:{left:.2%};width:{width:.2%}"))
+        took = element("time", _time(seconds))
+        return [element("b.dim", mark), about, took, element("span.track", *bars)]
+
+
+def _run_seconds(traced: TracedCall) -> float:
+    return max(0, traced.ended_at - traced.at - traced.waited_seconds)
+
+
+def _time(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
+
+
+def _badge(text: str, kind: str = "bad") -> Html:
+    return element(f"span.badge.{kind}", text)
+
+
+def _card(title: str, rows: list[Html], if_empty: str) -> Html:
+    parts = [element("ul", *rows[:SUMMARY_ROWS]) if rows else element("p.dim", if_empty)]
+    if rest := rows[SUMMARY_ROWS:]:
+        more = element("summary", f"and {len(rest):,} more")
+        parts.append(element("details", more, element("ul", *rest)))
+    return element("section", element("h2", f"{title}: {len(rows):,}"), *parts)
+
+
+def _turn_end(entries: list[TimedEvent | TracedCall]) -> TurnEnded | None:
+    last = entries[-1]
+    event = last.event if isinstance(last, TimedEvent) else None
+    return event if isinstance(event, TurnEnded) else None
+
+
+def _turn_problem(entries: list[TimedEvent | TracedCall]) -> str:
+    if ended := _turn_end(entries):
+        return "" if ended.status == "done" else ended.status
+    # What follows the last turn, such as a compaction, is no turn that was cut off.
+    return "cut off" if first_prompt(Timeline("", entries)) else ""
+
+
+def _ending(entries: list[TimedEvent | TracedCall]) -> list[str]:
+    problem = _turn_problem(entries)
+    if not (ended := _turn_end(entries)):
+        why = " The log ends here: sayso stopped during this turn, or is still in it."
+        return [_badge(problem), why] if problem else []
+    text = "\n".join(filter(None, (ended.reason, ended.receipt)))
+    return [_badge(ended.status, "bad" if problem else "good"), f" {text}"]
+
+
+def _call_fields(traced: TracedCall) -> list[Html]:
+    fields = list(traced.call.arguments.items())
+    if approval := traced.approval:
+        fields += [("why it asked", approval.detail), ("what was shown", approval.preview)]
+    if traced.answer and traced.answer.message:
+        fields.append(("your answer", traced.answer.message))
+    fields += [pair for pair in traced.fields.items() if pair[0] not in ("image", "diff")]
+    return [_field(name, value) for name, value in fields if value != ""]
+
+
+def _field(name: str, value: object) -> Html:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
+    return element("div.field", element("small", name), element("pre", text))
+
+
+def _change(change: facts.FileChange) -> Html:
+    lines = change.diff.rstrip("\n").split("\n")
+    lines = lines[2:] if lines[0].startswith("--- ") and len(lines) > 2 else lines
+    tags = {"+": "ins", "-": "del", "@": "span.dim"}
+    diff = element("pre.diff", *(element(tags.get(line[:1], "span"), line) for line in lines))
+    title = element("summary", element("code", change.path), " ", _badge(change.summary, "edit"))
+    is_open = {"open": ""} if lines[0].startswith("@@") and len(lines) <= OPEN_DIFF_LINES else {}
+    return element("details.change", title, diff, **is_open)
