@@ -37,8 +37,8 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
         redoc_url=None,
         lifespan=lambda _: lifespan(workspace, address),
     )
-    app.openapi = partial(describe, gate.tools)  # type: ignore[method-assign]
     app.add_route("/docs", docs_page)
+    app.openapi = lambda: describe(gate.catalog.tools)  # type: ignore[method-assign]
     app.add_middleware(RequestGuard, settings.allowed_hosts, partial(audit_unread_call, gate))
 
     def has_token(request: Request) -> bool:
@@ -52,7 +52,7 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
     async def list_tools(
         request: Request, sayso_window: int = Header(0), sayso_wait: bool = Header(False)
     ) -> Response:
-        specs = await gate.catalog.specs()
+        specs = gate.catalog.specs()
         if has_token(request):
             specs += await gate.catalog.servers.specs(sayso_window, sayso_wait)
         names, schemas = [spec.name for spec in specs], [spec.schema for spec in specs]

@@ -18,7 +18,8 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from sayso.gate.gate import Attempt, Gate
+from sayso.gate.attempt import Attempt
+from sayso.gate.gate import Gate
 from sayso.protocol import Json
 from sayso.settings import load_settings
 from sayso.tools import TOOL_REGISTRY

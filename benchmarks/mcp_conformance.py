@@ -16,7 +16,8 @@ import tempfile
 import threading
 from pathlib import Path
 
-from sayso.gate.gate import Attempt, Gate
+from sayso.gate.attempt import Attempt
+from sayso.gate.gate import Gate
 from sayso.http.listening import http_server, listen, url_of
 from sayso.protocol import Caller, Json
 from sayso.server import create_app

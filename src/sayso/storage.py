@@ -53,6 +53,16 @@ def open_for_append(path: Path) -> int:
         return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
 
 
+def append_line(descriptor: int, text: str) -> int:
+    """Add a line, and give the size that the file had. A line left torn never swallows it."""
+    size = os.fstat(descriptor).st_size
+    is_torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+    unwritten = memoryview(("\n" * is_torn + text + "\n").encode())
+    while unwritten:
+        unwritten = unwritten[os.write(descriptor, unwritten) :]
+    return size
+
+
 def write_private(path: Path, data: bytes) -> None:
     """Replace a file in one step, so that a crash leaves the old one or the new one."""
     descriptor, temporary = tempfile.mkstemp(dir=private_folder(path.parent), prefix=".writing-")

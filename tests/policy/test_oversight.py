@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from sayso.gate import audit
-from sayso.gate.audit import AuditLog, Entry
+from sayso.gate.audit import AuditEntry, AuditLog
 from sayso.protocol import Caller, Rule
 from sayso.storage import private_folder
 from support.paths import FIXTURES
@@ -48,7 +48,7 @@ def test_the_log_names_the_rule_and_its_file_or_the_user(workspace, home):
 
 def test_a_huge_call_makes_a_small_line_with_no_image(log):
     result = {"image": {"data": "QUJD" * 100}, "rows": [["x" * 999] * 99] * 99}
-    log.write(Entry("Write", {"content": "start" + "x" * 10**6 + "end"}, result=result))
+    log.write(AuditEntry("Write", {"content": "start" + "x" * 10**6 + "end"}, result=result))
     (entry,) = log.entries()
     assert log.path.stat().st_size < 100_000
     assert entry["args"]["content"].startswith("start")
@@ -57,17 +57,17 @@ def test_a_huge_call_makes_a_small_line_with_no_image(log):
 
 
 def test_a_torn_line_costs_no_other_entry(log):
-    log.write(Entry("before", {}))
+    log.write(AuditEntry("before", {}))
     with log.path.open("a") as file:
         file.write('{"tool":"Ba')
-    log.write(Entry("after", {}))
+    log.write(AuditEntry("after", {}))
     assert [entry["tool"] for entry in log.entries()] == ["before", "after"]
 
 
 def test_the_log_is_bounded_and_keeps_the_newest(log, monkeypatch):
     monkeypatch.setattr(audit, "MAX_FILE_BYTES", 2000)
     for number in range(100):
-        log.write(Entry(str(number), {}))
+        log.write(AuditEntry(str(number), {}))
     kept = [int(entry["tool"]) for entry in log.entries()]
     assert kept == list(range(kept[0], 100))
     assert 5 < len(kept) < 30

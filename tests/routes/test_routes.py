@@ -111,6 +111,14 @@ def test_a_body_that_is_too_large_is_413_whether_announced_or_not(server):
     assert server.http.post("/tools/translate", content=chunks, headers=JSON).status_code == 413
 
 
+@pytest.mark.parametrize("tool", ["Write", "translate"])
+def test_a_large_body_with_no_token_is_refused_before_it_is_read(server, tool):
+    head = f"POST /tools/{tool} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    assert exchange(server, f"{head}Content-Length: 9000000\r\n\r\n".encode()) == 401
+    [entry] = server.ask("audit")["entries"]
+    assert (entry["tool"], entry["rule"]) == (tool, "the server (401)")
+
+
 def test_a_client_that_leaves_halfway_through_a_body_logs_no_traceback(workspace, capfd):
     with tool_server(workspace, wait=True) as server:
         with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)) as connection:

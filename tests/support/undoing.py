@@ -5,7 +5,8 @@ import os
 import stat
 import subprocess
 
-from sayso.gate.gate import Attempt, Gate
+from sayso.gate.attempt import Attempt
+from sayso.gate.gate import Gate
 from sayso.protocol import Caller
 from sayso.protocol.operations.changes import ListChanges, Redo, Undo
 from sayso.settings import load_settings

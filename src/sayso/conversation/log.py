@@ -15,7 +15,7 @@ from sayso.conversation.places import agent_state
 from sayso.events import Answer, Notice, Stored, ToolCall, Usage
 from sayso.protocol import Approval, Json, ToolSpec, UsageError, as_json
 from sayso.settings import Settings
-from sayso.storage import check_format, open_for_append, writing
+from sayso.storage import append_line, check_format, open_for_append, writing
 
 FORMAT = 1
 EVENT_TYPES = {kind.type: kind for kind in get_args(Stored)}
@@ -36,7 +36,6 @@ class Log:
         self.path = path
         self.id = path.stem
         self._descriptor: int | None = None
-        self._torn = False  # a record that was cut short must not swallow the next
 
     @classmethod
     def new(cls, settings: Settings) -> "Log":
@@ -58,10 +57,8 @@ class Log:
                 ) from None
             self._descriptor = descriptor
             self._release = weakref.finalize(self, os.close, descriptor)  # a dropped Agent's too
-            if not (size := os.fstat(descriptor).st_size):
+            if not os.fstat(descriptor).st_size:
                 self._write({"type": "header", "format": FORMAT})
-            else:
-                self._torn = os.pread(descriptor, 1, size - 1) != b"\n"
         return self._descriptor
 
     def append(self, event: Stored) -> None:
@@ -91,12 +88,9 @@ class Log:
         return (event for _, event in self.timed_events())
 
     def _write(self, record: Json) -> None:
-        descriptor, text = self.claim(), as_json(record | {"at": round(time.time(), 3)})
-        line = memoryview(("\n" * self._torn + text + "\n").encode())
+        descriptor = self.claim()
         with writing(self.path):
-            while line:
-                line = line[os.write(descriptor, line) :]
-                self._torn = bool(line)
+            append_line(descriptor, as_json(record | {"at": round(time.time(), 3)}))
 
 
 class Damaged(Notice):

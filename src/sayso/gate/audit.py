@@ -13,7 +13,7 @@ from typing import Any
 
 from sayso.protocol import Caller, Json, Refusal, Risk, as_json
 from sayso.protocol.operations.oversight import AuditRecord, Decision
-from sayso.storage import check_format, open_for_append
+from sayso.storage import append_line, check_format, open_for_append
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 
@@ -24,7 +24,7 @@ MAX_ITEMS = 50
 
 
 @dataclass
-class Entry:
+class AuditEntry:
     """One line of the log. The gate fills it in as the call goes along."""
 
     tool: str
@@ -42,15 +42,17 @@ class Entry:
 
 
 class AuditLog:
+    """One workspace's calls, as JSON Lines in two files: the newer, and the one before."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.path = workspace.state / "audit.jsonl"
         self._older = workspace.state / "audit.older.jsonl"
         self._redactor = workspace.part(Secrets).redactor
 
     @contextmanager
-    def recording(self, tool: str, arguments: Json, caller: Caller) -> Iterator[Entry]:
+    def recording(self, tool: str, arguments: Json, caller: Caller) -> Iterator[AuditEntry]:
         """Log the entry however the call ends."""
-        entry = Entry(tool, arguments, caller.conversation, caller.turn, caller.call)
+        entry = AuditEntry(tool, arguments, caller.conversation, caller.turn, caller.call)
         started = time.monotonic()
         try:
             yield entry
@@ -65,13 +67,13 @@ class AuditLog:
             entry.duration_ms = round((time.monotonic() - started) * 1000)
             self.write(entry)
 
-    def write(self, entry: Entry) -> None:
+    def write(self, entry: AuditEntry) -> None:
         result = entry.result | {"image": "[left out]"} if "image" in entry.result else entry.result
         # Redacted first, since a cut could leave half of a secret.
         fields = self._redactor.current().json(vars(entry) | {"result": result})
         line = as_json({name: _shortened(value, MAX_TEXT) for name, value in fields.items()})
         try:
-            self._append(line.encode() + b"\n")
+            self._append(line)
         except OSError as error:  # the call has run, so its caller must still hear how it went
             logging.getLogger("uvicorn.error").error("Cannot write %s: %s", self.path, error)
 
@@ -84,11 +86,9 @@ class AuditLog:
                         check_format(path, record := json.loads(line), FORMAT)
                         yield record
 
-    def _append(self, line: bytes) -> None:
+    def _append(self, line: str) -> None:
         with open(open_for_append(self.path), "ab") as file:
-            size = file.tell()
-            is_torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-            file.write(b"\n" + line if is_torn else line)
+            size = append_line(file.fileno(), line)
             # Another server of this workspace may have moved the file already.
             if size > MAX_FILE_BYTES and self.path.stat().st_size >= size:
                 os.replace(self.path, self._older)

@@ -1,123 +1,107 @@
-"""The one path of every call: validate, hooks, policy, preview, approve, checkpoint, run, audit."""
+"""The one path of every call: validate, policy, preview, approve, checkpoint, run, audit."""
 
 import asyncio
 import inspect
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from sayso.extensions.hooks import HookDecision, Hooks
+from sayso.extensions.hooks import Hooks
 from sayso.extensions.instructions import Instructions
-from sayso.gate.audit import AuditLog, Entry
+from sayso.gate.approvals import Tickets
+from sayso.gate.attempt import Attempt, JudgedCall
+from sayso.gate.audit import AuditEntry, AuditLog
 from sayso.gate.catalog import Catalog
-from sayso.gate.tickets import Tickets
-from sayso.gate.user_tools import ToolTable
 from sayso.http.identity import NO_TOKEN
 from sayso.policy.policy import Policy
-from sayso.protocol import MCP_PREFIX, Approval, Caller, Json, Refusal, as_json
+from sayso.protocol import MCP_PREFIX, Approval, Json, Refusal, as_json
 from sayso.telemetry.tracing import trace_call
 from sayso.undo.checkpoints import Checkpoints
-from sayso.workspace.call import Call, Output, Proposal, ToolError, Verdict, discard
+from sayso.workspace.call import Call, Output, Proposal, ToolError, discard
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.threads import to_the_end
 from sayso.workspace.tool import Tool, as_result
-from sayso.workspace.workspace import Workspace, fingerprint
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """A call as a client sent it."""
-
-    name: str
-    arguments: Json
-    caller: Caller = Caller()
-    has_token: bool = True
-    ticket: str = ""  # from an earlier 428: the user's yes
-    always: bool = False  # with a ticket: do not ask about such calls again
-
-
-@dataclass(frozen=True)
-class Admitted:
-    """A call that is valid, and that nothing denies. It may still need a yes."""
-
-    attempt: Attempt
-    tool: Tool
-    arguments: Json
-    verdict: Verdict
-    hook_decision: HookDecision  # of the hooks
-    file: Path | None  # the one that it edits
-
-    @property
-    def subject(self) -> str:
-        # A yes to a command in the sandbox is no yes to the same command outside it.
-        return f"{self.attempt.name} within {self.verdict.sandbox_level}"
-
-    async def file_state(self) -> str:
-        # The path is part of it, since a link may have been pointed elsewhere.
-        return f"{self.file}:{await asyncio.to_thread(fingerprint, self.file)}" if self.file else ""
+from sayso.workspace.workspace import Workspace
 
 
 class Gate:
+    """Stands between every client and the tools of one workspace."""
+
     def __init__(self, registry: Mapping[str, Callable[..., Any]], workspace: Workspace) -> None:
         self.workspace = workspace
-        self.tools = ToolTable(registry, workspace)
-        self.catalog = Catalog(self.tools, workspace)
+        self.catalog = Catalog(registry, workspace)
         self.policy = workspace.part(Policy)
         self.hooks = workspace.part(Hooks)
         self.audit = workspace.part(AuditLog)
         self.redactor = workspace.part(Secrets).redactor
-        self._tickets = Tickets()
+        self._tickets = Tickets(workspace)
         self._file_locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
-    async def call(self, attempt: Attempt, output: Output = discard) -> Json:
-        """Give the tool's result, or raise the Refusal that says why it did not run."""
+    async def call(self, attempt: Attempt, output: Output = discard) -> Json | Approval:
+        """Give the tool's result, or the approval that it waits for. A Refusal is raised."""
+        with self._audited(attempt) as entry:  # 7. audit, however the steps end
+            try:
+                async with self.redactor.current().stream(output) as redacted_output:
+                    outcome = await self._take_steps(attempt, entry, redacted_output)
+            except ToolError as error:
+                outcome = error.result
+            if isinstance(outcome, Approval):
+                return outcome
+            entry.result = outcome
+            # A stranger could test guesses at a secret, by having a public tool repeat them.
+            return dict(self.redactor.current().json(outcome)) if attempt.has_token else outcome
+
+    async def _take_steps(
+        self, attempt: Attempt, entry: AuditEntry, output: Output
+    ) -> Json | Approval:
+        tool = await self._find(attempt, entry)
+        arguments = tool.validate(attempt.arguments)  # 1. validate
+        judged = await self._judge(attempt, tool, arguments, entry)  # 2. hooks and policy
+        call = Call(self.workspace, attempt.caller, judged.verdict.sandbox_level, output)
+        async with self._alone_with(judged.file):
+            waits = await self._waits_for_yes(judged)
+            proposal = await self._preview(judged, call, waits)  # 3. preview
+            if waits:
+                return await self._ask(judged, entry, proposal)  # 4. approve
+            self._note_approval(judged, entry)
+            async with self._checkpoint(judged):  # 5. checkpoint
+                result = await self._run(judged, entry, proposal, call)  # 6. run
+        return result | self._folder_instructions(judged)
+
+    async def admit(self, attempt: Attempt, tool: Tool) -> JudgedCall | Approval:
+        """The same steps short of running, for a tool that the agent runs itself."""
+        with self._audited(attempt) as entry:
+            entry.risk = tool.risk
+            judged = await self._judge(attempt, tool, attempt.arguments, entry)
+            if await self._waits_for_yes(judged):
+                return await self._ask(judged, entry, None)
+            self._note_approval(judged, entry)
+            return judged
+
+    @contextmanager
+    def _audited(self, attempt: Attempt) -> Iterator[AuditEntry]:
         with (
             self.audit.recording(attempt.name, attempt.arguments, attempt.caller) as entry,
             trace_call(entry, attempt.caller.traceparent),
         ):
-            try:
-                async with self.redactor.current().stream(output) as redacted_output:
-                    entry.result = await self._pass(attempt, entry, redacted_output)
-            except ToolError as error:
-                entry.result = error.result
-            # A stranger could test guesses at a secret, by having a public tool repeat them.
-            return self._redacted(entry.result) if attempt.has_token else entry.result
+            yield entry
 
-    async def _pass(self, attempt: Attempt, entry: Entry, output: Output) -> Json:
-        admitted = await self._admit(attempt, entry)
-        tool, file = admitted.tool, admitted.file
-        call = Call(self.workspace, attempt.caller, admitted.verdict.sandbox_level, output)
-        async with self._file_locks.setdefault(file, asyncio.Lock()) if file else nullcontext():
-            approved = await self._redeem(admitted)
-            asks, proposal = admitted.verdict.effect == "ask", None
-            # A failed edit tells what its file holds, so that too waits if reading it would.
-            waits = asks and not approved
-            is_sealed = waits and file and not self.policy.read_filter(call.caller)(file)
-            with suppress(ToolError) if is_sealed else nullcontext():
-                proposal = await _invoke(tool, admitted.arguments, call) if tool.proposes else None
-            if asks:
-                if not approved:
-                    raise await self._ask(admitted, entry, proposal)
-                self._note_approval(admitted, entry)
-            result = await self._run(admitted, entry, proposal, call)
-        if tool.path:
-            path = admitted.arguments[tool.path] or "."
-            return result | self.workspace.part(Instructions).near(path, attempt.caller)
-        return result
-
-    async def _admit(self, attempt: Attempt, entry: Entry) -> Admitted:
+    async def _find(self, attempt: Attempt, entry: AuditEntry) -> Tool:
         if attempt.name.startswith(MCP_PREFIX) and not attempt.has_token:
             raise Refusal(401, NO_TOKEN)  # even looking for the tool would start its server
         tool = await self.catalog.find(attempt.name)
         entry.risk = tool.risk
         if not (attempt.has_token or tool.public):
             raise Refusal(401, NO_TOKEN)
-        name, caller, arguments = attempt.name, attempt.caller, tool.validate(attempt.arguments)
+        return tool
 
+    async def _judge(
+        self, attempt: Attempt, tool: Tool, arguments: Json, entry: AuditEntry
+    ) -> JudgedCall:
+        name, caller = attempt.name, attempt.caller
         earlier = self._tickets.hook_decision(attempt.ticket)
         hook_decision = await self.hooks.before(caller, name, tool, attempt.arguments, earlier)
         if hook_decision.updated_input is not None:
@@ -134,58 +118,68 @@ class Gate:
         if tool.path and verdict.writes:
             self.redactor.current().refuse_markers(as_json(arguments))
             file = self.workspace.resolve(arguments[tool.path])
-        return Admitted(attempt, tool, arguments, verdict, hook_decision, file)
+        return JudgedCall(attempt, tool, arguments, verdict, hook_decision, file)
 
-    async def _redeem(self, admitted: Admitted) -> bool:
-        ticket = self._tickets.redeem(admitted.attempt.ticket, admitted.subject, admitted.arguments)
-        if ticket and admitted.file and ticket.file_state != await admitted.file_state():
-            shown = self.workspace.shown(admitted.file)
-            raise Refusal(409, f"{shown} changed since the preview. Read it again, then retry.")
-        return ticket is not None
+    def _alone_with(self, file: Path | None) -> AbstractAsyncContextManager[object]:
+        """No other call may edit the file between its preview and its change."""
+        return self._file_locks.setdefault(file, asyncio.Lock()) if file else nullcontext()
 
-    async def _ask(self, admitted: Admitted, entry: Entry, proposal: object) -> Refusal:
-        tool, arguments, verdict = admitted.tool, admitted.arguments, admitted.verdict
-        if isinstance(proposal, Proposal):
-            preview = proposal.preview
+    async def _waits_for_yes(self, judged: JudgedCall) -> bool:
+        approved = await self._tickets.redeem(judged)
+        return judged.asks and not approved
+
+    async def _preview(self, judged: JudgedCall, call: Call, waits: bool) -> Proposal | None:
+        if not judged.tool.proposes:
+            return None
+        # A failed edit tells what its file holds, so that too waits if reading it would.
+        is_private = waits and judged.file and not self.policy.read_filter(call.caller)(judged.file)
+        with suppress(ToolError) if is_private else nullcontext():
+            proposal = await _invoke(judged, call)
+            return proposal if isinstance(proposal, Proposal) else None
+        return None
+
+    async def _ask(
+        self, judged: JudgedCall, entry: AuditEntry, proposal: Proposal | None
+    ) -> Approval:
+        main_argument = judged.arguments.get(judged.tool.command or judged.tool.url)
+        whole_call = main_argument or f"{entry.tool} {as_json(entry.args)}"
+        entry.result = {"error": judged.verdict.reason}
+        return await self._tickets.issue(judged, proposal.preview if proposal else whole_call)
+
+    def _note_approval(self, judged: JudgedCall, entry: AuditEntry) -> None:
+        if not judged.asks:
+            return
+        entry.decision, entry.rule = "approved", f"the user, asked by {judged.verdict.rule}"
+        if judged.attempt.always and judged.verdict.always:
+            self.policy.saved.add(judged.verdict.always)
+
+    def _checkpoint(self, judged: JudgedCall) -> AbstractAsyncContextManager[object]:
+        if not judged.verdict.writes:
+            return nullcontext()
+        leaves_process = bool(judged.arguments.get(judged.tool.background))
+        checkpoints = self.workspace.part(Checkpoints)
+        return checkpoints.recording(judged.attempt.caller, judged.file, leaves_process)
+
+    async def _run(
+        self, judged: JudgedCall, entry: AuditEntry, proposal: Proposal | None, call: Call
+    ) -> Json:
+        if proposal:
+            result = await to_the_end(proposal.apply)
         else:
-            chief = tool.command or tool.url
-            preview = (chief and arguments.get(chief)) or f"{entry.tool} {as_json(entry.args)}"
-        file_state = await admitted.file_state()
-        ticket = self._tickets.issue(
-            admitted.subject, arguments, file_state, admitted.hook_decision
+            result = as_result(await _invoke(judged, call))
+        # Inside the checkpoint, so that undo also takes back what a formatter does to the file.
+        return result | await self.hooks.after(
+            call.caller, entry.tool, judged.tool, entry.args, result, judged.hook_decision
         )
-        approval = Approval(
-            verdict.reason, tool.risk, verdict.rule, preview, ticket, verdict.always
-        )
-        return Refusal(428, **self._redacted(vars(approval)))
 
-    def _note_approval(self, admitted: Admitted, entry: Entry) -> None:
-        entry.decision, entry.rule = "approved", f"the user, asked by {admitted.verdict.rule}"
-        if admitted.attempt.always and admitted.verdict.always:
-            self.policy.saved.add(admitted.verdict.always)
-
-    async def _run(self, admitted: Admitted, entry: Entry, proposal: object, call: Call) -> Json:
-        tool, caller = admitted.tool, call.caller
-        leaves_process = bool(admitted.arguments.get(tool.background))
-        recording = self.workspace.part(Checkpoints).recording(
-            caller, admitted.file, leaves_process
-        )
-        async with recording if admitted.verdict.writes else nullcontext():
-            if isinstance(proposal, Proposal):
-                result = await to_the_end(proposal.apply)
-            else:
-                result = as_result(await _invoke(tool, admitted.arguments, call))
-            # Still recording, so that undo also takes back what a formatter does to the file.
-            added = await self.hooks.after(
-                caller, entry.tool, tool, entry.args, result, admitted.hook_decision
-            )
-        return result | added
-
-    def _redacted(self, fields: Json) -> Json:
-        return dict(self.redactor.current().json(fields))
+    def _folder_instructions(self, judged: JudgedCall) -> Json:
+        if not judged.tool.path:
+            return {}
+        path = judged.arguments[judged.tool.path] or "."
+        return self.workspace.part(Instructions).near(path, judged.attempt.caller)
 
 
-async def _invoke(tool: Tool, arguments: Json, call: Call) -> object:
-    if inspect.iscoroutinefunction(tool.function):
-        return await tool.start(arguments, call)
-    return await asyncio.to_thread(tool.start, arguments, call)
+async def _invoke(judged: JudgedCall, call: Call) -> object:
+    if inspect.iscoroutinefunction(judged.tool.function):
+        return await judged.tool.start(judged.arguments, call)
+    return await asyncio.to_thread(judged.tool.start, judged.arguments, call)

@@ -1,4 +1,4 @@
-"""The registry as a server offers it: with plain functions made tools, and the user's own added."""
+"""Makes tools of the plain functions that a user writes."""
 
 import asyncio
 import inspect
@@ -6,8 +6,8 @@ import logging
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property, wraps
+from collections.abc import Callable
+from functools import cache, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,38 +15,23 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from sayso.marking import DEFAULT_RISK, MARK
-from sayso.settings import trust
+from sayso.protocol import MCP_PREFIX
+from sayso.protocol.agent_tools import AGENT_TOOL_NAMES
+from sayso.settings import Settings, trust
 from sayso.workspace.call import ToolError
 from sayso.workspace.tool import Tool
-from sayso.workspace.workspace import Workspace
 
 IMPORT_SECONDS = 20
-# The agent's own tools, and a word of the rules. Rules ignore case, so clashes do too.
-RESERVED = re.compile(r"task|todowrite|find_tools|use_tool|unsandboxed|mcp__.*", re.IGNORECASE)
+RESERVED = (*AGENT_TOOL_NAMES, "Unsandboxed")  # the last is a word of the rules
 
 
-class ToolTable(Mapping[str, Tool]):
-    def __init__(self, registry: Mapping[str, Callable[..., Any]], workspace: Workspace) -> None:
-        self._registry, self._settings = registry, workspace.settings
-        self._problems: list[str] = []
+class UserTools:
+    """The marked functions in the user's `tools/` folder, and in a trusted project's."""
 
-    def __getitem__(self, name: str) -> Tool:
-        return as_tool(self._registry[name]) if name in self._registry else self._own[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter([*self._registry, *self._own])
-
-    def __len__(self) -> int:
-        return len(self._registry) + len(self._own)
-
-    def notices(self) -> list[str]:
-        """One for each file or function that was left out."""
-        _ = self._own
-        return self._problems
-
-    @cached_property
-    def _own(self) -> dict[str, Tool]:
-        settings, tools = self._settings, dict[str, Tool]()
+    def __init__(self, settings: Settings, taken: list[str]) -> None:
+        self._settings, self._taken = settings, taken
+        self.tools: dict[str, Tool] = {}
+        self.notices: list[str] = []  # one for each file or function that was left out
         local = settings.folder / ".sayso" / "tools"
         projects = [path for path in settings.digests if settings.trusted and path.parent == local]
         for path in (*projects, *sorted(settings.config.glob("tools/[!.]*.py"))):
@@ -58,8 +43,7 @@ class ToolTable(Mapping[str, Tool]):
             if loading.is_alive():
                 self._report(f"{path} is left out: it took over {IMPORT_SECONDS} s to import.")
             for function in found:
-                self._add(tools, function, path)
-        return tools
+                self._add(function, path)
 
     def _load(self, path: Path, found: list[Callable[..., Any]]) -> None:
         module = ModuleType(f"sayso_tools_{abs(hash(path))}")
@@ -75,22 +59,22 @@ class ToolTable(Mapping[str, Tool]):
         except BaseException as error:
             self._report(f"{path} is left out. {_described(error)}")
 
-    def _add(self, tools: dict[str, Tool], function: Callable[..., Any], path: Path) -> None:
+    def _add(self, function: Callable[..., Any], path: Path) -> None:
         name = function.__name__
+        # Rules ignore case, so clashes do too.
+        taken = {other.lower() for other in (*RESERVED, *self._taken, *self.tools)}
         try:
-            if RESERVED.fullmatch(name) or name.lower() in map(
-                str.lower, [*self._registry, *tools]
-            ):
+            if name.lower() in taken or name.lower().startswith(MCP_PREFIX):
                 raise ValueError("another tool has that name. Rename the function.")
             if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
                 raise ValueError("models take a name of at most 64 ASCII letters, digits and _.")
             as_tool(function).spec(name)
-            tools[name] = as_tool(function)
+            self.tools[name] = as_tool(function)
         except Exception as error:
             self._report(f"The tool {name} in {path} is left out: {error!s:.300}")
 
     def _report(self, problem: str) -> None:
-        self._problems.append(problem)
+        self.notices.append(problem)
         logging.getLogger("uvicorn.error").warning("%s", problem)
 
 

@@ -11,17 +11,23 @@ from sayso.protocol import MAX_NESTING, Json, Refusal, as_json, nests_too_deep
 MAX_BODY_BYTES = 32 << 20
 
 
-async def read_object(request: Request) -> Json:
+class BodyTooLarge(Refusal):
+    def __init__(self, size: int) -> None:
+        super().__init__(413, f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send less at once.")
+        self.size = size  # in bytes, as far as it is known
+
+
+async def read_object(request: Request, max_bytes: int = MAX_BODY_BYTES) -> Json:
     """The body as a JSON object. No body at all is an empty one."""
-    too_large = Refusal(413, f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send less at once.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
+    announced = int(request.headers.get("content-length", 0))
+    if announced > max_bytes:
+        raise BodyTooLarge(announced)
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise too_large
+            if len(body) > max_bytes:
+                raise BodyTooLarge(len(body))
     except ClientDisconnect:
         raise Refusal(400, "The connection closed before the body was whole.") from None
     try:

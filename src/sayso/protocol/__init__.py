@@ -2,6 +2,7 @@
 
 from sayso.protocol.calls import (
     ALWAYS_HEADER,
+    APPROVAL_STATUS,
     EFFECTS,
     LOOPBACK_NAMES,
     MODES,
@@ -20,6 +21,7 @@ from sayso.protocol.tool_specs import MCP_PREFIX, Example, Risk, ToolKind, ToolS
 
 __all__ = [
     "ALWAYS_HEADER",
+    "APPROVAL_STATUS",
     "EFFECTS",
     "LOOPBACK_NAMES",
     "MAX_NESTING",

@@ -17,6 +17,7 @@ Decider = Literal["rule", "mode", "hook", "ceiling", "guard"]
 
 MODES: tuple[Mode, ...] = get_args(Mode)  # from the strictest to the loosest
 EFFECTS: tuple[Effect, ...] = get_args(Effect)  # in the order that rules are checked
+APPROVAL_STATUS = 428
 NDJSON = "application/x-ndjson"
 TICKET_HEADER = "Sayso-Ticket"
 ALWAYS_HEADER = "Sayso-Always"

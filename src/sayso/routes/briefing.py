@@ -32,7 +32,7 @@ async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
     _add_instructions(briefing, request, workspace, caller)
     _add_skills(briefing, request, workspace, caller)
     if request.first and not request.delegated:
-        briefing["notices"] += [*gate.tools.notices(), *gate.hooks.notices()]
+        briefing["notices"] += [*gate.catalog.user_tools.notices, *gate.hooks.notices()]
         briefing["notices"] += idle_rules(gate, caller)
     _add(briefing, "hook", hooks_said.context)
     if hooks_said.notice:

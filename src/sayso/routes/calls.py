@@ -7,19 +7,31 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from sayso.gate.audit import Entry
-from sayso.gate.gate import Attempt, Gate
-from sayso.http.bodies import json_response, read_object, refusal_response
+from sayso.gate.attempt import Attempt
+from sayso.gate.audit import AuditEntry
+from sayso.gate.gate import Gate
+from sayso.http.bodies import (
+    MAX_BODY_BYTES,
+    BodyTooLarge,
+    json_response,
+    read_object,
+    refusal_response,
+)
+from sayso.http.identity import NO_TOKEN
 from sayso.protocol import (
     ALWAYS_HEADER,
+    APPROVAL_STATUS,
     NDJSON,
     TICKET_HEADER,
+    Approval,
     Caller,
     Refusal,
     UsageError,
     as_json,
 )
 from sayso.workspace.call import discard
+
+MAX_PUBLIC_BODY_BYTES = 256 << 10  # far more than any tool that needs no token takes
 
 
 def caller_of(request: Request) -> Caller:
@@ -30,9 +42,17 @@ def caller_of(request: Request) -> Caller:
 
 
 async def attempt_of(name: str, request: Request, has_token: bool) -> Attempt:
+    try:
+        arguments = await read_object(
+            request, MAX_BODY_BYTES if has_token else MAX_PUBLIC_BODY_BYTES
+        )
+    except BodyTooLarge as too_large:
+        if has_token or too_large.size > MAX_BODY_BYTES:
+            raise
+        raise Refusal(401, NO_TOKEN) from None
     return Attempt(
         name,
-        await read_object(request),
+        arguments,
         caller_of(request) if has_token else Caller(),
         has_token,
         ticket=request.headers.get(TICKET_HEADER, "").strip(),
@@ -44,7 +64,7 @@ def audit_unread_call(gate: Gate, path: str, refusal: Refusal) -> None:
     """Log a call that was refused before its arguments could be read."""
     if path.startswith("/tools/"):
         name, rule = path.removeprefix("/tools/"), f"the server ({refusal.status})"
-        gate.audit.write(Entry(name, {}, rule=rule, result={"error": str(refusal)}))
+        gate.audit.write(AuditEntry(name, {}, rule=rule, result={"error": str(refusal)}))
 
 
 class CallResponse(Response):
@@ -75,8 +95,10 @@ class CallResponse(Response):
                 await self._send_line(refusal.body, last=True)
             else:
                 await refusal_response(refusal)(scope, receive, send)
+        elif isinstance(outcome := call.result(), Approval):
+            await json_response(outcome, APPROVAL_STATUS)(scope, receive, send)
         else:
-            answer = {"name": self._attempt.name, "result": call.result()}
+            answer = {"name": self._attempt.name, "result": outcome}
             if self._begun:
                 await self._send_line(answer, last=True)
             else:

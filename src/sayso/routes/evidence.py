@@ -115,7 +115,7 @@ class _History:
 
     def add(self, entry: AuditRecord) -> None:
         tool, arguments, result = (
-            self._gate.tools.get(entry["tool"]),
+            self._gate.catalog.tools.get(entry["tool"]),
             entry["args"],
             entry["result"],
         )

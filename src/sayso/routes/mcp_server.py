@@ -16,7 +16,8 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from sayso.gate.gate import Attempt, Gate
+from sayso.gate.attempt import Attempt
+from sayso.gate.gate import Gate
 from sayso.http.bodies import MAX_BODY_BYTES
 from sayso.protocol import MAX_NESTING, MCP_PREFIX, Approval, Caller, Json, Refusal, nests_too_deep
 from sayso.protocol.operations.turns import Decline, Decliner
@@ -38,8 +39,8 @@ def build_server(gate: Gate) -> Server[Any]:
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         tools = []
-        for spec in await gate.catalog.specs():
-            reads = (await gate.catalog.find(spec.name)).risk == "read"
+        for name, tool in gate.catalog.tools.items():
+            spec, reads = tool.spec(name), tool.risk == "read"
             tools.append(
                 types.Tool(
                     name=spec.name,
@@ -77,12 +78,9 @@ async def _answer(
     # From protocol 2026-07-28 on, a question is a result, and its answer comes with a second call.
     answer, ticket = (params.input_responses or {}).get(QUESTION), params.request_state or ""
     if answer is None:
-        try:
-            return await _run(gate, context, attempt)
-        except Refusal as refusal:
-            if refusal.status != 428:
-                raise
-            approval = Approval.from_json(refusal.body)
+        approval = await _run(gate, context, attempt)
+        if not isinstance(approval, Approval):
+            return _as_mcp(approval)
         if not _can_ask(context):
             rules = " and ".join(approval.always)
             fix = f"The user can allow it with the rule {rules}." if rules else ""
@@ -99,7 +97,9 @@ async def _answer(
         with suppress(MCPError):
             answer = await context.session.elicit_form(text, YES_OR_NO, context.request_id)
     if isinstance(answer, types.ElicitResult) and answer.action == "accept":
-        return await _run(gate, context, replace(attempt, ticket=ticket))
+        outcome = await _run(gate, context, replace(attempt, ticket=ticket))
+        lapsed = {"error": "The approval lapsed, and the call did not run. Call again."}
+        return _as_mcp(lapsed if isinstance(outcome, Approval) else outcome)
     error = "The user did not approve this call. Do not work around it."
     return await _refuse(gate, attempt, "the user", error)
 
@@ -115,7 +115,7 @@ async def _refuse(gate: Gate, attempt: Attempt, by: Decliner, error: str) -> typ
     return _as_mcp({"error": error})
 
 
-async def _run(gate: Gate, context: Context, attempt: Attempt) -> types.CallToolResult:
+async def _run(gate: Gate, context: Context, attempt: Attempt) -> Json | Approval:
     shown = 0
 
     async def show(text: str) -> None:
@@ -131,7 +131,7 @@ async def _run(gate: Gate, context: Context, attempt: Attempt) -> types.CallTool
         if call.cancel():
             with anyio.CancelScope(shield=True):
                 await asyncio.wait([call])
-    return _as_mcp(call.result())
+    return call.result()
 
 
 def _as_mcp(result: Json) -> types.CallToolResult:

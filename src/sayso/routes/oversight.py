@@ -4,6 +4,7 @@ from collections import deque
 
 from sayso.gate.audit import AuditLog
 from sayso.gate.gate import Gate
+from sayso.gate.user_tools import RESERVED
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller, UsageError, as_json
 from sayso.protocol.operations.oversight import (
@@ -17,8 +18,6 @@ from sayso.protocol.operations.oversight import (
     SearchAudit,
 )
 from sayso.workspace.workspace import Workspace
-
-OTHER_NAMES = ("Task", "TodoWrite", "find_tools", "Unsandboxed")  # that the server has no tool for
 
 
 def search_audit(request: SearchAudit, workspace: Workspace, caller: Caller) -> AuditMatches:
@@ -51,7 +50,7 @@ def list_rules(request: ListRules, workspace: Workspace, caller: Caller) -> Rule
 
 def idle_rules(gate: Gate, caller: Caller) -> list[str]:
     """A notice for each deny or ask rule that names no tool, and so stops nothing."""
-    known = [name.lower() for name in (*gate.catalog.names, *OTHER_NAMES)]
+    known = [name.lower() for name in (*gate.catalog.tools, *RESERVED)]
     return [
         f"The rule {rule} names no tool, so it has no effect. Check its spelling."
         for rule in gate.policy.in_force(caller).having("deny", "ask")

@@ -107,9 +107,9 @@ def gate_span(tracer: Tracer, entry: Decided, traceparent: str) -> Iterator[None
     error = ""
     try:
         yield
-        error = "failed" if entry.result.get("error") else ""
+        error = "failed" if entry.result.get("error") and entry.decision != "ask" else ""
     except Refusal as refusal:
-        error = "" if refusal.status == 428 else str(refusal.status)  # asking is no failure
+        error = str(refusal.status)
         raise
     except BaseException as failure:
         error = type(failure).__name__

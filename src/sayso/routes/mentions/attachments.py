@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
-from sayso.gate.gate import Attempt, Gate
-from sayso.protocol import Caller, Json, Refusal
+from sayso.gate.attempt import Attempt
+from sayso.gate.gate import Gate
+from sayso.protocol import Approval, Caller, Json, Refusal
 from sayso.protocol.operations.turns import ContextPart
 from sayso.protocol.text import fair_shares
 from sayso.routes.mentions.syntax import Mention, mentions_in
@@ -56,9 +57,7 @@ class Attachments:
                 if target not in self._results:
                     self._results[target] = await self._read(target)
         except (Refusal, ToolError) as error:
-            asks = isinstance(error, Refusal) and error.status == 428
-            advice = " It can be read with the Read tool, which asks first." if asks else ""
-            return self._tell(f"@{name} is not attached. {error}{advice}", [])
+            return self._tell(f"@{name} is not attached. {error}", [])
         # A plain word is as likely a person or a tag.
         if not (targets or mention.decorates or "(" in name or (name.isalpha() and name.islower())):
             self.notices.append(f"@{name} names no file, folder or symbol here.")
@@ -73,6 +72,8 @@ class Attachments:
         if target.first:
             arguments |= {"offset": target.first, "limit": target.last - target.first + 1}
         result = await self.gate.call(Attempt(tool, arguments, self.caller))
+        if isinstance(result, Approval):
+            raise ToolError(f"{result.detail} It can be read with the Read tool, which asks first.")
         if "error" in result:
             raise ToolError(result["error"])
         if tool == "Glob":

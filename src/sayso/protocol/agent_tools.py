@@ -1,0 +1,11 @@
+"""The tools that the agent runs itself, since they need a model, the conversation or the user.
+
+The server never runs one, but its hooks, rules and audit log apply to them all the same.
+"""
+
+TODO_WRITE = "TodoWrite"
+TASK = "Task"
+FIND_TOOLS = "find_tools"
+USE_TOOL = "use_tool"
+
+AGENT_TOOL_NAMES = (TODO_WRITE, TASK, FIND_TOOLS, USE_TOOL)
