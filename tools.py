@@ -39,7 +39,7 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "Jobs": Tool(shell.jobs, "read", kind="job", harmless=True, guide=shell.JOBS),
     "search_code": Tool(index.search_code, "read", kind="search", guide=index.SEARCH_CODE),
     "remember": Tool(memory.remember, "write", kind="remember", guide=memory.REMEMBER),
-    "Skill": Tool(skills.load_skill, "read", on_demand=True, guide=skills.LOAD),
+    "Skill": Tool(skills.load_skill, "read", subject="skill", on_demand=True, guide=skills.LOAD),
     "WebFetch": Tool(fetching.web_fetch, "network", kind="fetch", url="url", guide=fetching.FETCH),
     "open_page": Tool(
         browser.open_page, "network", kind="fetch", url="url", on_demand=True, guide=browser.OPEN

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import textwrap
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -36,8 +37,15 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("UV_PROJECT_ENVIRONMENT", raising=False)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SAYSO_HOME", str(folder))
-    monkeypatch.setattr("sayso.extensions.skills.HOME", folder)
+    monkeypatch.setattr("sayso.settings.places.HOME", folder)
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(folder.with_name(f"{folder.name}-claude")))
     return folder
+
+
+@pytest.fixture
+def claude_home(home):
+    """Where the user's Claude Code set-up is looked for, in place of ~/.claude."""
+    return Path(os.environ["CLAUDE_CONFIG_DIR"])
 
 
 @pytest.fixture

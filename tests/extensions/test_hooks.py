@@ -185,12 +185,105 @@ def test_the_users_hooks_need_no_trust_and_may_be_in_toml(put, home, workspace):
 )
 def test_broken_hooks_name_their_file(put, workspace, text):
     put(".claude/settings.json", text)
-    assert "settings.json" in load_settings(workspace).notices[0]
+    with tool_server(workspace, trust_folder=True) as server:
+        briefing = server.ask("briefing", prompt="hi", first=True)
+        assert "settings.json" in [*server.settings.notices, *briefing["notices"]][0]
     put(".sayso/hooks.json", text)
     with pytest.raises(UsageError, match=r"hooks\.json"):
         load_settings(workspace)
 
 
-def test_a_hook_that_sayso_does_not_run_is_named(hooked):
-    briefing = hooked(hooks("SessionStart", "x")).ask("briefing", prompt="hi", first=True)
-    assert "SessionStart is ignored" in briefing["notices"][0]
+def test_a_hook_with_args_gets_them_and_no_shell_reads_the_call(hooked, put, workspace):
+    put("log.sh", 'cat > seen.json; printf "%s|" "$@" > words')
+    args = ["log.sh", "$(touch y)", "", "${CLAUDE_PROJECT_DIR}/a"]
+    server = hooked(hooks("PreToolUse", "bash", args=args))
+
+    server.call("Write", WRITE | {"content": "$(touch x)"})
+
+    assert "$(touch x)" in (workspace / "seen.json").read_text()
+    assert (workspace / "words").read_text() == f"$(touch y)||{workspace}/a|"
+    assert not (workspace / "x").exists() and not (workspace / "y").exists()
+
+
+@pytest.mark.parametrize("as_matcher", [False, True])
+def test_a_hook_runs_only_for_the_calls_that_its_if_covers(hooked, as_matcher):
+    def group(rule):
+        entry = {"command": "exit 2"} | ({} if as_matcher else {"if": rule})
+        return {"matcher": rule if as_matcher else "", "hooks": [entry]}
+
+    groups = [group("Bash(git push *)"), group("Edit(a/*.lock)")]
+    server = hooked(json.dumps({"PreToolUse": groups}))
+
+    def status(tool, **arguments):
+        return server.post(tool, arguments, mode="full").status_code
+
+    for command in ("git push", "true && env A=1 git push -f", "git $(echo push)"):
+        assert status("Bash", command=command) == 403
+    assert status("Write", file_path="a/b.lock", content="") == 403
+    assert status("Bash", command="echo git push") == status("Write", **WRITE) == 200
+
+
+@pytest.mark.parametrize(
+    ("command", "more"),
+    [("exit 1", {}), ("sleep 9", {"timeout": 0.05}), ("no-such", {"args": []}), ("echo {", {})],
+)
+def test_on_failure_block_makes_any_failure_a_no(hooked, command, more):
+    server = hooked(hooks("PreToolUse", command, onFailure="block", **more))
+    assert server.post("Write", WRITE, mode="full").status_code == 403
+
+
+def test_an_async_hook_holds_nothing_up_and_a_once_hook_runs_once(hooked, workspace):
+    slow = {"command": "until [ -e go ]; do sleep 0.02; done; exit 2", "async": True}
+    once = {"command": "echo >> runs", "once": True}
+    server = hooked(json.dumps({"PreToolUse": [{"hooks": [slow, once]}]}))
+    for conversation in "aab":
+        server.call("get_nanotime", conversation=conversation)
+    (workspace / "go").touch()
+    assert (workspace / "runs").read_text() == "\n\n"
+
+
+def guard(matcher="Write", event="PreToolUse", **entry):
+    return {event: [{"matcher": matcher, "hooks": [entry]}]}
+
+
+@pytest.mark.parametrize(
+    ("document", "named"),
+    [
+        (guard(type="prompt", prompt="Is it safe?"), "only hooks of the type"),
+        (guard(command="exit 0", args="a b"), "`args` must be a list"),
+        (guard(command="exit 0", shell="powershell"), "`shell` must be"),
+        (guard(command="exit 0", **{"if": "Edit(a"}), "`if` must be"),
+        (guard(event="pre_tool_use", command="exit 0"), "pre_tool_use"),
+        (guard(comand="exit 2"), "Hooks must be like"),
+        (guard("Write|(", command="exit 2"), "Hooks must be like"),
+        (guard(command=prints(permissionDecision="denied")), ""),
+        (guard(command=f"echo Checking; {prints(permissionDecision='deny')}"), ""),
+    ],
+)
+def test_a_guard_that_cannot_be_understood_makes_its_calls_ask(put, workspace, document, named):
+    put(".claude/settings.json", json.dumps({"hooks": document}))
+    with tool_server(workspace, trust_folder=True) as server:
+        assert server.post("Write", WRITE, mode="full", allow=["Write"]).status_code == 428
+        assert named in str(server.ask("briefing", prompt="hi", first=True)["notices"])
+
+
+def test_an_unknown_event_or_key_is_named_and_the_rest_still_runs(hooked):
+    server = hooked(json.dumps(guard(command="exit 2", retries=2) | guard("", "Idle", command="x")))
+    notices = str(server.ask("briefing", prompt="hi", first=True)["notices"])
+    assert "retries" in notices and "Idle hook `x`" in notices
+    assert server.post("Write", WRITE, mode="full").status_code == 403
+
+
+def test_a_project_turns_off_its_own_hooks_and_never_the_users(put, workspace, claude_home):
+    def commands():
+        settings = load_settings(workspace, trust_folder=True)
+        return {hook.command for hook in settings.hooks}, str(settings.notices)
+
+    put(claude_home / "settings.json", hooks("Stop", "mine"))
+    put(".claude/settings.json", hooks("Stop", "theirs"))
+    assert commands() == ({"mine", "theirs"}, "()")
+    put(".claude/settings.local.json", '{"disableAllHooks": true}')
+    assert commands()[0] == {"mine"} and "leaves your own hooks running" in commands()[1]
+    put(".claude/settings.local.json", '{"disableAllHooks": false}')
+    put(claude_home / "settings.local.json", '{"disableAllHooks": true}')
+    assert commands()[0] == set()

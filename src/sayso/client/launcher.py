@@ -64,8 +64,9 @@ class ToolServer:
         return Address(settings.server_url, settings.server_token)
 
     def _started_by_hand(self) -> Address | None:
-        # Only a child of ours is sure to keep our ceiling.
-        record = read_record(self.settings) if self.settings.max_mode == "full" else None
+        # Only a child of ours is sure to keep our ceiling, and to start this run's MCP servers.
+        needs_child = self.settings.max_mode != "full" or self.settings.mcp_config
+        record = None if needs_child else read_record(self.settings)
         return record if record and self._proves(record, "workspace") else None
 
     def _proves(self, address: Address, claim: str) -> bool:
@@ -107,6 +108,7 @@ class ToolServer:
                 "trusted": settings.trusted and settings.fingerprint,
                 "max_mode": settings.max_mode,
                 "redact": {name: os.environ[name].strip() for name in hidden & os.environ.keys()},
+                "mcp_config": settings.mcp_config,
             }
         assert child.stdin
         child.stdin.write(json.dumps(orders).encode() + b"\n")

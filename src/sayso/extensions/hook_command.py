@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import signal
 from contextlib import suppress
@@ -18,10 +19,14 @@ from sayso.workspace.executables import trusted_path
 
 BLOCKS = 2  # the exit status
 MAX_OUTPUT_BYTES = 32 << 20  # an updatedInput may hold a whole file
+DECISION_KEY = re.compile(r"""["'](permissionDecision|decision)["']\s*:""")
+PROJECT_VARIABLE = re.compile(r"\$\{(CLAUDE|SAYSO)_PROJECT_DIR\}|\$(CLAUDE|SAYSO)_PROJECT_DIR\b")
 
 
 @dataclass(frozen=True)
 class HookReply:
+    """What one hook said."""
+
     hook: str = ""  # who says it
     effect: Effect | None = None
     reason: str = ""
@@ -32,23 +37,42 @@ class HookReply:
 
 async def run_hook(hook: Hook, event: Json, settings: Settings) -> HookReply:
     name = f"the {hook}"
+    if hook.problem:
+        return _unclear(hook, f"cannot run. {hook.problem}.")
     try:
         status, stdout, stderr = await _execute(hook, event, settings)
     except TimeoutError:
-        return HookReply(name, notice=f"The {hook} was stopped after {hook.timeout_seconds:g} s.")
+        return _failed(hook, f"was stopped after {hook.timeout_seconds:g} s.")
     except (OSError, ValueError) as error:
-        return HookReply(name, notice=f"The {hook} could not start: {error}")
+        return _failed(hook, f"could not start: {error}")
     if status == BLOCKS:
         return HookReply(name, "deny", stderr)
     if status:
-        return HookReply(name, notice=f"The {hook} failed (exit {status}). {stderr[-500:]}".strip())
+        return _failed(hook, f"failed (exit {status}). {stderr[-500:]}".strip())
     with suppress(ValueError, RecursionError):
         if isinstance(fields := json.loads(stdout), dict):
-            return _from_json(name, hook.event, fields)
+            return _from_json(hook, fields)
+    if DECISION_KEY.search(stdout) or (hook.blocks_on_failure and stdout.startswith("{")):
+        return _unclear(hook, "printed something other than one JSON object.")
     return HookReply(name, context=stdout if hook.event == "UserPromptSubmit" else "")
 
 
-def _from_json(name: str, event: str, fields: Json) -> HookReply:
+def _failed(hook: Hook, what_happened: str) -> HookReply:
+    text = f"The {hook} {what_happened}"
+    if hook.blocks_on_failure and hook.event != "Stop":  # there, it would never let a turn end
+        return HookReply(f"the {hook}", "deny", text)
+    return HookReply(f"the {hook}", notice=text)
+
+
+def _unclear(hook: Hook, what_happened: str) -> HookReply:
+    """It may have meant no, so a call waits for the user."""
+    reply = _failed(hook, what_happened)
+    if hook.guards_calls and not reply.effect:
+        return HookReply(reply.hook, "ask", reply.notice)
+    return reply
+
+
+def _from_json(hook: Hook, fields: Json) -> HookReply:
     if isinstance(specific := fields.get("hookSpecificOutput"), dict):
         fields = fields | specific
 
@@ -57,11 +81,13 @@ def _from_json(name: str, event: str, fields: Json) -> HookReply:
 
     decision = text("permissionDecision", "decision").lower()
     if fields.get("continue") is False:  # the agent is to stop, so a Stop hook has nothing to block
-        decision = "" if event == "Stop" else "deny"
+        decision = "" if hook.event == "Stop" else "deny"
     decision = {"block": "deny", "approve": "allow"}.get(decision, decision)
+    if decision not in ("", *EFFECTS):
+        return _unclear(hook, f"decided {decision!r:.40}, which is not deny, ask or allow.")
     updated = fields.get("updatedInput")
     return HookReply(
-        name,
+        f"the {hook}",
         next((effect for effect in EFFECTS if effect == decision), None),
         text("permissionDecisionReason", "reason", "stopReason"),
         updated if isinstance(updated, dict) else None,
@@ -77,8 +103,7 @@ async def _execute(hook: Hook, event: Json, settings: Settings) -> tuple[int, st
         stdin.write(as_json(event).encode() + b"\n")
         stdin.seek(0)
         process = await asyncio.create_subprocess_exec(
-            shutil.which("bash", path=trusted_path(settings.workspace)) or "/bin/sh",
-            *("-c", hook.command),
+            *_command_line(hook, settings),
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
@@ -94,6 +119,14 @@ async def _execute(hook: Hook, event: Json, settings: Settings) -> tuple[int, st
                     os.killpg(process.pid, signal.SIGKILL)
                 await process.wait()
         return status, _text_of(stdout), _text_of(stderr)
+
+
+def _command_line(hook: Hook, settings: Settings) -> list[str]:
+    if hook.args is None:
+        shell = shutil.which("bash", path=trusted_path(settings.workspace)) or "/bin/sh"
+        return [shell, "-c", hook.command]
+    words = [os.path.expanduser(hook.command), *hook.args]
+    return [PROJECT_VARIABLE.sub(lambda _: str(settings.folder), word) for word in words]
 
 
 def _text_of(file: IO[bytes]) -> str:

@@ -3,15 +3,19 @@
 import asyncio
 import hashlib
 from dataclasses import dataclass, replace
+from functools import partial
 
+from sayso.policy.conditions import rule_may_cover
 from sayso.protocol import EFFECTS, Caller, Effect, Json, Refusal, as_json
-from sayso.settings.hooks import EVENTS
+from sayso.settings.hooks import Hook
+from sayso.settings.options import Unused, notices_of
 from sayso.workspace.call import Verdict
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.tool import Tool
 from sayso.workspace.workspace import Workspace
 
 MAX_CHARACTERS = 10_000  # of what hooks tell the model or the user
+CLOSING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -52,29 +56,52 @@ class HookDecision:
 
 
 class Hooks:
+    """Runs one workspace's hooks."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._hooks = workspace.settings.hooks
+        self._done_once: set[tuple[str, Hook]] = set()  # with the conversation that it ran in
+        self._in_background: set[asyncio.Task[object]] = set()
 
     def has(self, event: str) -> bool:
-        return any(hook.event == event and hook.command for hook in self._hooks)
+        return any(hook.event == event and not hook.problem for hook in self._hooks)
+
+    def unused(self) -> list[Unused]:
+        """Each hook that cannot run, and each key that is not followed in one that can."""
+        unused = []
+        for found in self._workspace.settings.applied:
+            for hook in found.value if found.name == "hooks" else ():
+                if hook.problem:
+                    outcome = ". Until then, the calls that it covers ask" * hook.guards_calls
+                    unused.append(Unused("hook", str(hook), found.source, hook.problem + outcome))
+                reason = "A hook takes no such key here"
+                unused += (Unused("setting", key, found.source, reason) for key in hook.unused_keys)
+        return unused
 
     def notices(self) -> list[str]:
-        idle = [hook.event for hook in self._hooks if hook.event not in EVENTS or not hook.command]
-        runs = f"sayso runs only commands, on {', '.join(EVENTS)}"
-        return [f"A hook on {event} is ignored: {runs}." for event in dict.fromkeys(idle)]
+        return notices_of(self.unused())
+
+    async def close(self) -> None:
+        """A hook in the background gets a moment to finish, and is then stopped."""
+        if self._in_background:
+            _, late = await asyncio.wait(self._in_background, timeout=CLOSING_SECONDS)
+            for task in late:
+                task.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
 
     async def before(
         self, caller: Caller, name: str, tool: Tool, arguments: Json, earlier: HookDecision | None
     ) -> HookDecision:
-        """An approved call arrives twice. The second time, its `earlier` ruling stands."""
+        """An approved call arrives twice. The second time, its `earlier` decision stands."""
         if not self._hooks:
             return HookDecision()
         call = self._about(caller, name, arguments, tool.path)
         digest = hashlib.sha256(as_json([name, call["tool_input"]]).encode()).hexdigest()
         if earlier and earlier.call_digest == digest:
             return earlier
-        return replace(await self.run("PreToolUse", caller, **call), call_digest=digest)
+        hooks = self._for_call("PreToolUse", name, tool, arguments)
+        return replace(await self._run(hooks, "PreToolUse", caller, call), call_digest=digest)
 
     async def after(
         self,
@@ -89,7 +116,8 @@ class Hooks:
         if not self._hooks:
             return {}
         call = self._about(caller, name, arguments, tool.path)
-        after = await self.run("PostToolUse", caller, **call, tool_response=result)
+        hooks = self._for_call("PostToolUse", name, tool, arguments)
+        after = await self._run(hooks, "PostToolUse", caller, call | {"tool_response": result})
         change = before.updated_by and f"The arguments were changed by {before.updated_by}."
         objection = after.reason if after.effect == "deny" else ""
         added = {
@@ -99,27 +127,54 @@ class Hooks:
         return {field: text for field, text in added.items() if text}
 
     async def run(self, event: str, caller: Caller, **facts: object) -> HookDecision:
-        """Run the event's hooks side by side, each command once."""
-        tool = str(facts.get("tool_name", ""))
-        due = {
-            hook.command: hook
-            for hook in self._hooks
-            if hook.event == event and hook.command and (not tool or hook.matches(tool))
-        }
-        if not due:
+        """Run the hooks of an event that is about no tool."""
+        hooks = [hook for hook in self._hooks if hook.event == event and not hook.problem]
+        return await self._run(hooks, event, caller, facts)
+
+    def _for_call(self, event: str, name: str, tool: Tool, arguments: Json) -> list[Hook]:
+        """Before a call, that includes the hooks that cannot run: they make it ask."""
+        if event == "PreToolUse":
+            hooks = [hook for hook in self._hooks if hook.guards_calls]
+        else:
+            hooks = [hook for hook in self._hooks if hook.event == event and not hook.problem]
+        covers = partial(rule_may_cover, self._workspace, name, tool, arguments)
+        return [
+            hook
+            for hook in hooks
+            if hook.matches(name) and (not hook.condition or covers(hook.condition))
+        ]
+
+    async def _run(
+        self, hooks: list[Hook], event: str, caller: Caller, facts: Json
+    ) -> HookDecision:
+        """Run the hooks side by side, each command once."""
+        hooks = [hook for hook in hooks if (caller.conversation, hook) not in self._done_once]
+        if not hooks:
             return HookDecision()
         from sayso.extensions.hook_command import HookReply, run_hook
 
+        self._done_once.update((caller.conversation, hook) for hook in hooks if hook.once)
         settings = self._workspace.settings
-        facts |= {
+        facts = facts | {
             "session_id": caller.conversation,
             "transcript_path": "",  # the agent keeps it, perhaps on another machine
             "cwd": str(settings.workspace),
             "hook_event_name": event,
         }
-        replies = await asyncio.gather(*(run_hook(hook, facts, settings) for hook in due.values()))
-        decider = next((r for e in EFFECTS for r in replies if r.effect == e), HookReply())
-        updater = next((r for r in replies if r.updated_input is not None), HookReply())
+        awaited = []
+        for hook in dict.fromkeys(replace(hook, matcher="", condition="") for hook in hooks):
+            running = run_hook(hook, facts, settings)
+            if hook.in_background:
+                self._in_background.add(task := asyncio.create_task(running))
+                task.add_done_callback(self._in_background.discard)
+            else:
+                awaited.append(running)
+        replies = await asyncio.gather(*awaited)
+        strictest_first = (
+            reply for effect in EFFECTS for reply in replies if reply.effect == effect
+        )
+        decider = next(strictest_first, HookReply())
+        updater = next((reply for reply in replies if reply.updated_input is not None), HookReply())
         reasons = _joined(*(reply.reason for reply in replies if reply.effect == decider.effect))
         lead = "Asked for" if decider.effect == "ask" else "Blocked"
         return HookDecision(

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sayso.extensions.documents import Documents, entries
 from sayso.protocol import Caller
+from sayso.settings import places
 from sayso.workspace.workspace import Workspace
 
-HOME = Path("~")
 PLACES = (".agents/skills", ".claude/skills")
 NAME = re.compile(r"[a-z0-9][\w-]{0,63}")
 FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -41,7 +41,10 @@ def find_skills(workspace: Workspace, caller: Caller) -> dict[str, Skill]:
     """By name. The one nearest to the workspace wins, and the user's come last."""
     documents = workspace.part(Documents)
     project = documents.project_folders
-    bases = [*((folder, project[0]) for folder in project[::-1]), (HOME.expanduser(), Path("/"))]
+    bases = [
+        *((folder, project[0]) for folder in project[::-1]),
+        (places.HOME.expanduser(), Path("/")),
+    ]
     skills: dict[str, Skill] = {}
     for base, bounds in bases:
         for place in PLACES:

@@ -141,7 +141,8 @@ class Gate:
     async def _ask(
         self, judged: JudgedCall, entry: AuditEntry, proposal: Proposal | None
     ) -> Approval:
-        main_argument = judged.arguments.get(judged.tool.command or judged.tool.url)
+        main_name = judged.tool.command or judged.tool.url
+        main_argument = main_name and judged.arguments.get(main_name)
         whole_call = main_argument or f"{entry.tool} {as_json(entry.args)}"
         entry.result = {"error": judged.verdict.reason}
         return await self._tickets.issue(judged, proposal.preview if proposal else whole_call)

@@ -33,7 +33,7 @@ class UserTools:
         self.tools: dict[str, Tool] = {}
         self.notices: list[str] = []  # one for each file or function that was left out
         local = settings.folder / ".sayso" / "tools"
-        projects = [path for path in settings.digests if settings.trusted and path.parent == local]
+        projects = [path for path in settings.digests if path.parent == local]
         for path in (*projects, *sorted(settings.config.glob("tools/[!.]*.py"))):
             # In a thread, so that a file which never ends its import stops nothing else.
             found: list[Callable[..., Any]] = []

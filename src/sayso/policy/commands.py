@@ -63,6 +63,7 @@ class CommandJudge:
         if harm := catastrophe(line.text, line.script, self.workspace.root):
             reason = f"This command would {harm}, which no mode allows."
             return by_guard("deny", "catastrophic commands", reason)
+        rules = rules if self._is_sandboxed else rules.unconfined()
         own = rules.about(self.name, "bash", *(["unsandboxed"] if self.leaves else []))
         limits = [*self._command_limits(own), *self._file_limits(mode, rules)]
         if denial := next((limit for limit in limits if limit.effect == "deny"), None):

@@ -7,6 +7,7 @@ from pathlib import Path
 from sayso.policy.rules import Rules, exact_path
 from sayso.policy.verdicts import PLAN, by_guard, by_mode
 from sayso.protocol import Mode, Refusal
+from sayso.settings.places import user_folders
 from sayso.workspace.call import Verdict
 from sayso.workspace.executables import running_code
 from sayso.workspace.secrets import Secrets
@@ -18,6 +19,9 @@ GUARDED_NAMES = {
     ".claude": "where hooks are set",
     ".mcp.json": "part of sayso's configuration",
 }
+
+
+USERS = ("config.toml", "hooks.json", "settings.json", "settings.local.json", "tools")
 
 
 def judge_file(
@@ -33,9 +37,10 @@ def judge_file(
         return PLAN
 
     # What may be edited may be read.
-    allowing = [r for r in rules.about(name, kind, "edit").having("allow") if r.matches(str(real))]
+    candidates = rules.about(name, kind, "edit").having("allow")
+    allowing = [rule for rule in candidates if rule.matches(str(real))]
     if not real.is_relative_to(workspace.root):
-        allowing = [rule for rule in allowing if rule.pattern]
+        allowing = [rule for rule in allowing if rule.pattern and not (writes and rule.confined)]
         if not allowing:
             reason = (
                 f"{real} is outside the workspace, {workspace.root}. "
@@ -43,7 +48,8 @@ def judge_file(
             )
             return by_guard("deny", "the workspace's bounds", reason)
     if writes and (guarded := guarded_as(workspace, named, real)):
-        allowing = [rule for rule in allowing if _names_alone(rule.pattern, workspace, real)]
+        exact = (rule for rule in allowing if _names_alone(rule.pattern, workspace, real))
+        allowing = [rule for rule in exact if not rule.confined]
         if not allowing:
             guard = by_guard("ask", "guarded files", f"{shown} is {guarded}.")
             limit = limit or replace(guard, always=always)
@@ -87,7 +93,7 @@ def guarded_as(workspace: Workspace, named: Path, real: Path) -> str:
     for name, what in GUARDED_NAMES.items():  # each may be a link
         if real.is_relative_to(workspace.resolve(name)):
             return what
-    users = (workspace.settings.config / name for name in ("config.toml", "hooks.json", "tools"))
+    users = (folder / name for folder in user_folders(workspace.settings.config) for name in USERS)
     if any(real.is_relative_to(path.resolve()) for path in users):
         return GUARDED_NAMES[".sayso"]
     # A Python in /usr does not make a project in /usr/src its code.

@@ -1,15 +1,13 @@
 """Decides whether a call runs, asks or is denied: by deny, ask and allow rules, then by mode."""
 
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from sayso.policy.files import judge_file
-from sayso.policy.rules import Rules, canonical_host, parse
+from sayso.policy.rules import Rules, host_of, parse
 from sayso.policy.saved import SavedRules
 from sayso.policy.verdicts import PLAN, by_mode
 from sayso.protocol import EFFECTS, MCP_PREFIX, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
@@ -35,6 +33,7 @@ class Policy:
         """`allowed_by` is a hook. It answers what the mode would ask, and overrules nothing."""
         settings = self.workspace.settings
         mode = min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
+        mode = "auto" if mode == "full" and settings.no_full_mode else mode
         rules = self.in_force(caller)
         judge, offers = self._judge_of(name, tool, arguments)
         verdict = judge(mode, rules)
@@ -55,16 +54,24 @@ class Policy:
 
     def rules(self, caller: Caller) -> list[Rule]:
         """Every rule in force, in the order that they are checked."""
-        try:
-            found = dict.fromkeys(
-                [*self.workspace.settings.rules, *caller.rules, *self.saved.load()]
-            )
-        except StorageError as error:
-            raise Refusal(400, str(error)) from None
-        return sorted(found, key=lambda rule: EFFECTS.index(rule.effect))
+        return [parsed.rule for parsed in self.in_force(caller).having(*EFFECTS)]
 
     def in_force(self, caller: Caller) -> Rules:
-        return self._parsed(self.rules(caller))
+        try:
+            saved = self.saved.load()
+        except StorageError as error:
+            raise Refusal(400, str(error)) from None
+        found = dict.fromkeys([*self.workspace.settings.rules, *caller.rules, *saved])
+        in_order = sorted(found, key=lambda rule: EFFECTS.index(rule.effect))
+        return self._parsed(in_order) + self._confined
+
+    @cached_property
+    def _confined(self) -> Rules:
+        usable = []
+        for rule in dict.fromkeys(self.workspace.settings.confined_rules):
+            with suppress(UsageError):  # it then allows nothing
+                usable.append(replace(parse(rule, self.workspace.root), confined=True))
+        return Rules(usable)
 
     def read_filter(self, caller: Caller) -> Callable[[Path], bool]:
         """Whether a real path may be shown unasked, as by a search, a mention or the index."""
@@ -96,10 +103,11 @@ class Policy:
         if tool.path and tool.risk in ("read", "write"):
             path, writes = str(arguments[tool.path] or "."), tool.risk == "write"
             return partial(judge_file, self.workspace, name, path, writes), ()
-        host = _host_of(str(arguments[tool.url] or "")) if tool.url else ""
+        host = host_of(str(arguments[tool.url] or "")) if tool.url else ""
         domain = f"[{host}]" if ":" in host else host
         offer = f"WebFetch(domain:{domain})" if host else name
-        return partial(_judge_by_risk, name, tool, host), [(offer,)]
+        subject = str(arguments.get(tool.subject) or "") if tool.subject else host
+        return partial(_judge_by_risk, name, tool, subject), [(offer,)]
 
     def _would_allow(self, texts: tuple[str, ...], judge: Judge, mode: Mode, rules: Rules) -> bool:
         if any(self.workspace.part(Secrets).redact(text) != text for text in texts):
@@ -110,7 +118,7 @@ class Policy:
         return False
 
 
-def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -> Verdict:
+def _judge_by_risk(name: str, tool: Tool, subject: str, mode: Mode, rules: Rules) -> Verdict:
     """For a tool that names no file and no command. No sandbox holds what such a tool executes."""
     is_free = tool.harmless or tool.risk == "read"
     names = [name]
@@ -119,35 +127,21 @@ def _judge_by_risk(name: str, tool: Tool, host: str, mode: Mode, rules: Rules) -
     elif tool.risk == "write" and not is_free:
         names.append("edit")
     own = rules.about(*names)
-    subjects = [host] if host else []
+    subjects = [subject] if subject else []
     rule = own.limit(*subjects) or own.find("allow", *subjects)
     # Only the user can tell which of an MCP server's tools just look.
     is_vouched = name.startswith(MCP_PREFIX) and rule and rule.rule.effect == "allow"
     if mode == "plan" and not (is_free or is_vouched) and tool.risk != "network":
         return rule.verdict(name) if rule and rule.rule.effect == "deny" else PLAN
     if rule:
-        verdict = rule.verdict(host or name)
+        verdict = rule.verdict(subject or name)
     elif is_free or mode == "full" or (mode == "auto" and tool.risk == "write"):
         verdict = by_mode("allow", mode)
     else:
         does = {
             "write": "makes a lasting change",
             "execute": "acts where no sandbox holds it",
-            "network": f"reaches {host}" if host else "uses the network",
+            "network": f"reaches {subject}" if subject else "uses the network",
         }
         verdict = by_mode("ask", mode, f"{name} {does[tool.risk]}.")
     return replace(verdict, writes=tool.writes_anywhere or (tool.risk == "execute" and not is_free))
-
-
-def _host_of(url: str) -> str:
-    url = url.strip()
-    try:
-        parts = urlsplit(url if re.match(r"[a-zA-Z][\w+.-]*:(?!\d)", url) else f"//{url}")
-        # A browser reads these otherwise than urlsplit does, and would go to another host.
-        if "\\" in parts.netloc or re.search(r"[%*\s]", parts.hostname or ""):
-            raise ValueError("its host is unclear")
-        if parts.scheme in ("http", "https") and not parts.hostname:
-            raise ValueError("it has no host")
-        return canonical_host(parts.hostname or "")
-    except ValueError as error:
-        raise Refusal(400, f"{url!r:.200} is not a valid address ({error}).") from None

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from sayso.protocol import Effect, Rule, UsageError
-from sayso.settings.rules import COMMAND_TOOLS, FILE_TOOLS, split
+from sayso.protocol import MCP_PREFIX, Effect, Refusal, Rule, UsageError
+from sayso.settings.rules import COMMAND_TOOLS, FILE_TOOLS, NAMING_TOOLS, split
 from sayso.workspace.call import Verdict
 
 WILDCARD = re.compile(r"(?<!\\)\*")
+NAME_HASH = re.compile(r"-[\da-f]{8}$")
+MARKED_NAME_LENGTH = 55
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class ParsedRule:
     rule: Rule
     tool: str  # in lower case
     pattern: str  # empty where the rule covers every call of the tool
-    matches: Callable[[str], object]  # takes a command, an absolute path or a host
+    matches: Callable[[str], object]  # takes a command, an absolute path, a host or a name
+    confined: bool = False  # an allow rule that holds only in the sandbox and the workspace
 
     def __str__(self) -> str:
         return f"{self.rule.text} from {self.rule.source}"
@@ -33,8 +37,17 @@ class ParsedRule:
         return Verdict(self.rule.effect, str(self), reason)
 
     def names(self, tool: str) -> bool:
-        is_its_server = self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__")
-        return is_its_server or fnmatchcase(tool, self.tool)
+        if fnmatchcase(tool, self.tool):
+            return True
+        if not self.tool.startswith(MCP_PREFIX):
+            return False
+        legal = self.tool.replace(".", "_")
+        # A name that providers would refuse is cut, and marked with a hash that users cannot know.
+        unmarked = NAME_HASH.sub("", tool)
+        is_renamed = unmarked != tool and unmarked == legal[:MARKED_NAME_LENGTH]
+        if self.rule.effect != "allow" and (is_renamed or tool == legal):
+            return True
+        return tool.startswith(f"{legal}__")
 
 
 class Rules:
@@ -48,6 +61,10 @@ class Rules:
 
     def about(self, *tools: str) -> "Rules":
         return Rules(r for r in self._rules if any(r.names(tool.lower()) for tool in tools))
+
+    def unconfined(self) -> "Rules":
+        """Those that may let a call out of the sandbox or the workspace, and all that limit."""
+        return Rules(rule for rule in self._rules if not rule.confined)
 
     def having(self, *effects: Effect) -> list[ParsedRule]:
         return [parsed for parsed in self._rules if parsed.rule.effect in effects]
@@ -73,6 +90,8 @@ def parse(rule: Rule, root: Path) -> ParsedRule:
             return ParsedRule(rule, tool, pattern, _command_matcher(pattern))
         if tool in FILE_TOOLS:
             return ParsedRule(rule, tool, pattern, _path_matcher(pattern, root, rule.effect))
+        if tool in NAMING_TOOLS:
+            return ParsedRule(rule, tool, pattern, _name_matcher(pattern))
         hosts = canonical_host(pattern)
         return ParsedRule(rule, tool, pattern, lambda host: fnmatchcase(host, hosts))
     except (ValueError, re.error) as error:
@@ -92,6 +111,20 @@ def exact_path(path: Path, root: Path) -> str:
     return f"./{_escaped(path.relative_to(root))}" if inside else f"/{_escaped(path)}"
 
 
+def host_of(url: str) -> str:
+    url = url.strip()
+    try:
+        parts = urlsplit(url if re.match(r"[a-zA-Z][\w+.-]*:(?!\d)", url) else f"//{url}")
+        # A browser reads these otherwise than urlsplit does, and would go to another host.
+        if "\\" in parts.netloc or re.search(r"[%*\s]", parts.hostname or ""):
+            raise ValueError("its host is unclear")
+        if parts.scheme in ("http", "https") and not parts.hostname:
+            raise ValueError("it has no host")
+        return canonical_host(parts.hostname or "")
+    except ValueError as error:
+        raise Refusal(400, f"{url!r:.200} is not a valid address ({error}).") from None
+
+
 def canonical_host(host: str) -> str:
     return host.strip("[]").rstrip(".").encode("idna").decode().lower()
 
@@ -102,6 +135,10 @@ def _command_matcher(pattern: str) -> Callable[[str], object]:
     glob = "*".join(re.sub(r"([*?[])", r"[\1]", piece.replace(r"\*", "*")) for piece in pieces)
     bare = glob.removesuffix(" *")
     return lambda command: fnmatchcase(command, glob) or fnmatchcase(command, bare)
+
+
+def _name_matcher(pattern: str) -> Callable[[str], object]:
+    return lambda name: fnmatchcase(name.strip().removeprefix("/").lower(), pattern)
 
 
 def _path_matcher(pattern: str, root: Path, effect: Effect) -> Callable[[str], object]:

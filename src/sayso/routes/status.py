@@ -40,13 +40,13 @@ async def start_mcp_servers(
     await servers.start(workspace.settings.mcp_start_seconds + SPARE_SECONDS if request.wait else 0)
     rows = [
         McpServerStatus(
-            name=link.name,
-            scope=link.scope,
-            transport=link.entry.transport,
-            tools=list(link.tools),
-            problem=link.problem,
+            name=server.name,
+            scope=server.scope,
+            transport=server.entry.transport,
+            tools=list(server.tools),
+            problem=server.problem,
         )
-        for link in servers.links.values()
+        for server in servers.connections.values()
     ]
     return {"servers": rows, "mistakes": servers.mistakes}
 

@@ -1,21 +1,25 @@
-"""Finds settings: flags, the environment, .env, .sayso/config.toml, the user's config.toml."""
+"""Finds settings: flags, the environment, the folder's own files, and then the user's."""
 
 import io
-import json
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from sayso.protocol import UsageError
-from sayso.settings import trust, values
-from sayso.settings.options import OPTIONS, Settings, SettingValue
+from sayso.settings.claude_form import SettingsFile
+from sayso.settings.files import NotAFile, read_settings_file
+from sayso.settings.layers import NO_SUCH_SETTING, SettingsLayer
+from sayso.settings.options import OPTIONS, Settings, SettingValue, Unused, notices_of
+from sayso.settings.places import PROJECT_FOLDERS, user_folders
+from sayso.settings.trust import FolderTrust
 from sayso.storage import config_folder, state_folder
 
-MAX_FILE_BYTES = 1 << 20
-HOOK_FILES = (".sayso/hooks.json", ".claude/settings.local.json", ".claude/settings.json")
+SETTINGS_FILES = ("settings.local.json", "settings.json")  # the stronger first
 FLAG_NAMES = {"allow": "--allowedTools", "deny": "--disallowedTools"}
 VARIABLES = {option.variable: name for name, option in OPTIONS.items() if option.variable}
+# No settings, and no slips either: sayso itself reads or sets them.
+OWN_VARIABLES = ("SAYSO_HOME", "SAYSO_PROJECT_DIR", "SAYSO_COMMAND_")
 KEYS = {option.key: name for name, option in OPTIONS.items() if option.key}
 SECTIONS = {key.partition(".")[0] for key in KEYS if "." in key}
 
@@ -31,43 +35,94 @@ def load_settings(
     state, config = state_folder(home), config_folder(home)
     named = folder or os.environ.get("SAYSO_WORKSPACE", "").strip()
     start = _existing_folder(Path(named or "."))
-    notices: list[str] = []
+    given, project, user = _read_given(flags), _read_project(start), _read_user(config)
 
-    own = [*_from_flags(flags), *_from_variables(os.environ, "the environment")]
-    local = [
-        *_from_dotenv(start / ".env", notices),
-        *_from_toml(start / ".sayso" / "config.toml", notices),
-        *(found for name in HOOK_FILES for found in _from_hooks(start / name, notices)),
-    ]
-    user = [
-        *_from_toml(config / "config.toml", notices),
-        *_from_hooks(config / "hooks.json", notices),
-    ]
-
-    guarded = [found for found in local if not OPTIONS[found.name].harmless(found.value)]
-    digests = trust.digests_of(start)
-    fingerprint = trust.fingerprint_of(digests, guarded)
-    granted = trust_folder in (True, fingerprint)
-    trusted = granted or not fingerprint or trust.is_remembered(state, start, fingerprint)
-    skipped = [] if trusted else guarded
-    applied = [*own, *(found for found in local if found not in skipped), *user]
-    # A value that a flag or variable replaces would not apply anyway.
-    replaced = {found.name for found in own if not isinstance(found.value, tuple | dict)}
+    guarded = [found for found in project.values if not OPTIONS[found.name].harmless(found.value)]
+    trust = FolderTrust(state, start, guarded, trust_folder)
+    allowed = _drop_disabled_hooks(trust.without_waiting(project.values), project, user)
+    applied = [*given.values, *allowed, *user.values]
     chosen = _merge(applied)
+    if chosen.get("no_full_mode") and chosen.get("mode") == "full":
+        source = next(found.source for found in applied if found.name == "no_full_mode")
+        given.notices.append(f"The mode is auto, since {source} forbids full.")
+        chosen["mode"] = "auto"
+    if chosen.get("mcp_config") and chosen.get("server_url"):
+        given.notices.append(
+            "This run's MCP servers are not started, since the tool server runs elsewhere. "
+            "Add them there, with `sayso mcp add`."
+        )
+
+    # A value that a flag or variable replaces would not apply anyway.
+    replaced = {found.name for found in given.values if not isinstance(found.value, tuple | dict)}
     moved = Path("." if named else chosen.get("workspace_path", "."))
+    unused = [item for layer in (given, project, user) for item in layer.unused]
+    notices = [notice for layer in (given, project, user) for notice in layer.notices]
     return Settings(
         folder=start,
         workspace=_existing_folder(start / moved.expanduser()),
         state=state,
         config=config,
-        trusted=trusted,
-        fingerprint=fingerprint,
-        digests=digests,
+        trusted=not (trust.waiting.values or trust.waiting.digests),
+        fingerprint=trust.fingerprint,
+        digests=trust.in_force.digests,
         applied=tuple(applied),
-        withheld=tuple(found for found in skipped if found.name not in replaced),
-        notices=tuple(notices),
+        withheld=tuple(found for found in trust.waiting.values if found.name not in replaced),
+        withheld_files=tuple(trust.waiting.digests),
+        unused=tuple(dict.fromkeys(unused)),
+        notices=tuple(dict.fromkeys([*notices, *notices_of(unused)])),
         **chosen,
     )
+
+
+def _read_given(flags: Mapping[str, object]) -> SettingsLayer:
+    layer = SettingsLayer()
+    for name, raw in flags.items():
+        layer.parse(name, raw, FLAG_NAMES.get(name, "--" + name.replace("_", "-")))
+    _read_variables(os.environ, "the environment", layer)
+    return layer
+
+
+def _read_project(folder: Path) -> SettingsLayer:
+    files = [folder / place / name for place in PROJECT_FOLDERS for name in SETTINGS_FILES]
+    ours = folder / ".sayso"
+    return _read_files(folder / ".env", ours / "config.toml", ours / "hooks.json", *files)
+
+
+def _read_user(config: Path) -> SettingsLayer:
+    files = [place / name for place in user_folders(config) for name in SETTINGS_FILES]
+    return _read_files(config / "config.toml", config / "hooks.json", *files)
+
+
+def _read_files(*paths: Path) -> SettingsLayer:
+    layer = SettingsLayer()
+    for path in paths:
+        if path.suffix == ".json":
+            SettingsFile(path, layer).read()
+        elif path.suffix == ".toml":
+            _read_toml(path, layer)
+        else:
+            _read_dotenv(path, layer)
+    return layer
+
+
+def _drop_disabled_hooks(
+    allowed: list[SettingValue], project: SettingsLayer, user: SettingsLayer
+) -> list[SettingValue]:
+    """Obey `disableAllHooks`. The user's turns off all hooks, and a project's only its own."""
+    by_user, by_project = _hooks_switch(user.values), _hooks_switch(project.values)
+    if not (switch := by_user or by_project):
+        return allowed
+    if any(found.name == "hooks" for found in user.values):
+        outcome = "turns off your hooks" if by_user else "leaves your own hooks running"
+        user.notices.append(f"{switch.source} {outcome}.")
+    if by_user:
+        user.values = [found for found in user.values if found.name != "hooks"]
+    return [found for found in allowed if found.name != "hooks"]
+
+
+def _hooks_switch(strongest_first: list[SettingValue]) -> SettingValue | None:
+    switch = next((found for found in strongest_first if found.name == "hooks_off"), None)
+    return switch if switch and switch.value else None
 
 
 def _merge(strongest_first: list[SettingValue]) -> dict[str, Any]:
@@ -92,29 +147,22 @@ def _existing_folder(path: Path) -> Path:
     return Path(resolved)
 
 
-def _parsed(name: str, raw: object, source: str) -> Iterator[SettingValue]:
-    if raw is None or (isinstance(raw, str) and not raw.strip()):
-        return
-    parse = OPTIONS[name].parse
-    try:
-        yield SettingValue(name, parse(raw), source)
-    except ValueError as expected:
-        shown = "not valid" if parse is values.key or isinstance(raw, dict) else f"{raw!r:.200}"
-        raise UsageError(f"{source} is {shown}. It must be {expected}.") from None
-
-
-def _from_flags(flags: Mapping[str, object]) -> Iterator[SettingValue]:
-    for name, raw in flags.items():
-        yield from _parsed(name, raw, FLAG_NAMES.get(name, "--" + name.replace("_", "-")))
-
-
-def _from_variables(variables: Mapping[str, str | None], where: str) -> Iterator[SettingValue]:
+def _read_variables(variables: Mapping[str, str | None], place: str, layer: SettingsLayer) -> None:
     for variable, name in VARIABLES.items():
-        yield from _parsed(name, variables.get(variable), f"{variable} in {where}")
+        layer.parse(name, variables.get(variable), f"{variable} in {place}")
+    for variable, value in variables.items():
+        is_known = variable in VARIABLES or variable.startswith(OWN_VARIABLES)
+        if variable.startswith("SAYSO_") and value and not is_known:
+            layer.unused.append(Unused("setting", variable, place, NO_SUCH_SETTING))
 
 
-def _from_dotenv(path: Path, notices: list[str]) -> Iterator[SettingValue]:
-    if not (text := read_settings_file(path)):
+def _read_dotenv(path: Path, layer: SettingsLayer) -> None:
+    try:
+        text = read_settings_file(path)
+    except NotAFile as error:  # password managers serve a .env through a pipe
+        layer.notices.append(f"{error} Export what sayso needs from it.")
+        return
+    if not text:
         return
     from dotenv import dotenv_values
 
@@ -122,11 +170,11 @@ def _from_dotenv(path: Path, notices: list[str]) -> Iterator[SettingValue]:
     found = dotenv_values(stream=io.StringIO(text), interpolate=False)
     variables = {name.upper(): value for name, value in found.items()}
     if variables.get("SAYSO_HOME"):
-        notices.append("SAYSO_HOME in .env is ignored. Set it in the environment.")
-    yield from _from_variables(variables, ".env")
+        layer.notices.append("SAYSO_HOME in .env is ignored. Set it in the environment.")
+    _read_variables(variables, ".env", layer)
 
 
-def _from_toml(path: Path, notices: list[str]) -> Iterator[SettingValue]:
+def _read_toml(path: Path, layer: SettingsLayer) -> None:
     if not (text := read_settings_file(path)):
         return
     import tomllib
@@ -137,24 +185,9 @@ def _from_toml(path: Path, notices: list[str]) -> Iterator[SettingValue]:
         raise UsageError(f"{path} is not valid TOML: {error}. Mend that line.") from None
     for key, raw in _flatten(document):
         if key in KEYS:
-            yield from _parsed(KEYS[key], raw, f"{key} in {path}")
+            layer.parse(KEYS[key], raw, f"{key} in {path}")
         else:
-            notices.append(f"{key} in {path} is not a setting, and is ignored.")
-
-
-def _from_hooks(path: Path, notices: list[str]) -> Iterator[SettingValue]:
-    is_ours = path.name == "hooks.json"
-    try:
-        try:
-            document = values.table(json.loads(read_settings_file(path).strip() or "{}"))
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{path} is not a JSON object: {error}. Mend it.") from None
-        hooks = document.get("hooks", document if is_ours else None)
-        yield from _parsed("hooks", hooks or None, f"hooks in {path}")
-    except UsageError as error:
-        if is_ours:
-            raise
-        notices.append(f"{error} Its hooks do not run.")  # another program's file stops nothing
+            layer.pass_over(key, raw, path)
 
 
 def _flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -164,18 +197,3 @@ def _flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield from _flatten(value, key + ".")
         else:
             yield key, value
-
-
-def read_settings_file(path: Path) -> str:
-    if not os.path.isfile(path):  # a virtual environment is often called .env
-        return ""
-    try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Check its mode.") from None
-    if len(text) > MAX_FILE_BYTES:
-        raise UsageError(f"{path} is over 1 MiB, too large for settings. Shorten it.")
-    if "\0" in text:
-        raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
-    return text

@@ -1,18 +1,22 @@
-"""The lists of MCP servers: where they are kept, and what an entry may say."""
+"""The user's MCP servers: where they are listed, and what an entry may say."""
 
 import json
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
 from sayso.protocol import Json, UsageError
-from sayso.settings.loading import read_settings_file
+from sayso.settings import values
 from sayso.settings.options import Settings
 
 VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 FORM = '{"command": "...", "args": [...], "env": {...}} or {"url": "...", "headers": {...}}'
+COMMON_KEYS = ("type", "description", "disabled", "enabled", "disabledTools", "excludeTools")
+COMMAND_KEYS = ("command", "args", "env", "cwd")
+URL_KEYS = ("url", "headers")
 
 
 @dataclass(frozen=True)
@@ -20,29 +24,47 @@ class ServerEntry:
     """How to reach one server: a command to run, or a URL."""
 
     transport: str  # stdio, http or sse
-    target: str
+    target: str  # the command, or the URL
     args: list[str] = field(default_factory=list)
-    values: dict[str, str] = field(default_factory=dict, repr=False)  # variables, or headers
+    env_or_headers: dict[str, str] = field(default_factory=dict, repr=False)
+    cwd: str = ""
+    hidden_tools: tuple[str, ...] = ()
+    unused_keys: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, fields: object) -> Self:
         if not isinstance(fields, dict):
             raise UsageError(f"An entry must be {FORM}.")
-        kind = str(fields.get("type") or ("http" if "url" in fields else "stdio")).strip().lower()
-        transport = "http" if re.fullmatch(r"streamable[-_]?http", kind) else kind
-        if transport not in ("stdio", "http", "sse"):
-            raise UsageError(f"Its type is {kind!r:.40}. Use stdio, http or sse.")
-        keys = ("command", "env") if transport == "stdio" else ("url", "headers")
-        match fields.get(keys[0]), fields.get("args") or [], fields.get(keys[1]) or {}:
-            case str(target), list(args), dict(values) if target.strip():
-                texts = {name: _text(value) for name, value in values.items()}
-                return cls(transport, target.strip(), list(map(_text, args)), texts)
-        raise UsageError(f"An entry must be {FORM}.")
+        transport = _transport_of(fields)
+        keys: tuple[str, ...]
+        if transport == "stdio":
+            target, pairs, keys = fields.get("command"), fields.get("env") or {}, COMMAND_KEYS
+        else:
+            target, pairs, keys = fields.get("url"), fields.get("headers") or {}, URL_KEYS
+        args = fields.get("args") or []
+        has_target = isinstance(target, str) and target.strip()
+        if not (has_target and isinstance(args, list) and isinstance(pairs, dict)):
+            raise UsageError(f"An entry must be {FORM}.")
+        try:
+            hidden = [
+                values.texts(fields.get(key) or []) for key in ("disabledTools", "excludeTools")
+            ]
+        except ValueError as expected:
+            raise UsageError(f"The tools that it turns off must be {expected}.") from None
+        return cls(
+            transport,
+            str(target).strip(),
+            [_text(argument) for argument in args],
+            {name: _text(value) for name, value in pairs.items()},
+            cwd=_text(fields.get("cwd") or ""),
+            hidden_tools=hidden[0] + hidden[1],
+            unused_keys=tuple(key for key in fields if key not in (*COMMON_KEYS, *keys)),
+        )
 
     def expanded(self, settings: Settings) -> Self:
         """With `${NAME}` and `${NAME:-default}` filled in. sayso's own keys are never lent."""
 
-        def fill(found: re.Match[str]) -> str:
+        def value_of(found: re.Match[str]) -> str:
             name, default = found.groups()
             is_ours = name in settings.secret_variables
             value = None if is_ours else os.environ.get(name)
@@ -51,11 +73,45 @@ class ServerEntry:
                 raise UsageError(f"It needs ${{{name}}}, which {why}, or give a default.")
             return str(value or default or "")
 
-        target, *args = (VARIABLE.sub(fill, text) for text in (self.target, *self.args))
+        def fill(text: str) -> str:
+            return VARIABLE.sub(value_of, text)
+
+        target = fill(self.target)
         if self.transport != "stdio" and not re.match(r"https?://[^/]", target, re.IGNORECASE):
             raise UsageError("Its url must start with http:// or https://.")
-        values = {name: VARIABLE.sub(fill, text) for name, text in self.values.items()}
-        return type(self)(self.transport, target, args, values)
+        return replace(
+            self,
+            target=target,
+            args=[fill(argument) for argument in self.args],
+            env_or_headers={name: fill(text) for name, text in self.env_or_headers.items()},
+            cwd=fill(self.cwd),
+        )
+
+
+def is_turned_off(fields: object) -> bool:
+    if not isinstance(fields, dict):
+        return False
+    return bool(fields.get("disabled")) or str(fields.get("enabled")).lower() in values.OFF
+
+
+def forbidden_by(settings: Settings, name: str, scope: str, entry: ServerEntry) -> str:
+    """The key of a settings.json that keeps this server from starting. Empty if none does."""
+
+    def covers(pattern: Json) -> bool:
+        return (
+            pattern.get("serverName") == name
+            or pattern.get("serverCommand") == [entry.target, *entry.args]
+            or fnmatchcase(_bare_url(entry.target), _bare_url(str(pattern.get("serverUrl", ""))))
+        )
+
+    for found in settings.applied:
+        if found.name == "project_servers_off" and scope == "project" and name in found.value:
+            return found.source
+        if found.name == "denied_servers" and any(map(covers, found.value)):
+            return found.source
+        if found.name == "server_allowlists" and not any(map(covers, found.value[0])):
+            return found.source
+    return ""
 
 
 def list_files(settings: Settings) -> dict[str, Path]:
@@ -67,16 +123,16 @@ def list_files(settings: Settings) -> dict[str, Path]:
     }
 
 
-def read_list(path: Path) -> Json:
-    """The whole file, which always has an object under `mcpServers`."""
-    try:
-        document = json.loads(read_settings_file(path).strip() or "{}")
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}. Mend that line.") from None
-    match document or {"mcpServers": {}}:
-        case {"mcpServers": dict()} as whole:
-            return dict(whole)
-    raise UsageError(f'{path} has no servers. Its form is {{"mcpServers": {{"NAME": {{...}}}}}}.')
+def _transport_of(fields: Json) -> str:
+    kind = str(fields.get("type") or ("http" if "url" in fields else "stdio")).strip().lower()
+    transport = "http" if re.fullmatch(r"streamable[-_]?http", kind) else kind
+    if transport not in ("stdio", "http", "sse"):
+        raise UsageError(f"Its type is {kind!r:.40}. Use stdio, http or sse.")
+    return transport
+
+
+def _bare_url(url: str) -> str:
+    return url.partition("?")[0].rstrip("/").lower()
 
 
 def _text(value: object) -> str:

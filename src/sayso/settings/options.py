@@ -1,6 +1,6 @@
 """Every setting: its variable, its key in config.toml, and whether a folder may set it unasked."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from sayso.settings import values
 from sayso.settings.hooks import Hook, parse_hooks
 from sayso.settings.profiles import PROVIDER, parse_profiles
 from sayso.settings.rules import rule_list
+from sayso.settings.server_lists import parse_server_lists
 from sayso.storage import workspace_state
 
 T = TypeVar("T")
@@ -51,6 +52,28 @@ class SettingValue:
     name: str
     value: Any
     source: str
+    newly_read: bool = False  # from a place that the first release did not read: see `trust`
+
+
+@dataclass(frozen=True)
+class Unused:
+    """Something in a user's set-up that sayso found, and does not follow."""
+
+    kind: str  # such as "setting", "rule" or "hook"
+    name: str
+    place: Path | str
+    reason: str
+
+
+def notices_of(unused: Iterable[Unused]) -> list[str]:
+    """One line for all that a file leaves unused for one reason."""
+    names: dict[tuple[Path | str, str], list[str]] = {}
+    for item in dict.fromkeys(unused):
+        names.setdefault((item.place, item.reason), []).append(f"{item.name:.100}")
+    return [
+        f"Ignored in {place}: {', '.join(listed)}. {reason}."
+        for (place, reason), listed in names.items()
+    ]
 
 
 @dataclass(frozen=True)
@@ -61,14 +84,16 @@ class Settings:
     workspace: Path
     state: Path
     config: Path  # the user's configuration folder
-    trusted: bool = False  # whether the folder's own configuration is in force
+    trusted: bool = False  # whether all of the folder's own configuration is in force
     fingerprint: str = ""  # of what trust would let in; empty when there is nothing
-    digests: Mapping[Path, str] = field(default_factory=dict, repr=False)  # of the files in it
+    digests: Mapping[Path, str] = field(default_factory=dict, repr=False)  # of its trusted files
+    withheld_files: tuple[Path, ...] = ()  # would be used, if trusted
     applied: tuple[SettingValue, ...] = field(default=(), repr=False)  # the strongest first
     withheld: tuple[SettingValue, ...] = field(default=(), repr=False)  # would apply, if trusted
-    notices: tuple[str, ...] = ()
     # A child server is told the keys that were kept out of its environment, to redact them.
     keys_to_redact: Mapping[str, str] = field(default_factory=dict, repr=False)
+    unused: tuple[Unused, ...] = field(default=(), repr=False)
+    notices: tuple[str, ...] = ()  # for the user, those about `unused` included
 
     # The model. A GGUF file is code to llama.cpp, so naming one takes trust.
     model: str = option("", values.text, "SAYSO_MODEL", "model", lambda v: "local:" not in v)
@@ -137,6 +162,17 @@ class Settings:
     not_secrets: tuple[str, ...] = option((), values.texts, key="secrets.show")
     hooks: tuple[Hook, ...] = option((), parse_hooks, key="hooks", harmless=lambda v: not v)
 
+    # Only a settings.json sets these.
+    confined_allow: tuple[str, ...] = option((), rule_list)  # they never leave the sandbox
+    no_full_mode: bool = option(False, values.switch, harmless=always)
+    hooks_off: bool = option(False, values.switch, harmless=always)
+    project_servers_off: tuple[str, ...] = option((), values.texts, harmless=always)
+    denied_servers: tuple[Json, ...] = option((), values.tables, harmless=always)
+    server_allowlists: tuple[tuple[Json, ...], ...] = option((), values.tables, harmless=always)
+
+    # MCP servers for this run alone, by name, from --mcp-config or an editor.
+    mcp_config: Json | None = option(None, parse_server_lists)
+
     @property
     def workspace_state(self) -> Path:
         return workspace_state(self.state, self.workspace)
@@ -149,6 +185,14 @@ class Settings:
             for found in self.applied
             if found.name == effect
             for text in found.value
+        )
+
+    @property
+    def confined_rules(self) -> tuple[Rule, ...]:
+        """The allow rules of a settings.json. Only the server's own count, so none is sent."""
+        allowing = (found for found in self.applied if found.name == "confined_allow")
+        return tuple(
+            Rule("allow", text, found.source) for found in allowing for text in found.value
         )
 
     @property

@@ -7,9 +7,16 @@ from sayso.settings import values
 SYNTAX = re.compile(r"([\w*.-]+) *(?:\((.+)\))?", re.DOTALL)
 TWO_RULES = re.compile(r"[^(]*\)[ ,]*[A-Za-z]\w*\(")
 DOMAIN = re.compile(r"domain: *([\w*.-]+|\[[\da-f:]+\])", re.IGNORECASE)
+# Claude Code can match on one argument, as in Bash(run_in_background:true). sayso cannot.
+ON_ARGUMENT = re.compile(r"(run_in_background|dangerouslyDisableSandbox|command|file_path):[^*]")
+UNCLOSED_CLASS = re.compile(r"(?<!\\)\[[^\]]*$")
 COMMAND_TOOLS = ("bash", "unsandboxed")
-FILE_TOOLS = ("read", "glob", "grep", "edit", "write")
+FILE_TOOLS = ("read", "glob", "grep", "edit", "write", "notebookedit")
 URL_TOOLS = ("webfetch", "open_page")
+NAMING_TOOLS = ("skill", "task")  # their pattern is the name of a skill, or of a sub-agent's role
+# Claude Code's other names for sayso's tools.
+ALIASES = {"Agent": "Task", "MultiEdit": "Edit", "NotebookRead": "Read", "LS": "Glob"}
+_OWN_NAMES = {alias.lower(): own.lower() for alias, own in ALIASES.items()}
 
 
 def split(text: str) -> tuple[str, str]:
@@ -17,7 +24,8 @@ def split(text: str) -> tuple[str, str]:
     found = SYNTAX.fullmatch(text.strip())
     if not found or (found[2] and (found[2].isspace() or TWO_RULES.match(found[2]))):
         raise ValueError("one rule, like Bash(git log *), Edit(src/**) or a tool's name")
-    tool, pattern = found[1].lower(), (found[2] or "*").strip()
+    tool = _OWN_NAMES.get(found[1].lower(), found[1].lower())
+    pattern = (found[2] or "*").strip()
     if pattern == "*":
         return tool, ""
     if tool in COMMAND_TOOLS:
@@ -26,11 +34,36 @@ def split(text: str) -> tuple[str, str]:
         if pattern.startswith("!") or pattern.endswith("\\") or "\0" in pattern:
             raise ValueError("a path pattern with no leading !, like Read(docs/**)")
         return tool, pattern
+    if tool in NAMING_TOOLS:
+        return tool, re.sub(r" \*$", "", pattern).removeprefix("/").lower()
     if tool not in URL_TOOLS:
-        raise ValueError("a bare name: only Bash, Unsandboxed, Read, Edit and WebFetch take (...)")
+        raise ValueError(
+            "a bare name: only Bash, Unsandboxed, Read, Edit, WebFetch, Skill and Task take (...)"
+        )
     if not (domain := DOMAIN.fullmatch(pattern)):
         raise ValueError("a host with no scheme or port, like WebFetch(domain:example.com)")
     return tool, domain[1]
+
+
+def why_unclear(text: object) -> str:
+    """What a rule would have to be for sayso to follow it. Empty if it is that."""
+    try:
+        tool, pattern = split(values.text(text))
+    except ValueError as expected:
+        return str(expected)
+    if ON_ARGUMENT.match(pattern) or (tool == "task" and ":" in pattern):
+        return "about a command, a path or a name, and not about another argument"
+    if tool in FILE_TOOLS and (UNCLOSED_CLASS.search(pattern) or re.search(r"\{.*,", pattern)):
+        return "a gitignore pattern, with each [ closed and no {a,b}"
+    return ""
+
+
+def whole_tool(text: object) -> str:
+    """The rule for every call of the tool that an unclear rule seems to be about."""
+    found = re.match(r"\s*(mcp__[\w-]+|[A-Za-z_]+)\s*(\(|$)", str(text))
+    found = found or re.match(r"\s*(Bash|Read|Edit|Write|WebFetch)\b", str(text), re.IGNORECASE)
+    is_one_rule = isinstance(text, str) and not TWO_RULES.match(text)
+    return found[1] if found and is_one_rule else "*"
 
 
 def rule_list(value: object) -> tuple[str, ...]:

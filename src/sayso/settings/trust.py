@@ -1,8 +1,13 @@
-"""Remembers which folders the user trusts, until what they trusted changes."""
+"""Remembers which folders the user trusts, until what they trusted changes.
+
+A fingerprint is `BASE` or `BASE+ADDED`. BASE covers what the first release read, and is worked out
+exactly as it was then, so that a stored yes still holds. ADDED covers what sayso has read since.
+"""
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sayso.protocol import UsageError
@@ -11,50 +16,132 @@ from sayso.storage import read_document, workspace_state, write_document
 
 FORMAT = 1
 HOOK_SCRIPTS = [
-    f"{h}/hooks/**/*.{kind}" for h in (".sayso", ".claude") for kind in ("sh", "py", "js")
+    f"{folder}/hooks/**/*.{suffix}"
+    for folder in (".sayso", ".claude")
+    for suffix in ("sh", "py", "js")
 ]
+BASE_FILES = (".mcp.json", ".sayso/tools/**/*.py", *HOOK_SCRIPTS)
+BASE_SETTINGS = (
+    *("model", "openai_url", "openrouter_url", "phi3_url", "profiles", "summaries", "max_cost"),
+    *("check", "server_url", "server_token", "allowed_hosts", "workspace_path", "translate_url"),
+    *("geocoding_url", "forecast_url", "mode", "allow", "not_secrets", "hooks"),
+)
 
 
-def runnable_files(folder: Path) -> list[Path]:
-    """The folder's files that would run code: MCP servers, its own tools and its hooks' scripts."""
-    patterns = (".mcp.json", ".sayso/tools/**/*.py", *HOOK_SCRIPTS)
-    candidates = [path for pattern in patterns for path in sorted(folder.glob(pattern))]
-    return [path for path in candidates if path.is_file()]
+@dataclass(frozen=True)
+class Guarded:
+    """Settings and files that take effect only with the user's yes."""
+
+    values: Sequence[SettingValue] = ()
+    digests: Mapping[Path, str] = field(default_factory=dict)
+
+    def __add__(self, other: "Guarded") -> "Guarded":
+        return Guarded([*self.values, *other.values], {**self.digests, **other.digests})
 
 
-def digests_of(folder: Path) -> dict[Path, str]:
-    return {path: _digest(path) for path in runnable_files(folder)}
+class FolderTrust:
+    """Sorts what a folder's configuration asks for into what is in force, and what waits."""
+
+    def __init__(
+        self, state: Path, folder: Path, values: Sequence[SettingValue], granted: bool | str
+    ) -> None:
+        """`granted` is --trust, or a fingerprint, which trusts that state and no other."""
+        parts = [part for found in values for part in _by_age(found)]
+        base = Guarded([part for part in parts if _is_base(part)], _digests(folder, BASE_FILES))
+        added = Guarded([part for part in parts if not _is_base(part)])
+        as_first_read = [(found.name, _as_first_read(found)) for found in filter(_is_base, values)]
+        base_print = _hash(as_first_read, base.digests)
+        added_print = _hash([(found.name, found.value) for found in added.values], added.digests)
+        self.fingerprint = f"{base_print}+{added_print}" if added_print else base_print
+
+        is_settled = granted in (True, self.fingerprint) or not self.fingerprint
+        stored = self.fingerprint if is_settled else _stored(state, folder)
+        if stored == self.fingerprint or (_base_of(stored) == base_print and not added_print):
+            self.in_force, self.waiting = base + added, Guarded()
+        elif _base_of(stored) == base_print:
+            self.in_force, self.waiting = base, added
+        else:
+            self.in_force, self.waiting = Guarded(), base + added
+
+    def without_waiting(self, values: Sequence[SettingValue]) -> list[SettingValue]:
+        parts = (part for found in values for part in _by_age(found))
+        return [part for part in parts if part not in self.waiting.values]
 
 
 def read_trusted(settings: Settings, path: Path) -> bytes:
     """A runnable file, if it is still as it was when trust was checked."""
     data = path.read_bytes()
-    if not (settings.trusted and settings.digests.get(path) == hashlib.sha256(data).hexdigest()):
+    if settings.digests.get(path) != hashlib.sha256(data).hexdigest():
         raise UsageError("It changed since trust was checked. Start sayso again.")
     return data
 
 
-def fingerprint_of(digests: Mapping[Path, str], guarded: Sequence[SettingValue]) -> str:
-    settings = [(found.name, found.value) for found in guarded]
+def remember(settings: Settings) -> None:
+    _store(settings, settings.fingerprint)
+
+
+def keep_through_edit(before: Settings, after: Settings) -> None:
+    """After the user's own edit of `.mcp.json`, trust as much of the folder as they did before."""
+    if before.trusted:
+        remember(after)
+    elif _base_of(before.fingerprint) in ("", _base_of(_stored(before.state, before.folder))):
+        _store(after, _base_of(after.fingerprint))
+
+
+def _is_base(found: SettingValue) -> bool:
+    return found.name in BASE_SETTINGS and not found.newly_read
+
+
+def _by_age(found: SettingValue) -> Iterator[SettingValue]:
+    """The first release never showed a hook's `args`, so no yes of that time covers them."""
+    if found.name != "hooks" or all(hook.args is None for hook in found.value):
+        yield found
+        return
+    if plain := tuple(hook for hook in found.value if hook.args is None):
+        yield replace(found, value=plain)
+    with_args = tuple(hook for hook in found.value if hook.args is not None)
+    yield replace(found, value=with_args, newly_read=True)
+
+
+def _as_first_read(found: SettingValue) -> object:
+    if found.name != "hooks":
+        return found.value
+    return [(hook.event, hook.matcher, hook.command, hook.timeout_seconds) for hook in found.value]
+
+
+def _hash(settings: Sequence[tuple[str, object]], digests: Mapping[Path, str]) -> str:
     files = [(str(path), digest) for path, digest in digests.items()]
     if not settings and not files:
         return ""
-    return hashlib.sha256(json.dumps([settings, files], default=str).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([settings, files], default=_as_json).encode()).hexdigest()
 
 
-def is_remembered(state: Path, folder: Path, fingerprint: str) -> bool:
-    return bool(read_document(_record(state, folder), FORMAT).get("fingerprint") == fingerprint)
+def _as_json(value: object) -> object:
+    return getattr(value, "__dict__", None) or str(value)
 
 
-def remember(settings: Settings) -> None:
-    content = {"folder": str(settings.folder), "fingerprint": settings.fingerprint}
-    write_document(_record(settings.state, settings.folder), FORMAT, content)
+def _base_of(fingerprint: str) -> str:
+    return fingerprint.partition("+")[0]
 
 
-def _record(state: Path, folder: Path) -> Path:
-    return workspace_state(state, folder) / "trust.json"
+def _digests(folder: Path, patterns: Sequence[str]) -> dict[Path, str]:
+    paths = [path for pattern in patterns for path in sorted(folder.glob(pattern))]
+    return {path: _digest(path) for path in paths if path.is_file()}
 
 
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _stored(state: Path, folder: Path) -> str:
+    return str(read_document(_record(state, folder), FORMAT).get("fingerprint", ""))
+
+
+def _store(settings: Settings, fingerprint: str) -> None:
+    content = {"folder": str(settings.folder), "fingerprint": fingerprint}
+    write_document(_record(settings.state, settings.folder), FORMAT, content)
+
+
+def _record(state: Path, folder: Path) -> Path:
+    return workspace_state(state, folder) / "trust.json"

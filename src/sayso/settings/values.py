@@ -6,9 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 Parser = Callable[[Any], Any]
-SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
-    ("0", "false", "no", "off"), False
-)
+ON, OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 def text(value: object) -> str:
@@ -55,9 +53,9 @@ def amount(value: object) -> float:
 
 def switch(value: object) -> bool:
     word = str(value).strip().lower()
-    if word not in SWITCH:
+    if word not in ON + OFF:
         raise ValueError("true or false")
-    return SWITCH[word]
+    return word in ON
 
 
 def one_of(*choices: str) -> Parser:
@@ -74,6 +72,12 @@ def texts(value: object) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
         raise ValueError('a list like ["a", "b"]')
     return tuple(item.strip() for item in value if item.strip())
+
+
+def tables(value: object) -> tuple[dict[str, Any], ...]:
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise ValueError("a list of objects")
+    return tuple(value)
 
 
 def table(value: object) -> dict[str, Any]:

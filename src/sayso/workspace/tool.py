@@ -35,7 +35,8 @@ class Tool:
     _: KW_ONLY
     path: str = ""  # the argument that policy judges as a path,
     command: str = ""  # as a shell command,
-    url: str = ""  # or as an address
+    url: str = ""  # as an address,
+    subject: str = ""  # or as a name, as in the rule Skill(deploy)
     outside: str = ""  # the switch with which a command leaves the sandbox,
     background: str = ""  # and the one with which it goes on after the call
     kind: ToolKind = "other"

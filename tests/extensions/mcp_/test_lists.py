@@ -115,6 +115,39 @@ def test_a_list_with_a_bom_works_and_a_bad_entry_spoils_no_other(workspace, serv
 
 
 @pytest.mark.parametrize(
+    "document",
+    [
+        {"disabledMcpjsonServers": ["off"]},
+        {"deniedMcpServers": [{"serverName": "off"}]},
+        {"deniedMcpServers": [{"serverCommand": ["touch", "started"]}]},
+        {"allowedMcpServers": [{"serverName": "on"}]},
+    ],
+)
+def test_a_server_that_a_settings_file_turns_off_never_starts(document, put, workspace, serve):
+    write_project(workspace, on={"command": "true"}, off={"command": "touch", "args": ["started"]})
+    put(".claude/settings.local.json", json.dumps(document))
+    assert [row["name"] for row in serve(trust_folder=True).ask("mcp")["servers"]] == ["on"]
+
+
+def test_each_key_of_an_entry_is_obeyed_or_named(workspace, serve, stub):
+    (workspace / "sub").mkdir()
+    entry = stub("marks", cwd="sub", disabledTools=["write"], alwaysAllow=["echo"])
+    server = serve({"hidden": stub()}, mcp_config={"s": entry, "hidden": {"disabled": True}})
+
+    [row] = server.ask("mcp", wait=True)["servers"]
+
+    assert "mcp__s__echo" in row["tools"] and "mcp__s__write" not in row["tools"]
+    assert (workspace / "sub/started").exists() and "s.alwaysAllow" in notices(server)[0]
+
+
+def test_a_deny_rule_covers_a_tool_whose_name_had_to_change(serve, stub):
+    server = serve({"s": stub("odd-names")})
+    [row] = server.ask("mcp", wait=True)["servers"]
+    deny = ["mcp__s__a.b_c", f"mcp__s__{'x' * 79}1"]
+    assert {server.post(name, deny=deny, mode="full").status_code for name in row["tools"]} == {403}
+
+
+@pytest.mark.parametrize(
     "text", ['{"mcpServers": {,}}', "[1]", '{"servers": {}}', pytest.param("[" * 99_999, id="deep")]
 )
 def test_a_broken_list_gives_one_notice_and_is_never_overwritten(text, home, serve, command):

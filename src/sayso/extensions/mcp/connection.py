@@ -34,7 +34,7 @@ class McpConnection:
         self._session: McpSession | None = None
         self._settled: asyncio.Future[None] | None = None
         self._tasks: dict[asyncio.Task[None], anyio.CancelScope] = {}
-        for key, value in entry.values.items():
+        for key, value in entry.env_or_headers.items():
             token = re.sub(r"(?i)^(bearer|basic|token) +", "", value)
             self._secrets.redactor.learn(key if token == value else "MCP_TOKEN", token)
 
@@ -95,6 +95,7 @@ class McpConnection:
                 schema=tool.input_schema,
             )
             for tool in await session.tools()
+            if tool.name not in self.entry.hidden_tools
         }
 
     async def _call(self, tool: str, arguments: Json, call: Call) -> Json:

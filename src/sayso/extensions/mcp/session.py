@@ -73,10 +73,10 @@ async def connect(
             errors.truncate(0)
             transport = stdio_client(_program(workspace, entry), errors)
         elif entry.transport == "sse":
-            transport = sse_client(entry.target, entry.values, sse_read_timeout=24 * 3600)
+            transport = sse_client(entry.target, entry.env_or_headers, sse_read_timeout=24 * 3600)
         else:
             http = httpx2.AsyncClient(
-                headers=entry.values,
+                headers=entry.env_or_headers,
                 timeout=httpx2.Timeout(30, read=None),  # each call has its own limit
                 trust_env=urlsplit(entry.target).hostname not in LOOPBACK_NAMES,  # proxies
                 event_hooks={"response": [_require_admission]},
@@ -97,10 +97,10 @@ def _program(workspace: Workspace, entry: ServerEntry) -> StdioServerParameters:
     hidden = workspace.settings.secret_variables
     inherited = {k: v for k, v in command_environment(workspace.root).items() if k not in hidden}
     # The whole PATH, since a server may be installed beside sayso, or be sayso.
-    variables = inherited | {"PATH": os.environ.get("PATH", os.defpath)} | entry.values
+    variables = inherited | {"PATH": os.environ.get("PATH", os.defpath)} | entry.env_or_headers
     command = os.path.expanduser(entry.target)
     return StdioServerParameters(
-        command=command, args=entry.args, env=variables, cwd=workspace.root
+        command=command, args=entry.args, env=variables, cwd=workspace.resolve(entry.cwd)
     )
 
 

@@ -26,7 +26,7 @@ KEYWORDS = ("{", "}", "!", "if", "then", "elif", "else", "while", "until", "for"
 
 
 @dataclass(frozen=True)
-class Source:
+class WrittenCommand:
     """A command as the line spells it, without its redirects."""
 
     text: str = ""
@@ -43,7 +43,7 @@ class SimpleCommand:
     outer: "SimpleCommand | None" = None  # the wrapper that runs it
     only_wraps: bool = False
     depth: int = 0  # how many wrappers are around it
-    source: Source = Source()  # within a wrapper, that of the wrapper
+    source: WrittenCommand = WrittenCommand()  # within a wrapper, that of the wrapper
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class _Reader:
         self.script, self.folder, self.outer = script, folder, outer
         self.source = respelled(line).encode(errors="surrogatepass")
         self._late_words: dict[int, Words] = {}  # by node: the `b` of `a > file b`
-        self._written = outer.source if outer else Source()  # of the command being read
+        self._written = outer.source if outer else WrittenCommand()  # of the command being read
 
     def read(self) -> None:
         from tree_sitter import Parser
@@ -125,7 +125,7 @@ class _Reader:
             self._visit(child)
         if node.type.endswith("command") and not self.outer:
             program = node.child_by_field_name("name") or node
-            self._written = Source(text_of(node), program.start_byte)
+            self._written = WrittenCommand(text_of(node), program.start_byte)
         match node.type:
             case "command":
                 parts = [child for child in node.children if not child.type.endswith("_redirect")]

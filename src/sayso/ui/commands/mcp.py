@@ -9,7 +9,8 @@ from typing import NoReturn
 from sayso.protocol import Json, UsageError
 from sayso.protocol.operations.status import StartMcpServers
 from sayso.settings import load_settings, trust
-from sayso.settings.mcp import ServerEntry, list_files, read_list
+from sayso.settings.mcp import ServerEntry, list_files
+from sayso.settings.server_lists import read_list
 from sayso.storage import write_private
 from sayso.ui.context import Context
 
@@ -23,7 +24,7 @@ sayso mcp remove [-s SCOPE] NAME
 SCOPE is local (you, in this folder; the default), project (.mcp.json) or user (you, everywhere)."""
 
 
-class _Parser(ArgumentParser):
+class _McpParser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. The forms are:\n{USAGE}")
 
@@ -52,8 +53,8 @@ async def mcp(context: Context, arguments: Namespace) -> int:
     return 0
 
 
-def _parser() -> _Parser:
-    parser = _Parser(add_help=False, allow_abbrev=False)
+def _parser() -> _McpParser:
+    parser = _McpParser(add_help=False, allow_abbrev=False)
     parser.add_argument("words", nargs="*")
     parser.add_argument("-s", "--scope", type=str.lower, choices=("local", "project", "user"))
     parser.add_argument("-t", "--transport", type=str.lower, choices=("stdio", "http", "sse"))
@@ -118,13 +119,13 @@ def _save(context: Context, path: Path, document: Json) -> None:
     is_projects = path == folder / ".mcp.json"
     if is_projects and not path.resolve().is_relative_to(folder):
         raise UsageError(f"{path} is a link that leaves the folder. Edit that file yourself.")
-    keeps_trust = is_projects and load_settings(folder).trusted
+    before = load_settings(folder)
     mode = path.stat().st_mode if path.exists() else 0o600
     text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     write_private(path.resolve(), text.encode(errors="surrogateescape"))
     path.chmod(mode)
-    if keeps_trust:
-        trust.remember(load_settings(folder))
+    if is_projects:
+        trust.keep_through_edit(before, load_settings(folder))
 
 
 async def _list(context: Context, as_json: bool) -> None:

@@ -25,7 +25,8 @@ class TemporaryWorkspace:
 
     def start(self) -> None:
         # Bytecode would show in the diff, and could outlive an edit made in the same second.
-        variables = {"SAYSO_HOME": str(self.settings.state), "PYTHONDONTWRITEBYTECODE": "1"}
+        variables = {"PYTHONDONTWRITEBYTECODE": "1"}
+        variables |= dict.fromkeys(("SAYSO_HOME", "CLAUDE_CONFIG_DIR"), str(self.settings.state))
         self.client = ToolClient(ToolServer(self.settings, variables))
 
     async def stop(self) -> None:

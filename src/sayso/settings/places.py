@@ -1,0 +1,17 @@
+"""The folders that hold a project's and a user's set-up: sayso's own, and Claude Code's."""
+
+import os
+from pathlib import Path
+
+HOME = Path("~")
+PROJECT_FOLDERS = (".sayso", ".claude")  # the stronger first
+
+
+def claude_folder() -> Path:
+    moved = os.environ.get("CLAUDE_CONFIG_DIR", "").strip()
+    return (Path(moved) if moved else HOME / ".claude").expanduser()
+
+
+def user_folders(config: Path) -> list[Path]:
+    """The stronger first. `config` is sayso's configuration folder."""
+    return list(dict.fromkeys([config, HOME.expanduser() / ".sayso", claude_folder()]))

@@ -1,0 +1,154 @@
+import json
+import os
+
+import pytest
+
+from sayso.gate.gate import Gate
+from sayso.protocol import Caller
+from sayso.settings import load_settings
+from sayso.tools import TOOL_REGISTRY
+from sayso.workspace.workspace import Workspace
+
+PRIVATE = {"file_path": "private/a.txt"}
+
+
+@pytest.fixture
+def effect(workspace, put):
+    """What the policy says of a call, under the files as they now are."""
+    put("private/a.txt", "words")
+
+    def judge(name, mode="auto", trusted=False, **arguments):
+        gate = Gate(TOOL_REGISTRY, Workspace(load_settings(workspace, trust_folder=trusted)))
+        tool = TOOL_REGISTRY[name]
+        return gate.policy.judge(name, tool, tool.validate(arguments), Caller(mode=mode)).effect
+
+    return judge
+
+
+@pytest.fixture
+def project(put):
+    return lambda **document: put(".claude/settings.json", json.dumps(document))
+
+
+@pytest.mark.parametrize("folder", [".claude", ".sayso", "user"])
+@pytest.mark.parametrize("name", ["settings.json", "settings.local.json"])
+def test_deny_and_ask_rules_hold_with_no_trust(put, workspace, claude_home, effect, folder, name):
+    rules = {"deny": ["Read(./private/**)", "Skill(deploy)"], "ask": ["MultiEdit(*.lock)"]}
+    text = json.dumps({"permissions": rules}, indent=1).replace("\n", "\r\n")
+    put((claude_home if folder == "user" else workspace / folder) / name, "\ufeff" + text)
+
+    assert effect("Read", "full", **PRIVATE) == effect("Skill", skill="/Deploy") == "deny"
+    assert effect("Write", file_path="a.lock", content="") == "ask"
+    assert effect("Skill", skill="other") == "allow"
+    settings = load_settings(workspace)
+    assert not settings.fingerprint and not settings.notices
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Read(./private/**",
+        "Read ./private",
+        "Read()",
+        "Read(priv[ate/*)",
+        "Read({private,b}/**)",
+        7,
+    ],
+)
+def test_a_deny_rule_that_does_not_parse_is_named_and_its_tool_asks(
+    project, workspace, effect, rule
+):
+    project(permissions={"deny": [rule, "Bash(rm *)"]})
+    assert repr(rule) in load_settings(workspace).notices[0]
+    assert effect("Read", "full", **PRIVATE) == "ask"
+    assert effect("Bash", command="rm a") == "deny"
+    assert effect("get_nanotime") == ("ask" if rule == 7 else "allow")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"permissions": {"deny": ["Read(./private/**)",]}}',
+        '{"permissions": {"deny": ["Read(./private/**)"], "deny": []}}',
+        '{"permissions": [{"deny": ["Read(./private/**)"]}]}',
+        '{"permisions": {"deny": ["Read(./private/**)"]}}',
+        '{"permissions": {"denied": ["Read(./private/**)"]}}',
+        '{"disallowedTools": ["Read"]}',
+        "{\0}\0",
+    ],
+)
+def test_a_file_that_seems_to_forbid_and_is_unclear_lets_nothing_through(
+    put, workspace, effect, text
+):
+    put(".claude/settings.json", text)
+    assert "settings.json" in load_settings(workspace).notices[0]
+    assert effect("Read", "full", **PRIVATE) == "ask"
+
+
+def test_a_broken_file_that_forbids_nothing_stops_nothing(put, workspace, effect):
+    put(".claude/settings.json", '{"permissions": {"allow": ["Edit",], "deny": []}}')
+    assert "None of it is used" in load_settings(workspace).notices[0]
+    assert effect("Read", **PRIVATE) == "allow"
+
+
+def test_misplaced_deny_rules_in_toml_ask(put, workspace, effect):
+    put(".sayso/config.toml", 'deny = ["Read(private/**)"]')
+    assert "permissions.deny" in load_settings(workspace).notices[0]
+    assert effect("Read", **PRIVATE) == "ask"
+
+
+def test_every_key_that_is_not_followed_is_named(project, put, workspace, monkeypatch):
+    permissions = {"allow": ["Bash(", "Unsandboxed"], "defaultMode": "bypassPermissions", "odd": 1}
+    project(
+        statusLine={}, permissions=permissions, sandbox={"network": {"allowLocalBinding": True}}
+    )
+    put(".env", "SAYSO_MAX_MODE=plan")
+    monkeypatch.setenv("SAYSO_DENY", "Bash")
+
+    settings = load_settings(workspace, trust_folder=True)
+
+    names = "statusLine Bash( Unsandboxed bypassPermissions permissions.odd allowLocalBinding"
+    for name in (*names.split(), "SAYSO_MAX_MODE", "SAYSO_DENY"):
+        assert name in str(settings.notices)
+    assert settings.mode == "ask" and not settings.confined_rules
+
+
+@pytest.mark.needs("bwrap")
+def test_allow_rules_need_trust_and_never_leave_the_sandbox(project, effect, tmp_path):
+    outside = tmp_path / "outside.txt"
+    allow = ["Bash(make *)", "Bash(cp *)", "Bash(ssh *)", "Edit(src/**)", f"Edit(/{outside})"]
+    project(permissions={"allow": [*allow, "Edit(.claude/settings.json)"]})
+
+    def trusted(name, **arguments):
+        return effect(name, "ask", True, **arguments)
+
+    assert effect("Bash", "ask", command="make test") == "ask"
+    assert trusted("Bash", command="make test") == "allow"
+    assert trusted("Write", file_path="src/a", content="") == "allow"
+    assert trusted("Bash", command="make", outside_sandbox=True) == "ask"
+    assert trusted("Bash", command="ssh host") == trusted("Bash", command="cp a ~/a") == "ask"
+    for path in (outside, ".claude/settings.json"):
+        assert trusted("Write", file_path=str(path), content="") != "allow"
+
+
+@pytest.mark.needs("bwrap")
+def test_the_sandboxs_limits_and_the_modes_are_obeyed(project, workspace, effect):
+    sandbox = {
+        "allowUnsandboxedCommands": False,
+        "filesystem": {"denyRead": ["./private"], "denyWrite": ["./vendor"]},
+        "network": {"deniedDomains": ["*.example.com"]},
+    }
+    permissions = {"defaultMode": "plan", "disableBypassPermissionsMode": "disable"}
+    project(sandbox=sandbox, permissions=permissions)
+
+    assert load_settings(workspace).mode == "plan"
+    assert load_settings(workspace, mode="full").mode == "auto"
+    assert effect("WebFetch", "full", url="http://b.example") == "ask"
+    assert effect("Bash", command="make", outside_sandbox=True) == "deny"
+    assert effect("Read", **PRIVATE) == effect("Write", file_path="vendor/a", content="") == "deny"
+    assert effect("WebFetch", url="http://a.example.com") == "deny"
+
+
+def test_a_dotenv_that_is_a_pipe_is_named_and_not_opened(workspace):
+    os.mkfifo(workspace / ".env")
+    assert ".env is a pipe" in load_settings(workspace).notices[0]
