@@ -12,7 +12,7 @@ from fastapi_offline import FastAPIOffline
 from sayso.gate.gate import Gate
 from sayso.http.bodies import json_response, read_object, refusal_response
 from sayso.http.guard import RequestGuard
-from sayso.http.identity import NO_TOKEN, Address, holds_token, identity, lasting_token
+from sayso.http.identity import Address, identity, lasting_token, token_problem
 from sayso.protocol import Refusal, SaysoError
 from sayso.routes.calls import CallResponse, attempt_of, audit_unread_call, caller_of
 from sayso.routes.lifetime import lifespan, serve_as_child, without_model_keys
@@ -41,8 +41,8 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
     app.openapi = lambda: describe(gate.catalog.tools)  # type: ignore[method-assign]
     app.add_middleware(RequestGuard, settings.allowed_hosts, partial(audit_unread_call, gate))
 
-    def has_token(request: Request) -> bool:
-        return holds_token(request.headers.get("Authorization"), token)
+    def check_token(request: Request) -> str:
+        return token_problem(request.headers.get("Authorization"), token)
 
     @app.get("/healthz")
     async def health() -> Response:
@@ -53,7 +53,7 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
         request: Request, sayso_window: int = Header(0), sayso_wait: bool = Header(False)
     ) -> Response:
         specs = gate.catalog.specs()
-        if has_token(request):
+        if not check_token(request):
             specs += await gate.catalog.servers.specs(sayso_window, sayso_wait)
         names, schemas = [spec.name for spec in specs], [spec.schema for spec in specs]
         hints = {spec.name: spec.hints for spec in specs}
@@ -61,20 +61,20 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
 
     @app.post("/tools/{name}")
     async def call_tool(name: str, request: Request) -> Response:
-        attempt = await attempt_of(name, request, has_token(request))
+        attempt = await attempt_of(name, request, check_token(request))
         return CallResponse(gate, attempt, request.headers.get("Accept", ""))
 
     @app.post("/workspace/{name}")
     async def operate(name: str, request: Request) -> Response:
-        if not has_token(request):
-            raise Refusal(401, NO_TOKEN)
+        if problem := check_token(request):
+            raise Refusal(401, problem)
         body = await read_object(request)
         return json_response(await perform(name, gate, caller_of(request), body))
 
     @app.api_route("/mcp", methods=["POST", "GET", "DELETE"])
     async def speak_mcp(request: Request) -> Response:
-        if not has_token(request):
-            raise Refusal(401, NO_TOKEN)
+        if problem := check_token(request):
+            raise Refusal(401, problem)
         from sayso.routes.mcp_server import Endpoint
 
         return await workspace.part(Endpoint).opened(gate)

@@ -55,3 +55,17 @@ def test_a_file_that_changed_since_the_preview_is_409(server, workspace):
 def test_no_caller_gets_above_the_servers_highest_mode(workspace):
     with tool_server(workspace, max_mode="ask") as server:
         assert server.post("Write", NOTE, mode="full").status_code == 428
+
+
+def test_a_ticket_or_a_token_that_does_not_work_is_called_what_it_is(server):
+    def detail(arguments, headers):
+        return server.post("Write", arguments, headers=headers).json()["detail"]
+
+    headers = ticket_for(server, "Write", NOTE)
+    assert "for a different call" in detail(NOTE | {"content": "other"}, headers)
+    assert server.post("Write", NOTE, headers=headers).is_success
+    assert "already used" in detail(NOTE, headers)
+    assert "is unknown" in detail(NOTE, {"Sayso-Ticket": "made-up"})
+    assert "ticket" not in detail(NOTE, {})
+    assert "token is wrong" in detail(NOTE, {"Authorization": "Bearer other"})
+    assert "needs the header" in detail(NOTE, {"Authorization": ""})

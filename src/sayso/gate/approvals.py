@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import secrets
+from collections import deque
 from dataclasses import dataclass
 
 from sayso.extensions.hooks import HookDecision
@@ -30,6 +31,7 @@ class Tickets:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._waiting: dict[str, Ticket] = {}
+        self._used: deque[str] = deque(maxlen=MAX_WAITING)
 
     async def issue(self, judged: JudgedCall, preview: str) -> Approval:
         ticket = Ticket(_digest(judged), await _file_state(judged), judged.hook_decision)
@@ -39,7 +41,7 @@ class Tickets:
         self._waiting[code] = ticket
         verdict = judged.verdict
         approval = Approval(
-            detail=verdict.reason,
+            detail=self._why_not_accepted(judged.attempt.ticket) + verdict.reason,
             risk=judged.tool.risk,
             rule=verdict.rule,
             preview=preview,
@@ -59,10 +61,22 @@ class Tickets:
         if not ticket or ticket.call_digest != _digest(judged):
             return False
         del self._waiting[judged.attempt.ticket]
+        self._used.append(judged.attempt.ticket)
         if judged.file and ticket.file_state != await _file_state(judged):
             shown = self._workspace.shown(judged.file)
             raise Refusal(409, f"{shown} changed since the preview. Read it again, then retry.")
         return True
+
+    def _why_not_accepted(self, code: str) -> str:
+        if not code:
+            return ""
+        if code in self._used:
+            why = "was already used, and works only once"
+        elif code in self._waiting:
+            why = "is for a different call"
+        else:
+            why = "is unknown: mistyped, or from before the server restarted"
+        return f"That ticket {why}. Here is a new one. "
 
 
 def _digest(judged: JudgedCall) -> str:

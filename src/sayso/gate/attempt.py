@@ -16,9 +16,13 @@ class Attempt:
     name: str
     arguments: Json
     caller: Caller = Caller()
-    has_token: bool = True
+    token_problem: str = ""  # set if the token is missing or wrong
     ticket: str = ""  # from an earlier approval: the user's yes
     always: bool = False  # with a ticket: do not ask about such calls again
+
+    @property
+    def has_token(self) -> bool:
+        return not self.token_problem
 
 
 @dataclass(frozen=True)

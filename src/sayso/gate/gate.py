@@ -15,7 +15,6 @@ from sayso.gate.approvals import Tickets
 from sayso.gate.attempt import Attempt, JudgedCall
 from sayso.gate.audit import AuditEntry, AuditLog
 from sayso.gate.catalog import Catalog
-from sayso.http.identity import NO_TOKEN
 from sayso.policy.policy import Policy
 from sayso.protocol import MCP_PREFIX, Approval, Json, Refusal, as_json
 from sayso.telemetry.tracing import trace_call
@@ -91,11 +90,12 @@ class Gate:
 
     async def _find(self, attempt: Attempt, entry: AuditEntry) -> Tool:
         if attempt.name.startswith(MCP_PREFIX) and not attempt.has_token:
-            raise Refusal(401, NO_TOKEN)  # even looking for the tool would start its server
+            # Even looking for the tool would start its server.
+            raise Refusal(401, attempt.token_problem)
         tool = await self.catalog.find(attempt.name)
         entry.risk = tool.risk
         if not (attempt.has_token or tool.public):
-            raise Refusal(401, NO_TOKEN)
+            raise Refusal(401, attempt.token_problem)
         return tool
 
     async def _judge(

@@ -12,6 +12,7 @@ FORMAT = 1
 TOKEN_FILE = "token.json"
 ID_FILE = "id.json"
 NO_TOKEN = "This needs the header `Authorization: Bearer TOKEN`. `sayso token` prints the token."
+WRONG_TOKEN = "That token is wrong. Where the server runs, `sayso token` prints the token."
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,12 @@ def stored_workspace_id(state: Path) -> str:
     return str(read_document(state / ID_FILE, FORMAT).get("id", ""))
 
 
-def holds_token(authorization: str | None, token: str) -> bool:
+def token_problem(authorization: str | None, token: str) -> str:
+    """Why this header does not hold the token. Empty if it does."""
     scheme, _, offered = (authorization or "").partition(" ")
-    return scheme.lower() == "bearer" and hmac.compare_digest(
-        offered.strip().encode(), token.encode()
-    )
+    if scheme.lower() != "bearer" or not offered.strip():
+        return NO_TOKEN
+    return "" if hmac.compare_digest(offered.strip().encode(), token.encode()) else WRONG_TOKEN
 
 
 def proofs(token: str, challenge: str, port: int, workspace: Path) -> dict[str, str]:

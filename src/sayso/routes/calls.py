@@ -17,7 +17,6 @@ from sayso.http.bodies import (
     read_object,
     refusal_response,
 )
-from sayso.http.identity import NO_TOKEN
 from sayso.protocol import (
     ALWAYS_HEADER,
     APPROVAL_STATUS,
@@ -41,7 +40,8 @@ def caller_of(request: Request) -> Caller:
         raise Refusal(400, str(error)) from None
 
 
-async def attempt_of(name: str, request: Request, has_token: bool) -> Attempt:
+async def attempt_of(name: str, request: Request, token_problem: str) -> Attempt:
+    has_token = not token_problem
     try:
         arguments = await read_object(
             request, MAX_BODY_BYTES if has_token else MAX_PUBLIC_BODY_BYTES
@@ -49,12 +49,12 @@ async def attempt_of(name: str, request: Request, has_token: bool) -> Attempt:
     except BodyTooLarge as too_large:
         if has_token or too_large.size > MAX_BODY_BYTES:
             raise
-        raise Refusal(401, NO_TOKEN) from None
+        raise Refusal(401, token_problem) from None
     return Attempt(
         name,
         arguments,
         caller_of(request) if has_token else Caller(),
-        has_token,
+        token_problem,
         ticket=request.headers.get(TICKET_HEADER, "").strip(),
         always=request.headers.get(ALWAYS_HEADER, "").strip().lower() in ("1", "true"),
     )

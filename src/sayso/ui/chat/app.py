@@ -15,7 +15,7 @@ from starlette.routing import Route
 from sayso.events import Answer
 from sayso.http.bodies import json_response, read_object, refusal_response
 from sayso.http.guard import RequestGuard
-from sayso.http.identity import NO_TOKEN, holds_token
+from sayso.http.identity import token_problem
 from sayso.protocol import Mode, Refusal
 from sayso.settings import Settings
 from sayso.telemetry import tracing
@@ -46,8 +46,8 @@ def create_chat_app(settings: Settings, token: str) -> Starlette:
     sessions = ChatSessions(settings)
 
     async def read(request: Request, shape: type[B]) -> B:
-        if not holds_token(request.headers.get("Authorization"), token):
-            raise Refusal(401, NO_TOKEN)
+        if problem := token_problem(request.headers.get("Authorization"), token):
+            raise Refusal(401, problem)
         try:
             return shape.model_validate(await read_object(request))
         except ValidationError as error:
