@@ -71,11 +71,11 @@ async def play(folder, turns):
     await session.close()
 
     restarted = Session(folder)
-    for flip, expected in [(restarted.undo, seen[-2::-1]), (restarted.redo, seen[1:])]:
+    for step, expected in [(restarted.undo, seen[-2::-1]), (restarted.redo, seen[1:])]:
         for state in expected:
-            report = flip()
+            report = step()
             assert (everything_in(folder), report["conflicts"]) == (state, [])
-        assert flip() == {"turn": None}
+        assert step() == {"turn": None}
     await restarted.close()
 
 

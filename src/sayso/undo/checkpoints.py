@@ -20,6 +20,8 @@ HEARTBEAT_SECONDS = 0.1
 
 
 class Checkpoints:
+    """What the gate wraps a call in. The recorder, and SQLite with it, load on first use."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.database = workspace.state / "checkpoints" / "store.sqlite"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 
 from sayso.filesystem.ignores import IgnoresByFolder, ignores_above
-from sayso.undo.states import GIT, HUGE, IGNORED, OVER_LIMIT, SECRET, Entry
+from sayso.undo.states import GIT, HUGE, IGNORED, OVER_LIMIT, SECRET, SnapshotEntry
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 
@@ -17,10 +17,12 @@ MAX_BYTES = 1 << 30
 SMALL_FILE_BYTES = 256 << 10  # half of MAX_BYTES is kept for these, so data cannot crowd out code
 MAX_SECONDS = 8.0
 MAX_RESUMED_SECONDS = 2.0  # so that a huge folder does not hold up every command for long
-GLANCE_ENTRIES = 50
+SAMPLED_ENTRIES = 50
 
 
 class Coverage:
+    """Says why a path is left out of a snapshot, and counts what the snapshot holds."""
+
     def __init__(self, workspace: Workspace) -> None:
         root, self._secrets = workspace.root, workspace.part(Secrets)
         self._prefix = os.path.join(root, "")
@@ -35,7 +37,7 @@ class Coverage:
     def out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
 
-    def count(self, entry: Entry | None, sign: int) -> None:
+    def count(self, entry: SnapshotEntry | None, sign: int) -> None:
         if entry:
             self.files += sign
             self.bytes += sign * entry.stored_bytes
@@ -75,14 +77,14 @@ def split(folder: str) -> tuple[str, str]:
     return parent + slash, name
 
 
-def glance(folder: str) -> int:
+def sampled_change_times(folder: str) -> int:
     """A number that changes when one of the first few entries under a folder does."""
     pending = deque([folder])
     times: list[int] = []
     while pending:
         with suppress(OSError), os.scandir(pending.popleft()) as entries:
             for entry in entries:
-                if len(times) == GLANCE_ENTRIES:
+                if len(times) == SAMPLED_ENTRIES:
                     return sum(times)
                 times.append(entry.stat(follow_symlinks=False).st_ctime_ns)
                 if entry.is_dir(follow_symlinks=False):

@@ -132,7 +132,11 @@ class Recorder:
 
 def _lateness(difference: Difference, end: int | None) -> str:
     new = difference.new
-    return AFTER_CRASH if end and new and not new.state.is_folder and new.stamp[0] > end else ""
+    return (
+        AFTER_CRASH
+        if end and new and not new.state.is_folder and new.stamp.changed_ns > end
+        else ""
+    )
 
 
 def _moved_in(differences: list[Difference], began_ns: int) -> set[str]:
@@ -143,10 +147,10 @@ def _moved_in(differences: list[Difference], began_ns: int) -> set[str]:
         for _, old, new in differences
     ):
         return set()
-    covered = {old.stamp[3] for _, old, _ in differences if old and not old.state.gap}
+    covered = {old.stamp.inode for _, old, _ in differences if old and not old.state.gap}
     return {
         path
         for path, _, new in differences
         if new and not new.state.is_folder
-        if new.stamp[1] < began_ns and new.stamp[3] not in covered
+        if new.stamp.modified_ns < began_ns and new.stamp.inode not in covered
     }

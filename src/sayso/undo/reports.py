@@ -16,11 +16,11 @@ from sayso.protocol.operations.changes import (
     RestoreReport,
     SkippedPath,
 )
-from sayso.undo.history import changed_by, flip, next_turn
+from sayso.undo.history import changed_by, next_turn, undo_or_redo
 from sayso.undo.recorder import Recorder
 from sayso.undo.reminders import leave_reminder
-from sayso.undo.states import Change, State
-from sayso.undo.store import Turn
+from sayso.undo.states import Change, PathState
+from sayso.undo.store import RecordedTurn
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 
@@ -36,7 +36,7 @@ def restore(
     with recorder.caught_up() as command_running:
         if not (turn := next_turn(recorder.store, caller.conversation, undone=redo)):
             return {"turn": None}
-        outcome = flip(recorder, turn, command_running)
+        outcome = undo_or_redo(recorder, turn, command_running)
         report: RestoreReport = {
             "turn": turn.turn,
             "conversation": turn.conversation,
@@ -69,7 +69,7 @@ def _reminder(report: RestoreReport, redo: bool) -> str:
 
 
 def describe(
-    workspace: Workspace, caller: Caller, recorder: Recorder, turns: list[Turn], diffs: bool
+    workspace: Workspace, caller: Caller, recorder: Recorder, turns: list[RecordedTurn], diffs: bool
 ) -> Changes:
     by_path, caveats = changed_by(recorder.store, [turn for turn in turns if not turn.undone])
     answer: Changes = {"files": [], "uncovered": [], "caveats": caveats}
@@ -116,7 +116,7 @@ def _row(run: list[Change]) -> ChangedPath:
     return {"path": path + "/" if is_folder else path, "kind": kind, "at": at}
 
 
-def _same_contents(before: State, after: State) -> bool:
+def _same_contents(before: PathState, after: PathState) -> bool:
     return (stat.S_IFMT(before.mode), before.digest) == (stat.S_IFMT(after.mode), after.digest)
 
 

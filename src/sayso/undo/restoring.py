@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sayso.filesystem.atomic import replace_bytes
 from sayso.undo.recorder import Recorder
-from sayso.undo.states import Change, State, has_real_folder, look_at
+from sayso.undo.states import Change, PathState, has_real_folder, look_at
 
 CHANGED_SINCE = "someone else has changed it"
 HOLDS_MORE = "it holds other files"
@@ -19,7 +19,9 @@ FOLDER_GONE = "its folder is gone, or is now a link"
 
 
 @dataclass
-class Outcome:
+class RestoreOutcome:
+    """What an undo or a redo changed, and what it left as it was."""
+
     restored: list[Change] = field(default_factory=list)
     conflicts: dict[str, str] = field(default_factory=dict)  # each path, with the reason
     uncovered: dict[str, str] = field(default_factory=dict)
@@ -31,9 +33,9 @@ def reversed_changes(changes: list[Change]) -> list[Change]:
 
 class Restoration:
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._outcome = recorder, Outcome()
+        self._recorder, self._outcome = recorder, RestoreOutcome()
 
-    def apply(self, changes: list[Change]) -> Outcome:
+    def apply(self, changes: list[Change]) -> RestoreOutcome:
         """Make each change whose path is as that change found it."""
         by_path: dict[str, list[Change]] = defaultdict(list)
         for change in changes:
@@ -106,7 +108,7 @@ class Restoration:
             elif not (step.before and step.before.is_folder):
                 os.mkdir(path, 0o700)
 
-    def _write(self, path: str, found: State | None, wanted: State) -> None:
+    def _write(self, path: str, found: PathState | None, wanted: PathState) -> None:
         contents, mode = self._recorder.store.contents(wanted), stat.S_IMODE(wanted.mode)
         if stat.S_ISLNK(wanted.mode):
             os.symlink(contents, path)

@@ -5,8 +5,9 @@ import os
 import stat
 import time
 from collections.abc import Callable
-from operator import attrgetter
 from typing import Any, NamedTuple
+
+from sayso.workspace.stamps import FileStamp, stamp_fields
 
 MAX_EDITED_BYTES = 256 << 20  # of a file that a call names, or that was covered before it grew
 TICK_NS, COARSE_TICK_NS = 20_000_000, 2_000_000_000
@@ -22,14 +23,10 @@ SPECIAL = "not a regular file"
 MOVED_IN = "perhaps moved from a place that is not covered"
 AFTER_CRASH = "changed after the server had stopped"
 
-Stamp = tuple[int, int, int, int]
-stamp_of: Callable[[os.stat_result], Stamp] = attrgetter(
-    "st_ctime_ns", "st_mtime_ns", "st_size", "st_ino"
-)
 Keep = Callable[[str, bytes], object]  # stores bytes under their digest
 
 
-class State(NamedTuple):
+class PathState(NamedTuple):
     """A file, a link or a folder. Where there is nothing, the state is None."""
 
     mode: int
@@ -41,26 +38,28 @@ class State(NamedTuple):
         return stat.S_ISDIR(self.mode)
 
 
-class Entry(NamedTuple):
+class SnapshotEntry(NamedTuple):
     """A state, and the stamp by which it is recognised without reading the file again."""
 
-    state: State
-    stamp: Stamp
+    state: PathState
+    stamp: FileStamp
     settled: bool  # False while another write could still get the same timestamps
 
     @property
     def stored_bytes(self) -> int:
-        return 0 if self.state.gap or self.state.is_folder else self.stamp[2]
+        return 0 if self.state.gap or self.state.is_folder else self.stamp.size
 
     @classmethod
-    def from_json(cls, fields: list[Any]) -> "Entry":
-        return cls(State(*fields[0]), tuple(fields[1]), fields[2])
+    def from_json(cls, fields: list[Any]) -> "SnapshotEntry":
+        return cls(PathState(*fields[0]), FileStamp(*fields[1]), fields[2])
 
 
 class Change(NamedTuple):
+    """One path going from one state to another. Its fields are stored, in this order."""
+
     path: str  # relative, where it is inside the workspace
-    before: State | None
-    after: State | None
+    before: PathState | None
+    after: PathState | None
     in_place: bool  # the same inode before and after, so its hard links changed with it
     at: float
 
@@ -79,8 +78,8 @@ class Difference(NamedTuple):
     """Two looks at one path."""
 
     path: str
-    old: Entry | None
-    new: Entry | None
+    old: SnapshotEntry | None
+    new: SnapshotEntry | None
 
     @property
     def is_real(self) -> bool:
@@ -91,7 +90,7 @@ class Difference(NamedTuple):
         before, after = (entry.state if entry else None for entry in (self.old, self.new))
         if after and gap:
             after = after._replace(gap=after.gap or gap)
-        in_place = bool(self.old and self.new and self.old.stamp[3] == self.new.stamp[3])
+        in_place = bool(self.old and self.new and self.old.stamp.inode == self.new.stamp.inode)
         return Change(self.path, before, after, in_place, time.time())
 
 
@@ -101,32 +100,34 @@ def is_settled(info: os.stat_result) -> bool:
     return time.time_ns() - info.st_ctime_ns > tick
 
 
-def skipped(info: os.stat_result, gap: str, sign: object = "") -> Entry:
-    stamp = stamp_of(info)
-    return Entry(State(info.st_mode, f"{stamp}{sign}", gap), stamp, True)
+def unstored_entry(info: os.stat_result, gap: str, sign: object = "") -> SnapshotEntry:
+    state = PathState(info.st_mode, f"{stamp_fields(info)}{sign}", gap)
+    return SnapshotEntry(state, FileStamp.of(info), settled=True)
 
 
-def read_entry(path: str, info: os.stat_result, keep: Keep, old: Entry | None = None) -> Entry:
+def read_entry(
+    path: str, info: os.stat_result, keep: Keep, old: SnapshotEntry | None = None
+) -> SnapshotEntry:
     """Read what `info` describes, and hand its bytes to `keep`."""
-    mode, stamp, settled = info.st_mode, stamp_of(info), is_settled(info)
+    mode, stamp, settled = info.st_mode, FileStamp.of(info), is_settled(info)
     if stat.S_ISDIR(mode):
-        return Entry(State(mode), stamp, settled)
+        return SnapshotEntry(PathState(mode), stamp, settled)
     if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
-        return skipped(info, SPECIAL)
+        return unstored_entry(info, SPECIAL)
     if info.st_size > MAX_EDITED_BYTES:
-        return skipped(info, HUGE)
+        return unstored_entry(info, HUGE)
     try:
-        data = os.readlink(os.fsencode(path)) if stat.S_ISLNK(mode) else _bytes_of(path, stamp[2])
+        data = os.readlink(os.fsencode(path)) if stat.S_ISLNK(mode) else _bytes_of(path, stamp.size)
     except OSError:
         if old and not old.state.gap and old.stamp[1:] == stamp[1:]:  # only its mode changed
-            return Entry(State(mode, old.state.digest), stamp, settled)
-        return skipped(info, UNREADABLE)
+            return SnapshotEntry(PathState(mode, old.state.digest), stamp, settled)
+        return unstored_entry(info, UNREADABLE)
     digest = hashlib.sha256(data).hexdigest()
     keep(digest, data)
-    return Entry(State(mode, digest), stamp, settled)
+    return SnapshotEntry(PathState(mode, digest), stamp, settled)
 
 
-def look_at(path: str, keep: Keep, old: Entry | None = None) -> Entry | None:
+def look_at(path: str, keep: Keep, old: SnapshotEntry | None = None) -> SnapshotEntry | None:
     """What is at a real path. Whatever lies behind a link is elsewhere, and so is not there."""
     try:
         return read_entry(path, os.lstat(path), keep, old) if has_real_folder(path) else None

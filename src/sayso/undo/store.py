@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sayso.protocol import as_json
 from sayso.storage import StorageError, check_format, open_for_append
-from sayso.undo.states import Change, Entry, State
+from sayso.undo.states import Change, PathState, SnapshotEntry
 
 FORMAT = 1
 MAX_TURNS = 1000
@@ -38,10 +38,12 @@ COMMIT;
 """
 NEXT_POSITION = "(SELECT coalesce(max(position), 0) + 1 FROM turns)"
 
-Folders = dict[str, dict[str, Entry]]  # by a prefix such as "src/", or "" for the root
+Folders = dict[str, dict[str, SnapshotEntry]]  # by a prefix such as "src/", or "" for the root
 
 
-class Turn(NamedTuple):
+class RecordedTurn(NamedTuple):
+    """A turn that changed something. `id` is its row, and `turn` the id that its caller gave."""
+
     id: int
     conversation: str
     turn: str
@@ -55,7 +57,7 @@ class OpenCall(NamedTuple):
     conversation: str
     turn: str
     began_ns: int
-    files: dict[str, Entry | None]  # as they were; none for a command, which may change any
+    files: dict[str, SnapshotEntry | None]  # as they were; none for a command, which may change any
 
 
 class Store:
@@ -98,7 +100,7 @@ class Store:
     def keep(self, digest: str, data: bytes) -> None:
         self._run("INSERT OR IGNORE INTO blobs VALUES (?, ?)", digest, data)
 
-    def contents(self, state: State) -> bytes:
+    def contents(self, state: PathState) -> bytes:
         return bytes(self._one("SELECT data FROM blobs WHERE digest = ?", state.digest))
 
     # The last snapshot
@@ -108,7 +110,9 @@ class Store:
 
     def folders(self) -> Folders:
         return {
-            os.fsdecode(path): {name: Entry.from_json(e) for name, e in json.loads(text).items()}
+            os.fsdecode(path): {
+                name: SnapshotEntry.from_json(e) for name, e in json.loads(text).items()
+            }
             for path, text in self._run("SELECT * FROM folders")
         }
 
@@ -136,20 +140,20 @@ class Store:
 
     # History
 
-    def turns(self, conversation: str | None = None) -> list[Turn]:
+    def turns(self, conversation: str | None = None) -> list[RecordedTurn]:
         """In the order that they were last changed, undone or redone."""
         rows = self._run(
             "SELECT id, conversation, turn, undone FROM turns "
             "WHERE conversation = coalesce(?, conversation) ORDER BY position",
             conversation,
         )
-        return [Turn(*row) for row in rows]
+        return [RecordedTurn(*row) for row in rows]
 
-    def changes(self, turn: Turn) -> list[Change]:
+    def changes(self, turn: RecordedTurn) -> list[Change]:
         rows = self._run("SELECT change FROM changes WHERE turn = ? ORDER BY rowid", turn.id)
         return [_change_from(text) for (text,) in rows]
 
-    def caveats(self, turn: Turn) -> list[str]:
+    def caveats(self, turn: RecordedTurn) -> list[str]:
         return [text for (text,) in self._run("SELECT text FROM caveats WHERE turn = ?", turn.id)]
 
     def mark(self, turn: int, undone: bool) -> None:
@@ -242,10 +246,10 @@ class Store:
 
 def _change_from(text: str) -> Change:
     path, before, after, in_place, at = json.loads(text)
-    return Change(path, before and State(*before), after and State(*after), in_place, at)
+    return Change(path, before and PathState(*before), after and PathState(*after), in_place, at)
 
 
 def _call_from(text: str) -> OpenCall:
     name, conversation, turn, began_ns, files = json.loads(text)
-    entries = {path: entry and Entry.from_json(entry) for path, entry in files.items()}
+    entries = {path: entry and SnapshotEntry.from_json(entry) for path, entry in files.items()}
     return OpenCall(name, conversation, turn, began_ns, entries)

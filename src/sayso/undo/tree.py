@@ -6,21 +6,20 @@ import stat
 import time
 
 from sayso.filesystem.ignores import IGNORE_FILES
-from sayso.undo.coverage import Coverage, glance, split
+from sayso.undo.coverage import Coverage, sampled_change_times, split
 from sayso.undo.states import (
     IGNORED,
     OVER_LIMIT,
     UNREADABLE,
     Difference,
-    Entry,
-    Stamp,
+    SnapshotEntry,
     is_settled,
     read_entry,
-    skipped,
-    stamp_of,
+    unstored_entry,
 )
 from sayso.undo.store import Folders, Store
 from sayso.undo.watcher import Watcher
+from sayso.workspace.stamps import FileStamp, stamp_fields
 from sayso.workspace.workspace import Workspace
 
 # The watcher misses writes through a memory map or a new hard link. So it is not asked in a small
@@ -32,13 +31,15 @@ Found = dict[str, os.stat_result | None]  # by name; None for what has gone
 
 
 class Tree:
+    """What each covered path held when it was last looked at."""
+
     def __init__(self, workspace: Workspace, store: Store) -> None:
         self._root = os.path.join(workspace.root, "")
         self._own_state = {str(workspace.settings.state), str(workspace.state.parent)}
         self._store, self._coverage, self._watcher = store, Coverage(workspace), Watcher()
         self._folders: Folders = {}
         self._revision: int | None = None  # of the stored snapshot that `_folders` holds
-        self._listed: dict[str, Stamp] = {}  # a folder's names hold for as long as its stamp does
+        self._listed: dict[str, FileStamp] = {}  # a folder's names hold while its stamp does
         self._unwatched: set[str] = set()
         self._swept = 0.0
         self._ran_out_of_time = False
@@ -76,7 +77,7 @@ class Tree:
         self._revision = self._store.revision()
         return [d for d in self._differences.values() if d.is_real]
 
-    def known(self, path: str) -> Entry | None:
+    def known(self, path: str) -> SnapshotEntry | None:
         folder, name = split(path + "/")
         return self._folders.get(folder, {}).get(name)
 
@@ -159,7 +160,7 @@ class Tree:
                     found[name] = None
                     continue
                 old = entries.get(name)
-                if review or not (old and old.settled and old.stamp == stamp_of(info)):
+                if review or not (old and old.settled and old.stamp == stamp_fields(info)):
                     found[name] = info
             return found
         except OSError:
@@ -168,18 +169,22 @@ class Tree:
         finally:
             os.close(descriptor)
 
-    def _names_in(self, folder: str, descriptor: int) -> list[str] | dict[str, Entry] | None:
+    def _names_in(
+        self, folder: str, descriptor: int
+    ) -> list[str] | dict[str, SnapshotEntry] | None:
         info = os.fstat(descriptor)
-        if self._listed.get(folder) == stamp_of(info):
+        if self._listed.get(folder) == stamp_fields(info):
             return self._folders[folder]
         if not self._watcher.watch(self._root + folder, folder):
             self._unwatched.add(folder)
         if is_settled(info):
-            self._listed[folder] = stamp_of(info)
+            self._listed[folder] = FileStamp.of(info)
         names = self._coverage.names_in(descriptor, bool(folder) and folder not in self._folders)
         return names and [n for n in names if self._root + folder + n not in self._own_state]
 
-    def _entry(self, folder: str, name: str, info: os.stat_result, old: Entry | None) -> Entry:
+    def _entry(
+        self, folder: str, name: str, info: os.stat_result, old: SnapshotEntry | None
+    ) -> SnapshotEntry:
         path, is_folder = self._root + folder + name, stat.S_ISDIR(info.st_mode)
         same_kind = old if old and old.state.is_folder == is_folder else None
         if self._after_command and old and (not old.state.gap or (is_folder and same_kind)):
@@ -191,17 +196,17 @@ class Tree:
                 self._unwatched.add(folder)
                 self._found_hard_link = True
             was_stored = same_kind and not same_kind.state.gap
-            if old and was_stored and old.settled and old.stamp == stamp_of(info):
+            if old and was_stored and old.settled and old.stamp == stamp_fields(info):
                 return old
-            if not (old and was_stored and (self._after_command or info.st_size <= old.stamp[2])):
+            if not (old and was_stored and (self._after_command or info.st_size <= old.stamp.size)):
                 gap = self._coverage.limit_against(info.st_size)
         if not gap:
             return read_entry(path, info, self._store.keep, old)
         if is_folder and folder:
             self._watcher.watch(path, folder)
         elif is_folder and gap == IGNORED:
-            return skipped(info, gap, glance(path))._replace(settled=False)
-        return skipped(info, gap)
+            return unstored_entry(info, gap, sampled_change_times(path))._replace(settled=False)
+        return unstored_entry(info, gap)
 
     def _give_up(self, folder: str, gap: str) -> None:
         """Stop covering a folder. What it held has not been deleted, so that is no difference."""
@@ -210,10 +215,10 @@ class Tree:
         if not folder:
             self.left_out.add(folder)
         elif entry := self.known(folder[:-1]):
-            state = entry.state._replace(digest=str(entry.stamp), gap=gap)
+            state = entry.state._replace(digest=str(tuple(entry.stamp)), gap=gap)
             self._put(parent, name, entry._replace(state=state))
 
-    def _put(self, folder: str, name: str, new: Entry | None) -> None:
+    def _put(self, folder: str, name: str, new: SnapshotEntry | None) -> None:
         entries, path = self._folders[folder], folder + name
         if (old := entries.get(name)) == new:
             return
@@ -246,18 +251,18 @@ class Tree:
                 if _is_walked(entry):
                     pending.append(path + "/")
 
-    def _count(self, path: str, entry: Entry | None, sign: int) -> None:
+    def _count(self, path: str, entry: SnapshotEntry | None, sign: int) -> None:
         self._coverage.count(entry, sign)
         if entry and entry.state.gap == OVER_LIMIT and entry.state.is_folder:
             (self.left_out.add if sign > 0 else self.left_out.discard)(path + "/")
 
 
-def _is_walked(entry: Entry | None) -> bool:
+def _is_walked(entry: SnapshotEntry | None) -> bool:
     return bool(entry and entry.state.is_folder and not entry.state.gap)
 
 
-def _edits_rules(name: str, old: Entry | None, found: Found) -> bool:
+def _edits_rules(name: str, old: SnapshotEntry | None, found: Found) -> bool:
     if name == ".git" or name not in found:
         return False
     info = found[name]
-    return (old and old.stamp) != (info and stamp_of(info))
+    return (old and old.stamp) != (info and stamp_fields(info))
