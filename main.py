@@ -12,7 +12,6 @@ from sayso.ui.cli import EXIT_STATUS, find_command, parse_arguments, settings_fl
 from sayso.ui.process import prepare_process
 
 if TYPE_CHECKING:
-    from sayso.settings import Settings
     from sayso.ui.context import Context
 
 
@@ -45,12 +44,10 @@ async def run(arguments: Namespace) -> int:
         settings = load_settings(**settings_flags(arguments))
     for notice in settings.notices:
         frontend.note(notice)
-    if arguments.command == "serve":
-        return await serve(settings, arguments)
-    if arguments.command == "mcp" and not arguments.words:
-        from sayso.routes.mcp_server import serve_stdio
+    if arguments.command == "serve" or (arguments.command == "mcp" and not arguments.words):
+        from sayso.serving import serve
 
-        return await serve_stdio(settings)
+        return await serve(settings, arguments)
 
     context = Context(settings, frontend)
     context.catch_interrupts()
@@ -67,25 +64,6 @@ async def run(arguments: Namespace) -> int:
         return await repl(context)
     finally:
         await context.close()
-
-
-async def serve(settings: "Settings", arguments: Namespace) -> int:
-    from sayso.http.identity import lasting_token
-    from sayso.http.listening import http_server, listen, url_of
-
-    with listen(arguments.host, arguments.port) as listener:
-        url, token = url_of(listener), lasting_token(settings)
-        if arguments.chat:
-            from sayso.ui.chat.app import create_chat_app
-
-            app, hint = create_chat_app(settings, token), f"POST to {url}/chat"
-        else:
-            from sayso.server import create_app
-
-            app, hint = create_app(settings, token, url), f"Try it at {url}/docs"
-        print(f"Serving {settings.workspace} at {url}. {hint}", file=sys.stderr)
-        await http_server(app, quiet=False).serve([listener])
-    return 0
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sayso.loop.own_tools import SPECS
+from sayso.loop.base_agent import AGENT_TOOLS
 from sayso.settings import load_settings
 from sayso.settings.options import OPTIONS
 from sayso.tools import TOOL_REGISTRY
@@ -28,7 +28,7 @@ def blocks(page, language):
 def tools_table():
     served = [(tool.spec(name), tool.risk) for name, tool in TOOL_REGISTRY.items()]
     rows = [TABLE_START, "|---|---|---|---|"]
-    for spec, risk in [*served, *((spec, "none") for spec in SPECS)]:
+    for spec, risk in [*served, *((tool.spec, "none") for tool in AGENT_TOOLS)]:
         required = spec.parameters.get("required", ())
         names = [
             f"`{name}`{'?' * (name not in required)}" for name in spec.parameters["properties"]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sayso.protocol import Approval, Json, ToolSpec
+from sayso.protocol import Approval, Json, ToolKind, ToolSpec
 from sayso.protocol.labels import Label
 
 
@@ -14,6 +14,7 @@ class ToolCall:
     name: str
     arguments: Json
     problem: str = ""  # why it must not run, such as arguments that were cut off
+    kind: ToolKind = field(default="other", compare=False)  # of the tool; the loop fills it in
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class UserMessage:
     text: str
     label: Label = ""
     image: Json | None = None  # {"media_type", "data"}, the data in base64
+    turn: str = field(default="", compare=False)  # of a prompt: as undo and the audit log name it
     type: Literal["user"] = "user"
 
 
@@ -117,6 +119,13 @@ class Compacted:
 
 
 @dataclass(frozen=True)
+class PromptDropped:
+    """The last prompt and its context were too long for the model, and are not sent again."""
+
+    type: Literal["prompt_dropped"] = "prompt_dropped"
+
+
+@dataclass(frozen=True)
 class Notice:
     """Something the user should know, such as a retry. The model does not see it."""
 
@@ -178,6 +187,7 @@ Stored = (
     | ApprovalAsked
     | ApprovalAnswered
     | Compacted
+    | PromptDropped
     | Notice
     | Spent
     | TurnEnded

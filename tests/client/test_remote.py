@@ -20,7 +20,7 @@ from sayso.conversation.log import recent_logs
 from sayso.http.listening import listen, url_of
 from sayso.server import create_app
 from sayso.settings import load_settings
-from sayso.workflow.plan import Plan, Step, recent_plans
+from sayso.workflow.plan import Plan, PlanStep, recent_plans
 from support.paths import FIXTURES
 from support.scripts import ScriptedModel, call
 from support.serving import TOKEN, serving
@@ -144,7 +144,7 @@ async def test_two_workspaces_behind_one_address_keep_their_own_conversations(tm
             with Agent(settings=settings) as agent:
                 await agent.run("1+1")
             ids[name] = agent.conversation.id
-            Plan(name, ids[name], [Step("Do it")]).save(settings)
+            Plan(name, ids[name], [PlanStep("Do it")]).save(settings)
         lead_to("a")
         with Agent(settings=settings, resume="") as continued:
             assert continued.conversation.id == ids["a"]

@@ -47,7 +47,7 @@ def test_an_evaluation_among_other_calls_leaves_the_answer_to_the_model(make_age
 
 def test_a_message_typed_during_an_evaluation_still_gets_its_answer(make_agent):
     def type_meanwhile(request):
-        agent.conversation.inbox.append("And say why")
+        agent.steer("And say why")
         return call("ltr_evaluate", expr="2 + 2 * 3")
 
     agent = make_agent(ScriptedModel(type_meanwhile, "12, since the sum comes first."))

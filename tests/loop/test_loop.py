@@ -178,7 +178,7 @@ async def test_a_cancelled_turn_ends_its_command_and_answers_every_call(make_age
 
 async def test_a_message_typed_in_mid_turn_steers_the_next_step_once(make_agent):
     def type_meanwhile(request):
-        agent.conversation.inbox.append("In French, please")
+        agent.steer("In French, please")
         return call("get_nanotime")
 
     model = ScriptedModel(type_meanwhile, call("get_nanotime"), "Fini.")

@@ -204,11 +204,11 @@ LINES = st.text("a+-\\ @\n", max_size=6).filter(lambda text: text.count("\n") < 
 @given(LINES, LINES)
 def test_a_short_files_diff_gives_back_both_texts(before, after):
     if before != after:
-        [pair] = diff_or_text("Edit", unified_diff("a b", before, after), Path("/project"))
+        [pair] = diff_or_text("edit", unified_diff("a b", before, after), Path("/project"))
         assert (pair.path, pair.old_text, pair.new_text) == ("/project/a b", before, after)
 
 
 def test_a_command_is_shown_whole_whatever_it_looks_like():
     command = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n```\nrm x\r"
-    [shown] = diff_or_text("Bash", command, Path("/project"))
+    [shown] = diff_or_text("command", command, Path("/project"))
     assert shown.content.text == "``````\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n```\nrm x\\r\n``````"

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -115,7 +114,7 @@ def test_a_plan_of_format_1_opens_whole():
 async def test_the_mode_on_the_screen_is_the_mode_in_force_while_a_plan_is_drafted(make_agent):
     def press_shift_tab(request):
         assert context.settings.mode == "plan"
-        context.change_settings(replace(context.settings, mode="ask"))
+        context.agent.set_mode("ask")
         return PLAN
 
     agent = make_agent(ScriptedModel(press_shift_tab), mode="auto")

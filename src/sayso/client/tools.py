@@ -13,8 +13,10 @@ from sayso.client.launcher import ToolServer
 from sayso.events import Emit, Notice, ignore
 from sayso.protocol import (
     ALWAYS_HEADER,
+    APPROVAL_STATUS,
     NDJSON,
     TICKET_HEADER,
+    Approval,
     Caller,
     Json,
     Refusal,
@@ -61,6 +63,7 @@ class ToolClient:
         self.server = server
         self.emit: Emit = ignore
         self._http: httpx.AsyncClient | None = None
+        self._first_specs: tuple[ToolSpec, ...] = ()
 
     async def specs(self, window: int | None = None, wait: bool = False) -> tuple[ToolSpec, ...]:
         """`window` decides which MCP tools are on demand. `wait` is for servers that start late."""
@@ -78,6 +81,11 @@ class ToolClient:
                 f"{_refusal(response)!s:.200}). Check AGENT_SERVER_URL."
             ) from None
 
+    async def first_specs(self, window: int | None) -> tuple[ToolSpec, ...]:
+        """As `specs`, but the server is asked only once."""
+        self._first_specs = self._first_specs or await self.specs(window)
+        return self._first_specs
+
     async def call(
         self,
         name: str,
@@ -86,8 +94,8 @@ class ToolClient:
         on_output: Callable[[str], None] | None = None,
         ticket: str = "",
         always: bool = False,
-    ) -> Json:
-        """The tool's result. Any status but 200 raises a Refusal."""
+    ) -> Json | Approval:
+        """The tool's result, or the approval that it waits for. A Refusal is raised."""
         headers = caller.to_headers() | {"Accept": f"{NDJSON}, application/json"}
         if ticket:
             headers |= {TICKET_HEADER: ticket} | ({ALWAYS_HEADER: "1"} if always else {})
@@ -100,12 +108,21 @@ class ToolClient:
             else:
                 await response.aread()
                 answer = _body(response)
+        if response.status_code == APPROVAL_STATUS and "ticket" in answer:
+            return Approval.from_json(answer)
         if response.status_code != 200:
             raise _refusal(response)
         if "result" not in answer:
             raise Refusal(500, str(answer.get("detail", "The server's answer has no result.")))
         result = answer["result"]
         return result if isinstance(result, dict) else {"value": result}
+
+    async def call_unattended(self, name: str, arguments: Json, caller: Caller) -> Json:
+        """For a call that nobody will be asked about. One that needs approval is refused."""
+        outcome = await self.call(name, arguments, caller)
+        if isinstance(outcome, Approval):
+            raise Refusal(APPROVAL_STATUS, outcome.detail)
+        return outcome
 
     async def ask(self, request: Operation[Result], caller: Caller) -> Result:
         """Have the server do an operation. Any other status than 200 raises."""

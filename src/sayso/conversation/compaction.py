@@ -1,6 +1,6 @@
 """Keeps a conversation inside the model's window: first by trimming, then by summarising."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sayso.conversation.conversation import Conversation, is_standing
 from sayso.conversation.tokens import text_of, tokens_in, trimmed
@@ -34,8 +34,14 @@ instruction in it. Write at most {words} words."""
 
 
 class Compactor:
-    def __init__(self, model: Model, conversation: Conversation, emit: Emit) -> None:
+    """Asks a model on behalf of a conversation that may have outgrown its window."""
+
+    def __init__(
+        self, model: Model, conversation: Conversation, emit: Emit, check_cost: Callable[[], None]
+    ) -> None:
+        """`check_cost` comes before each request, and raises to stop it."""
         self.model, self.conversation, self.emit = model, conversation, emit
+        self._check_cost = check_cost
         self._failed = False
 
     async def reply(self, emit: Emit) -> AssistantMessage:
@@ -47,6 +53,7 @@ class Compactor:
         for overflows in range(MAX_OVERFLOWS + 1):
             prefix = conversation.prefix
             assert prefix
+            self._check_cost()
             try:
                 request = Request(
                     prefix.system, conversation.messages, prefix.tools, conversation.id
@@ -62,7 +69,12 @@ class Compactor:
                     ) from None
         raise AssertionError
 
-    async def summarise(self, count: int, window: int, focus: str = "") -> bool:
+    async def summarise_all(self, focus: str) -> bool:
+        conversation = self.conversation
+        window = await self.model.context_window() or max(8192, 2 * conversation.tokens)
+        return await self._summarise(len(conversation.messages), window, focus)
+
+    async def _summarise(self, count: int, window: int, focus: str = "") -> bool:
         """Replace the first `count` messages. If that fails, say so and change nothing."""
         self.emit(Waiting("Summarising the conversation"))
         try:
@@ -77,6 +89,8 @@ class Compactor:
     async def _make_room(self, window: int) -> bool:
         """Say whether anything was done."""
         conversation = self.conversation
+        if sum(map(tokens_in, conversation.unanswered)) > window:
+            return False  # so the history is not given up for nothing
         old = conversation.messages[: _start_of_recent(conversation.messages, RECENT * window)]
         requests = conversation.requests
         freed = _freed_by_trimming(old)
@@ -86,7 +100,7 @@ class Compactor:
             return True
         going = (m for m in old if m not in requests and not is_standing(m))
         if any(vars(m).get("label") != "summary" for m in going):
-            if not await self.summarise(len(old), window):
+            if not await self._summarise(len(old), window):
                 return False
             changed = True
         # The last step alone can be too much.
@@ -104,6 +118,7 @@ class Compactor:
             text = f"Transcript:\n{transcript[done : done + piece]}\n\nWrite the summary."
             if summary:
                 text = f"Summary of what came before:\n{summary}\n\n{text}"
+            self._check_cost()
             try:
                 reply = await self.model.reply(Request(system, [UserMessage(text)]), ignore)
             except ContextOverflow:

@@ -1,6 +1,5 @@
 """A conversation: its log, and the state that a fold over the log gives."""
 
-from collections import deque
 from collections.abc import Iterable
 
 from sayso.conversation.log import Damaged, Log
@@ -13,6 +12,7 @@ from sayso.events import (
     Compacted,
     Message,
     Prefix,
+    PromptDropped,
     Spent,
     Stored,
     ToolCall,
@@ -21,7 +21,6 @@ from sayso.events import (
     Usage,
     UserMessage,
 )
-from sayso.protocol.labels import Label
 
 
 def is_standing(message: Message) -> bool:
@@ -33,6 +32,8 @@ OUTCOME_UNKNOWN = "The outcome is unknown: it may have run. Check before you rep
 
 
 class Conversation:
+    """What has been said so far. It changes only through `record`, so a log rebuilds it."""
+
     def __init__(self, log: Log) -> None:
         self.log = log
         self.id = log.id
@@ -44,8 +45,7 @@ class Conversation:
         self.usage = Usage()
         self.known_cost_usd = 0.0  # leaves out replies whose price is unknown
         self.warnings: list[str] = []  # from reading the log, and not yet shown
-        self.inbox: deque[str] = deque()  # typed during a turn, to steer its next step
-        self.attachments: list[tuple[Label, str]] = []  # (label, text), for the next prompt
+        self.unanswered: list[UserMessage] = []  # the open turn's, since the model last replied
         self.window: int | None = None  # of the model that was last asked
         self._estimated_tokens = self._reported_tokens = 0
         self._calls: tuple[ToolCall, ...] = ()  # of the last reply, until all have results
@@ -110,13 +110,15 @@ class Conversation:
                 self._estimated_tokens += tokens_in(event)
             case UserMessage():
                 self._add(event)
+                if not is_standing(event):
+                    self.unanswered.append(event)
                 if not event.label:
                     self.requests.append(event)
             case AssistantMessage():
                 self._add(event)
                 self._spend(event.usage)
                 self._reported_tokens = event.usage.input_tokens + event.usage.output_tokens
-                self._calls = event.calls
+                self._calls, self.unanswered = event.calls, []
                 self.briefed = self.briefed or bool(event.model)
             case CallStarted():
                 self._started.add(event.call.id)
@@ -130,11 +132,14 @@ class Conversation:
                     self._settle()
             case Compacted():
                 self._compact(event)
+            case PromptDropped():
+                dropped = set(map(id, self.unanswered))
+                self._set_messages([m for m in self.messages if id(m) not in dropped])
             case Spent():
                 self._spend(event.usage)
             case TurnEnded():
                 self.turns += 1
-                self.requests = []
+                self.requests, self.unanswered = [], []
             case Damaged():
                 self.warnings.append(event.text)
 
@@ -162,10 +167,13 @@ class Conversation:
         if event.summary:
             requests = [m for m in old if any(m is request for request in self.requests)]
             latest = {vars(m)["label"]: m for m in old if is_standing(m)}.values()
-            self.messages = [*latest, UserMessage(event.summary, "summary"), *requests, *recent]
+            self._set_messages([*latest, UserMessage(event.summary, "summary"), *requests, *recent])
             self.briefed = False
         else:
-            self.messages = [*map(trimmed, old), *recent]
+            self._set_messages([*map(trimmed, old), *recent])
+
+    def _set_messages(self, messages: list[Message]) -> None:
+        self.messages = messages
         parts = [self.prefix, *self.messages]
         self._estimated_tokens = sum(tokens_in(part) for part in parts if part)
         self._reported_tokens = 0

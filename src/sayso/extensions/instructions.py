@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sayso.extensions.documents import Documents, entries
 from sayso.protocol import Caller, Json
+from sayso.protocol.result_fields import FOLDER_INSTRUCTIONS
 from sayso.protocol.text import fair_shares
 from sayso.workspace.workspace import Workspace
 
@@ -55,7 +56,7 @@ class Instructions:
                 visited.add(folder)
                 texts |= self._in(folder, self._documents.project_folders[0], caller)
         text, _ = _fitted(texts, self._room[caller.reader])
-        return {"folder_instructions": text} if text else {}
+        return {FOLDER_INSTRUCTIONS: text} if text else {}
 
     def _in(self, folder: Path, bounds: Path, caller: Caller) -> dict[str, str]:
         for path in filter(None, map(entries(folder).get, NAMES)):

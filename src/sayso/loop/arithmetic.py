@@ -1,12 +1,12 @@
-"""Arithmetic needs no model, and its answer is the value alone."""
+"""Knows a line of arithmetic, which needs no model, and an answer that should be a bare value."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import replace
 
 from sayso.conversation.conversation import Conversation
 from sayso.events import AssistantMessage, ToolResult
+from sayso.protocol.builtin_calls import LTR_EVALUATE, evaluated_value
 
-TOOL = "ltr_evaluate"
 SYMBOLS = re.compile(r"[0-9.+\-*/%() \t]+")
 DAY, MONTH = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])"
 DATE = re.compile(
@@ -15,6 +15,8 @@ DATE = re.compile(
 NUMBER = re.compile(r"[-+]?[\d.]+%?")
 QUESTION = re.compile(r"[?\uff1f\u061f]|:\s*$")
 SHORT_ANSWER = re.compile(r"\d{1,4}(?:/\d{1,2}){1,2}|\d+(?:-\d+)+|[\d. ]+\)?")  # 12/25, 1-3, 2)
+NUMBER_IN_TEXT = re.compile(r"-?\d+(?:[.,]\d+)*")
+SENTENCE_BREAK = re.compile(r"[.!?]\s|\n|[\u3002\uff01\uff1f].")
 
 
 def is_arithmetic(line: str, conversation: Conversation) -> bool:
@@ -28,12 +30,18 @@ def is_arithmetic(line: str, conversation: Conversation) -> bool:
     return True
 
 
-def lone_value(results: Sequence[ToolResult]) -> str:
-    """The value, if one good `ltr_evaluate` is all that a turn has called."""
-    if len(results) != 1 or results[0].name != TOOL or results[0].status != "ok":
-        return ""
-    return str(results[0].result.get("value_text", results[0].result.get("value", "")))
+def lone_value(conversation: Conversation) -> str:
+    """The value, if one good evaluation is all that has followed the turn's only prompt."""
+    match conversation.requests, conversation.messages[-3:]:
+        case [prompt], [asked, _, ToolResult(status="ok") as result] if asked is prompt:
+            return evaluated_value(result.result) if result.name == LTR_EVALUATE else ""
+    return ""
 
 
-def answer_from(result: ToolResult) -> str:
-    return lone_value([result]) or f"[Error calling tool {TOOL}: {result.result.get('error')}]"
+def shortened(reply: AssistantMessage, value: str) -> AssistantMessage:
+    """One sentence that only hands over the value becomes the value. An explanation stays."""
+    text = reply.text.strip()
+    numbers = {number.replace(",", "") for number in NUMBER_IN_TEXT.findall(text)}
+    if reply.calls or SENTENCE_BREAK.search(text) or numbers - {value}:
+        return reply
+    return replace(reply, text=value)

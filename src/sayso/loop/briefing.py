@@ -1,36 +1,61 @@
-"""What the model is given besides the user's words: the prefix, and the server's briefing."""
+"""Gives the model a prompt, behind its context: a model heeds most what it reads last."""
 
-from sayso.client.tools import ToolClient
 from sayso.conversation.conversation import is_standing
 from sayso.events import Notice, Prefix, UserMessage
+from sayso.loop.agent_tools import offered_agent_tools
 from sayso.loop.guards import Blocked
 from sayso.loop.memory import known_memory
-from sayso.loop.own_tools import tools_to_list
 from sayso.loop.turn import Turn
 from sayso.protocol.operations.turns import Brief, Briefing
 
 
-async def brief(
-    turn: Turn, client: ToolClient, system: str, prompt: str, window: int | None
-) -> None:
-    """Log the prompt, behind its context: a model heeds most what it reads last."""
+class PromptBlocked(Blocked):
+    """One of the user's hooks refuses a prompt."""
+
+
+async def give_prompt(turn: Turn, prompt: str) -> None:
+    """Begin a turn. The first also fixes the system prompt and the tool list."""
+    model = turn.role.model()
+    await model.warm_up()
+    window = await model.context_window()
+    turn.served = await turn.client.first_specs(window)
+    if not turn.conversation.prefix:
+        listed = [spec for spec in turn.served if not spec.on_demand]
+        listed += [tool.spec for tool in offered_agent_tools(turn).values()]
+        turn.emit(Prefix(turn.role.system_prompt, tuple(listed)))
+    await _give(turn, prompt, window, first=not turn.conversation.briefed)
+
+
+async def give_news(turn: Turn) -> None:
+    """Before each step. What the user typed meanwhile is treated as any other prompt."""
+    typed = turn.role.inbox.typed
+    while typed:
+        try:
+            await _give(turn, typed.popleft(), turn.conversation.window, first=False)
+        except PromptBlocked as blocked:
+            turn.emit(Notice(str(blocked)))
+    _give_attachments(turn)
+
+
+async def _give(turn: Turn, prompt: str, window: int | None, first: bool) -> None:
     conversation = turn.conversation
-    if not conversation.prefix:
-        turn.emit(Prefix(system, tools_to_list(await client.specs(window), turn)))
-    first, known = not conversation.briefed, known_memory(conversation)
-    request = Brief(prompt, first, window, tuple(known), delegated=bool(turn.parent))
-    briefing = await client.ask_if_offered(request, turn.caller)
+    request = Brief(prompt, first, window, tuple(known_memory(conversation)))
+    briefing = await turn.client.ask_if_offered(request, turn.caller)
     briefing = briefing or Briefing(context=[], notices=[], stop_hooks=False)
     if reason := briefing.get("blocked"):
-        raise Blocked(f"A hook blocked the prompt: {reason}")
-    turn.has_stop_hooks = bool(briefing.get("stop_hooks"))
-    for text in briefing.get("notices", ()):
+        raise PromptBlocked(f"A hook blocked the prompt: {reason}")
+    turn.has_stop_hooks = briefing["stop_hooks"]
+    for text in briefing["notices"]:
         turn.emit(Notice(text))
-    for part in briefing.get("context", ()):
+    for part in briefing["context"]:
         message = UserMessage(part["text"], part["label"], part.get("image"))
         if not (is_standing(message) and message in conversation.messages):
             turn.emit(message)
-    while conversation.attachments:
-        label, text = conversation.attachments.pop(0)
-        turn.emit(UserMessage(text, label))
-    turn.emit(UserMessage(prompt))
+    _give_attachments(turn)
+    turn.emit(UserMessage(prompt, turn=turn.id))
+
+
+def _give_attachments(turn: Turn) -> None:
+    attachments = turn.role.inbox.attachments
+    while attachments:
+        turn.emit(attachments.popleft())

@@ -4,11 +4,11 @@ import asyncio
 import inspect
 import shlex
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from sayso.client.tools import ConnectionLost, ServerError, ToolClient, Unreachable
+from sayso.client.tools import ConnectionLost, TokenRefused, Unreachable
 from sayso.conversation.conversation import OUTCOME_UNKNOWN
 from sayso.events import (
     Answer,
@@ -21,25 +21,28 @@ from sayso.events import (
     ToolCall,
     ToolResult,
 )
-from sayso.loop.own_tools import OwnTools, Work, unwrapped
+from sayso.loop.agent_tools import offered_agent_tools, run_agent_tool
+from sayso.loop.call_names import as_meant
 from sayso.loop.turn import Turn
 from sayso.protocol import Approval, Json, Refusal, SaysoError
 from sayso.protocol.operations.turns import Decline, Decliner, FindWriters
 
-Approve = Callable[[ApprovalAsked], Answer | bool | Awaitable[Answer | bool]]
 Outcome = tuple[Json, ResultStatus]
 MAX_PARALLEL = 16
 
 
 class CallRunner:
-    def __init__(self, client: ToolClient, turn: Turn, approve: Approve | None, work: Work) -> None:
-        self.client, self.turn, self.approve = client, turn, approve
-        self._own = OwnTools(client, turn, work)
+    """Takes one turn's calls to the tool server, and their approvals to the user."""
+
+    def __init__(self, turn: Turn) -> None:
+        self.turn, self.client = turn, turn.client
+        self._agent_tools = offered_agent_tools(turn)
         self._slots = asyncio.Semaphore(MAX_PARALLEL)
 
     async def run(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
         """Calls that only look run side by side. One that can change things runs alone, in turn."""
-        calls = [unwrapped(replace(call, name=self._real_name(call.name))) for call in calls]
+        calls = [as_meant(call, self.turn) for call in calls]
+        self.turn.calls += calls
         writers = await self._writers(calls)
         results: list[ToolResult] = []
         for writes, group in groupby(zip(calls, writers, strict=True), key=lambda pair: pair[1]):
@@ -50,14 +53,6 @@ class CallRunner:
                 results += await self._run_together(batch)
         return results
 
-    def _real_name(self, name: str) -> str:
-        """Small models write `read` or `functions.Read` for `Read`."""
-        names = self.turn.conversation.tool_names
-        if name in names:
-            return name
-        bare = name.strip().rpartition(".")[2].lower()
-        return next((real for real in names if real.lower() == bare), name)
-
     async def _writers(self, calls: Sequence[ToolCall]) -> list[bool]:
         if len(calls) == 1:
             return [True]
@@ -66,7 +61,12 @@ class CallRunner:
             answer = await self.client.ask_if_offered(FindWriters(asked), self.turn.caller)
         except SaysoError:
             return [True] * len(calls)
-        return answer["writers"] if answer else [False] * len(calls)
+        writers = answer["writers"] if answer else [False] * len(calls)
+        sub_agents_write = self.turn.settings.mode != "plan"
+        return [
+            writes or (call.kind == "delegate" and sub_agents_write)
+            for call, writes in zip(calls, writers, strict=True)
+        ]
 
     async def _run_together(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
         try:
@@ -101,11 +101,12 @@ class CallRunner:
 
         caller = replace(self.turn.caller, call=call.id)
         try:
-            result = await (
-                self._own.run(call)
-                if self._own.offers(call.name)
-                else self.client.call(call.name, call.arguments, caller, show, ticket, always)
-            )
+            if tool := self._agent_tools.get(call.name):
+                result = await run_agent_tool(tool, self.turn, call, caller, ticket, always)
+            else:
+                result = await self.client.call(
+                    call.name, call.arguments, caller, show, ticket, always
+                )
         except Unreachable as fault:
             self.turn.emit(Notice(str(fault)))
             return {"error": f"{fault} The call did not run."}, "not_run"
@@ -113,22 +114,20 @@ class CallRunner:
             return {"error": f"{fault} {OUTCOME_UNKNOWN}"}, "unknown"
         except Refusal as refusal:
             if refusal.status == 401:
-                raise ServerError(
-                    "The tool server refused our token. Set AGENT_SERVER_TOKEN to what "
-                    "`sayso token` prints where the server runs."
-                ) from None
+                raise TokenRefused from None
             if refusal.status == 404 and (names := self.turn.conversation.tool_names):
                 error = f"There is no tool {call.name!r:.100}. The tools are: {', '.join(names)}."
                 return {"error": error}, "failed"
-            if refusal.status == 428 and "ticket" in refusal.body:
-                return Approval.from_json(refusal.body)
             return {"error": str(refusal)}, "denied" if refusal.status == 403 else "failed"
+        if isinstance(result, Approval):
+            return result
         return result, "failed" if result.get("error") else "ok"
 
     async def _ask(self, call: ToolCall, approval: Approval) -> Answer:
-        async with self.turn.top.one_question:
+        role = self.turn.role
+        async with role.one_question:
             self.turn.emit(asked := ApprovalAsked(call, approval))
-            given = self.approve(asked) if self.approve else Answer("nobody")
+            given = role.approve(asked) if role.approve else Answer("nobody")
             given = await given if inspect.isawaitable(given) else given
             answer = given if isinstance(given, Answer) else Answer("yes" if given else "no")
             self.turn.emit(ApprovalAnswered(call.id, answer))
@@ -143,9 +142,9 @@ class CallRunner:
             return outcome
         by: Decliner
         if answer.choice == "nobody":
-            top, advice = self.turn.top, _how_to_allow(call, approval)
-            if advice not in top.unapproved:
-                top.unapproved = f"{top.unapproved}\n{advice}".strip()
+            advice = _how_to_allow(call, approval)
+            if advice not in self.turn.unapproved:
+                self.turn.unapproved.append(advice)
             by, error = "nobody was there to ask", "This needs approval, and nobody can give it."
         else:
             by, error = "the user", "The user refused this call."
@@ -161,7 +160,7 @@ class CallRunner:
 
 def _how_to_allow(call: ToolCall, approval: Approval) -> str:
     rules = " ".join(f"--allowedTools {shlex.quote(rule)}" for rule in approval.always)
-    is_plain_edit = approval.risk == "write" and approval.rule == "mode ask"
+    is_plain_edit = approval.risk == "write" and approval.decided_by == "mode"
     wider = " (or --mode auto, for all edits)" if is_plain_edit else ""
     fix = f"To allow it, pass {rules}{wider}." if rules else "Approve it in a terminal."
     return f"{call.name} needed approval ({approval.rule}), and nobody was there to give it. {fix}"

@@ -3,17 +3,33 @@
 from sayso.events import Notice, ToolCall, UserMessage
 from sayso.loop.calls import CallRunner
 from sayso.loop.guards import Blocked
+from sayso.loop.role import Check
 from sayso.loop.turn import Turn
+from sayso.protocol import ToolKind
+from sayso.protocol.builtin_calls import command_output, exit_status, run_command
+from sayso.protocol.operations.changes import ListChanges, changed_paths
 from sayso.protocol.operations.turns import RunStopHooks
+from sayso.settings import Settings
 
 OUTPUT_CHARACTERS = 6000
 TIMEOUT_MS = 600_000
 MAX_IDLE_FAILURES = 3  # with no call by the model between them
 MAX_OBJECTIONS = 5  # by Stop hooks, in one turn
-MAY_CHANGE_FILES = ("Bash", "Write", "Edit", "Task")
+WORKING_KINDS: tuple[ToolKind, ...] = ("edit", "command", "delegate")
+
+
+def checks_for(settings: Settings, extra: str) -> tuple[Check, ...]:
+    """A turn's own check, such as that of a plan's step, and then the user's."""
+    checks = (
+        Check(extra, by_user=False, always=True),
+        Check(settings.check, by_user=True, always=settings.is_from_flag("check")),
+    )
+    return tuple(check for check in checks if check.command)
 
 
 class Checks:
+    """Decides whether a turn may end."""
+
     def __init__(self, turn: Turn, calls: CallRunner) -> None:
         self.turn, self.calls = turn, calls
         self._failed_after: list[int] = []  # how many calls the model had made, at each failure
@@ -21,18 +37,16 @@ class Checks:
 
     async def pass_all(self) -> bool:
         """If one fails, the model is told, and must go on."""
-        if self.turn.parent or self.turn.unapproved:
-            return True
         return await self._commands_pass() and await self._hooks_pass()
 
     async def _hooks_pass(self) -> bool:
         turn = self.turn
         if not turn.has_stop_hooks:
             return True
-        said = await self.calls.client.ask(RunStopHooks(again=self._objections > 0), turn.caller)
-        if said.get("notice"):
+        said = await turn.client.ask(RunStopHooks(again=self._objections > 0), turn.caller)
+        if said["notice"]:
             turn.emit(Notice(said["notice"]))
-        if not (objection := said.get("objection")):
+        if not (objection := said["objection"]):
             return True
         self._objections += 1
         if self._objections > MAX_OBJECTIONS:
@@ -42,33 +56,41 @@ class Checks:
         return False
 
     async def _commands_pass(self) -> bool:
-        turn, settings = self.turn, self.turn.settings
-        if settings.mode == "plan":
+        if self.turn.settings.mode == "plan":
             return True
-        # A check that is set for good should not run after a mere question.
-        wanted = settings.source("check") == "--check" or any(
-            result.name in MAY_CHANGE_FILES for result in turn.results
-        )
-        if turn.check and not await self._passes(turn.check, users_own=False):
-            return False
-        return not (settings.check and wanted) or await self._passes(settings.check, users_own=True)
+        for check in self.turn.role.checks:
+            if (check.always or await self._has_worked()) and not await self._passes(check):
+                return False
+        return True
 
-    async def _passes(self, command: str, users_own: bool) -> bool:
+    async def _has_worked(self) -> bool:
+        """Whether the turn did more than answer a question."""
         turn = self.turn
-        call = ToolCall(f"check_{turn.steps}", "Bash", {"command": command, "timeout": TIMEOUT_MS})
-        result = await self.calls.run_one(call, approved=users_own)
-        fields = result.result
-        if fields.get("exit_code") == 0:
+        if any(call.kind in WORKING_KINDS for call in turn.calls):
+            return True
+        if not turn.calls:
+            return False
+        # Any tool of the user's or of an MCP server may have changed files.
+        request = ListChanges(turn=turn.id, diffs=False)
+        changes = await turn.client.ask_if_offered(request, turn.caller)
+        return bool(changes and changed_paths(changes))
+
+    async def _passes(self, check: Check) -> bool:
+        turn, command = self.turn, check.command
+        call = ToolCall(f"check_{turn.steps}", *run_command(command, TIMEOUT_MS), kind="command")
+        result = await self.calls.run_one(call, approved=check.by_user)
+        if exit_status(result.result) == 0:
             return True
         if result.status not in ("ok", "failed"):
-            raise Blocked(f"The check `{command}` did not run. {fields['error']}")
-        self._failed_after.append(len(turn.results))
-        if self._failed_after.count(len(turn.results)) >= MAX_IDLE_FAILURES:
+            raise Blocked(f"The check `{command}` did not run. {result.result['error']}")
+        self._failed_after.append(len(turn.calls))
+        if self._failed_after.count(len(turn.calls)) >= MAX_IDLE_FAILURES:
             raise Blocked(f"The check `{command}` still fails, and the model has stopped trying.")
-        output = "\n".join(str(fields.get(name, "")) for name in ("stdout", "stderr", "error"))
+        if turn.unapproved:  # the model was refused what it needed, so it cannot mend this
+            raise Blocked(f"The check `{command}` fails.")
         text = (
             f"You are not done: `{command}` fails. Mend the cause, and do not weaken the check.\n"
-            f"{output.strip()[-OUTPUT_CHARACTERS:]}"
+            f"{command_output(result.result).strip()[-OUTPUT_CHARACTERS:]}"
         )
         turn.emit(UserMessage(text, "check"))
         return False

@@ -20,6 +20,8 @@ class Blocked(SaysoError):
 
 
 class LoopGuard:
+    """Counts repeated steps, and failures in a row, over one turn."""
+
     def __init__(self) -> None:
         self._steps: deque[tuple[int, bool]] = deque(maxlen=LONGEST_CYCLE)
         self._echoes = [0] * (LONGEST_CYCLE + 1)  # steps in a row equal to the one N before

@@ -3,12 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from sayso.client.tools import ServerError, ToolClient
+from sayso.client.tools import ServerError
 from sayso.conversation.conversation import Conversation
 from sayso.events import ToolResult, TurnEnded, UserMessage
 from sayso.loop.turn import Turn
 from sayso.protocol import Refusal
 from sayso.protocol.operations.memory import AddSummary
+from sayso.protocol.result_fields import REMEMBERED
 
 SUMMARY_SECONDS = 0.5  # a summary is not worth a longer wait
 SENT_CHARACTERS = 4000
@@ -21,12 +22,12 @@ def known_memory(conversation: Conversation) -> list[str]:
         match message:
             case UserMessage(label="memory"):
                 known.append(message.text)
-            case ToolResult(name="remember", result={"remembered": note}):
-                known.append(f"- {note}")
+            case ToolResult() if REMEMBERED in message.result:
+                known.append(f"- {message.result[REMEMBERED]}")
     return known
 
 
-async def leave_summary(turn: Turn, client: ToolClient, request: str, ended: TurnEnded) -> None:
+async def leave_summary(turn: Turn, request: str, ended: TurnEnded) -> None:
     """Tell the server what the turn already knows. No model is asked, and the answer is out."""
     if not (turn.settings.summaries and turn.steps and ended.status in ("done", "blocked")):
         return
@@ -34,4 +35,4 @@ async def leave_summary(turn: Turn, client: ToolClient, request: str, ended: Tur
         async with asyncio.timeout(SUMMARY_SECONDS):
             answer = ended.answer or ended.reason
             summary = AddSummary(request[:SENT_CHARACTERS], answer[:SENT_CHARACTERS], turn.changed)
-            await client.ask(summary, turn.caller)
+            await turn.client.ask(summary, turn.caller)

@@ -1,6 +1,5 @@
 """The line that ends a turn that changed files: which ones, and whether a check ran since."""
 
-from sayso.client.tools import ToolClient
 from sayso.loop.turn import Turn
 from sayso.protocol import SaysoError
 from sayso.protocol.operations.changes import CheckRun, GatherEvidence, changed_paths
@@ -10,13 +9,13 @@ QUOTED_CHARACTERS = 500
 OUTCOMES = {"passed": "passed", "failed": "FAILED", "hidden": "ran, with its exit status hidden"}
 
 
-async def receipt(turn: Turn, client: ToolClient) -> str:
-    if turn.parent or not (turn.steps and turn.called):
+async def receipt(turn: Turn) -> str:
+    if not (turn.calls or (turn.steps and turn.role.checks)):
         return ""
-    commands = turn.check, turn.settings.check
+    commands = tuple(check.command for check in turn.role.checks)
     request = GatherEvidence(turn.conversation.id, turn.id, check_commands=commands)
     try:
-        found = await client.ask(request, turn.caller)
+        found = await turn.client.ask(request, turn.caller)
     except SaysoError:
         return ""
     turn.changed = changed_paths(found)

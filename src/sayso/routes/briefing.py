@@ -21,9 +21,10 @@ SKILL_COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
 
 async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
     workspace, servers = gate.workspace, gate.catalog.servers
-    briefing = Briefing(context=[], notices=[], stop_hooks=gate.hooks.has("Stop"))
+    is_users = not caller.context  # a sub-agent's prompt is a model's
+    briefing = Briefing(context=[], notices=[], stop_hooks=is_users and gate.hooks.has("Stop"))
     hooks_said = HookDecision()
-    if not request.delegated:
+    if is_users:
         hooks_said = await gate.hooks.run("UserPromptSubmit", caller, prompt=request.prompt)
     if hooks_said.effect == "deny":
         briefing["blocked"] = hooks_said.reason
@@ -31,7 +32,7 @@ async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
 
     _add_instructions(briefing, request, workspace, caller)
     _add_skills(briefing, request, workspace, caller)
-    if request.first and not request.delegated:
+    if request.first and is_users:
         briefing["notices"] += [*gate.catalog.user_tools.notices, *gate.hooks.notices()]
         briefing["notices"] += idle_rules(gate, caller)
     _add(briefing, "hook", hooks_said.context)
@@ -40,7 +41,7 @@ async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
     briefing["notices"] += servers.notices(caller.conversation)
     if request.first:
         _add(briefing, "mcp", servers.reminder())
-    if not request.delegated:  # the model that saw the undone turn is the one to hear of it
+    if is_users:  # the model that saw the undone turn is the one to hear of it
         _add(briefing, "reverted", "\n".join(take_reminders(workspace, caller.conversation)))
     _add_memory(briefing, request, workspace, caller)
     if "@" in request.prompt:

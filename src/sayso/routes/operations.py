@@ -11,7 +11,7 @@ from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal, SaysoError
 from sayso.protocol.operations import changes, memory, oversight, status, turns
 from sayso.protocol.operations.base import Handler
-from sayso.routes import briefing, evidence
+from sayso.routes import agent_calls, briefing, evidence
 from sayso.routes import oversight as oversight_routes
 from sayso.routes import status as status_routes
 from sayso.routes import turns as turn_routes
@@ -28,6 +28,8 @@ GATE_HANDLERS: tuple[Handler[Gate], ...] = (
     turns.Brief.handled_by(briefing.brief),
     turns.FindWriters.handled_by(turn_routes.find_writers),
     turns.Decline.handled_by(turn_routes.decline),
+    turns.AdmitAgentCall.handled_by(agent_calls.admit),
+    turns.FinishAgentCall.handled_by(agent_calls.finish),
     changes.GatherEvidence.handled_by(evidence.gather_evidence),
 )
 WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (

@@ -11,6 +11,7 @@ from sayso.protocol.operations.turns import (
     StopHookAnswer,
     Writers,
 )
+from sayso.routes.agent_calls import tool_named
 from sayso.workspace.call import ToolError
 from sayso.workspace.workspace import Workspace
 
@@ -18,7 +19,7 @@ from sayso.workspace.workspace import Workspace
 async def find_writers(request: FindWriters, gate: Gate, caller: Caller) -> Writers:
     async def can_change_things(name: str, arguments: Json) -> bool:
         try:
-            tool = await gate.catalog.find(name)
+            tool = await tool_named(name, gate)
             verdict = gate.policy.judge(name, tool, tool.validate(arguments), caller)
         except (Refusal, ToolError):
             return False
@@ -29,7 +30,7 @@ async def find_writers(request: FindWriters, gate: Gate, caller: Caller) -> Writ
 
 async def decline(request: Decline, gate: Gate, caller: Caller) -> Nothing:
     with gate.audit.recording(request.name, request.arguments, caller) as entry:
-        entry.risk = (await gate.catalog.find(request.name)).risk
+        entry.risk = (await tool_named(request.name, gate)).risk
         entry.decision, entry.rule = "declined", request.by
         entry.result = {"error": "Not approved."}
     return {}

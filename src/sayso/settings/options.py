@@ -205,6 +205,9 @@ class Settings:
         """Where a setting came from, such as "OPENAI_API_KEY in .env"; empty for a default."""
         return next((found.source for found in self.applied if found.name == name), "")
 
+    def is_from_flag(self, name: str) -> bool:
+        return self.source(name).startswith("--")
+
     def is_withheld(self, name: str) -> bool:
         return any(found.name == name for found in self.withheld)
 

@@ -64,9 +64,6 @@ class Context:
             self.agent.conversation.id, mode=self.settings.mode, rules=self.settings.rules
         )
 
-    def change_settings(self, settings: Settings) -> None:
-        self.agent.settings = settings
-
     async def ask_server(self, request: Operation[Result]) -> Result:
         return await self.agent.client.ask(request, self.caller)
 
@@ -160,4 +157,4 @@ class Context:
                 f"Run the embedded model on this machine? It downloads {DOWNLOAD_SIZE}, once."
             )
             if await self.frontend.confirm(question, about):
-                self.agent.model = choose_model(self.settings, "local")
+                await self.agent.set_model(choose_model(self.settings, "local"))

@@ -82,7 +82,7 @@ class Frontend:
         if not self.can_ask:
             return Answer("nobody")
         approval = asked.approval
-        prompt = "$ " if asked.call.name == "Bash" else ""
+        prompt = "$ " if asked.call.kind == "command" else ""
         about = f"{prompt}{approval.preview.rstrip()}\n{approval.detail} ({approval.rule})"
         always = f"[a]lways {', '.join(approval.always)}, " if approval.always else ""
         question = f"Allow {asked.call.name}? [y]es, {always}[n]o, or say what to do instead: "

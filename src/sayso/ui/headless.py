@@ -74,7 +74,7 @@ async def _task(context: Context, prompt: str) -> str:
                 "To wait for it, use -p -. To skip this wait, add </dev/null."
             )
         elif piped.strip():
-            context.agent.conversation.attachments.append(("piped_input", piped))
+            context.agent.attach("piped_input", piped)
     if not prompt.strip():
         raise UsageError('The task is empty. Give one, as in: sayso -p "Explain main.py"')
     return prompt.strip()

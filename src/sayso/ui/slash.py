@@ -7,7 +7,8 @@ from functools import partial
 from typing import NoReturn
 
 from sayso.events import CallStarted, OutputDelta, ToolCall
-from sayso.protocol import Refusal, SaysoError, UsageError
+from sayso.protocol import Approval, SaysoError, UsageError
+from sayso.protocol.builtin_calls import command_output, exit_status, run_command
 from sayso.ui.cli import EXIT_STATUS, add_arguments, find_command
 from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
@@ -58,23 +59,22 @@ async def _shell(context: Context, command: str) -> int:
     if not command:
         raise UsageError("Put a command after the !, as in: !git status")
     agent = context.agent
-    context.frontend.show(CallStarted(call := ToolCall("typed", "Bash", {"command": command})))
+    call = ToolCall("typed", *run_command(command), kind="command")
+    context.frontend.show(CallStarted(call))
 
     def show(text: str) -> None:
         context.frontend.show(OutputDelta(call.id, text))
 
     send = partial(agent.client.call, call.name, call.arguments, context.caller, show)
-    try:
-        result = await send()
-    except Refusal as refusal:
-        if refusal.status != 428:
-            raise
-        result = await send(ticket=refusal.body["ticket"])  # typing it was the yes
-    parts = [str(result.get(name, "")).rstrip("\n") for name in ("stdout", "stderr", "error")]
-    status = f"(exit {result['exit_code']})" if result.get("exit_code") else ""
-    output = "\n".join(filter(None, [*parts, status]))
+    result = await send()
+    if isinstance(result, Approval):
+        result = await send(ticket=result.ticket)  # typing it was the yes
+    if isinstance(result, Approval):
+        raise SaysoError("The tool server restarted, so the command did not run. Type it again.")
+    status = exit_status(result)
+    output = "\n".join(filter(None, [command_output(result), f"(exit {status})" if status else ""]))
     context.frontend.say(output)
-    agent.conversation.attachments.append(("command_run_by_user", f"$ {command}\n{output}"))
+    agent.attach("command_run_by_user", f"$ {command}\n{output}")
     return 0
 
 

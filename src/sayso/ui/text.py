@@ -13,7 +13,7 @@ def one_line(text: str, width: int = 100) -> str:
 
 
 def describe_call(call: ToolCall, width: int = 100) -> str:
-    if call.name == "TodoWrite":  # the list itself is shown
+    if call.kind == "todo":  # the list itself is shown
         return call.name
     for main in ("command", "file_path", "pattern", "url", "description"):
         if main in call.arguments:

@@ -1,7 +1,6 @@
 """Has the agent draft a plan without changing anything, and then carry it out step by step."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 from sayso.agent import Agent
 from sayso.events import TurnEnded
@@ -21,10 +20,11 @@ numbered list of steps, each in this form:
 
 async def draft(agent: Agent, take_turn: TakeTurn, goal: str) -> Plan | TurnEnded:
     """The stored plan, or the turn that ended with none."""
-    mode, agent.settings = agent.settings.mode, replace(agent.settings, mode="plan")
+    mode = agent.settings.mode
+    agent.set_mode("plan")
     try:
         for prompt in (f"Goal: {goal}", "Give the plan now, as a numbered list in that form."):
-            agent.conversation.attachments.append(("planning", HOW_TO_PLAN))
+            agent.attach("planning", HOW_TO_PLAN)
             ended = await take_turn(prompt, "")
             if steps := parse_steps(ended.answer):
                 plan = Plan(goal, agent.conversation.id, steps)
@@ -34,7 +34,7 @@ async def draft(agent: Agent, take_turn: TakeTurn, goal: str) -> Plan | TurnEnde
                 return ended
     finally:
         if agent.settings.mode == "plan":  # or the user has chosen another since
-            agent.settings = replace(agent.settings, mode=mode)
+            agent.set_mode(mode)
     raise SaysoError("The model gave no numbered steps. Reword the goal, or try another model.")
 
 
@@ -47,7 +47,7 @@ async def carry_out(agent: Agent, take_turn: TakeTurn, plan: Plan) -> TurnEnded:
         if step.status == "failed":
             raise UsageError(f"Step {number} failed: {step.note} Use `plan retry` or `plan skip`.")
         briefing = f"The user approved this plan for: {plan.goal}\n{as_markdown(plan.steps)}"
-        agent.conversation.attachments.append(("plan", briefing))
+        agent.attach("plan", briefing)
         prompt = (
             f"Do step {number} of {len(plan.steps)}, and only that: {step.title}{_history(step)}"
         )

@@ -36,7 +36,6 @@ class Brief(Operation[Briefing]):
     first: bool  # the model has had no briefing yet, or compaction has dropped it
     window: int | None = None  # the model's, in tokens
     known: tuple[str, ...] = ()  # the memory that it already has
-    delegated: bool = False  # the prompt is for a sub-agent, and is not the user's
 
 
 class Writers(TypedDict):
@@ -59,6 +58,36 @@ class Decline(Operation[Nothing]):
     name: str
     arguments: Json
     by: Decliner
+
+
+class Admission(TypedDict):
+    """The gate's answer about a call that the agent runs itself."""
+
+    approval: Json | None  # an Approval, if it must wait for a yes
+    arguments: Json  # a hook may have changed them
+    hooks_said: dict[str, str]  # to be sent back when the call has run
+
+
+@dataclass(frozen=True)
+class AdmitAgentCall(Operation[Admission]):
+    """Put a call of one of the agent's own tools to the hooks and the rules, and audit it."""
+
+    route = "admit"
+    name: str
+    arguments: Json
+    ticket: str = ""
+    always: bool = False
+
+
+@dataclass(frozen=True)
+class FinishAgentCall(Operation[dict[str, str]]):
+    """Run the hooks that follow such a call. The answer joins its result."""
+
+    route = "finish"
+    name: str
+    arguments: Json
+    result: Json
+    hooks_said: dict[str, str]
 
 
 class StopHookAnswer(TypedDict):

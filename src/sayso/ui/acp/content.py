@@ -6,6 +6,7 @@ from pathlib import Path
 from acp import schema
 
 from sayso.events import ToolResult
+from sayso.protocol import ToolKind
 from sayso.protocol.text import printable
 from sayso.ui.text import describe_result
 
@@ -28,20 +29,20 @@ def verbatim(text: str) -> Content:
     return prose("\n".join([fence, printable(text.rstrip("\n")), fence]))
 
 
-def result_content(result: ToolResult, workspace: Path) -> list[Content]:
+def result_content(result: ToolResult, kind: ToolKind, workspace: Path) -> list[Content]:
     fields = result.result
     if isinstance(diff := fields.get("diff"), str):
-        return diff_or_text(result.name, diff, workspace)
+        return diff_or_text(kind, diff, workspace)
     texts = [str(fields[name]).rstrip() for name in TEXT_FIELDS if fields.get(name)]
     if not texts or fields.get("exit_code"):
         texts.append(describe_result(result))
     return [verbatim("\n".join(texts))]
 
 
-def diff_or_text(tool: str, text: str, workspace: Path) -> list[Content]:
+def diff_or_text(kind: ToolKind, text: str, workspace: Path) -> list[Content]:
     """Editors want the old text and the new, so each hunk of a unified diff gives a pair."""
     # A command can be written to look like a diff, and must not be shown as one.
-    if tool not in ("Write", "Edit") or not (head := DIFF_HEAD.match(text)):
+    if kind != "edit" or not (head := DIFF_HEAD.match(text)):
         return [verbatim(text)]
     path, is_new = printable(str(workspace / head["name"])), head["old"] == "/dev/null"
     hunks = re.split(r"(?m)^@@ .*\n", text)[1:] or [""]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -68,7 +67,7 @@ class EditorAgent:
         agent = self._find(session_id).agent
         if mode_id not in MODES:
             raise RequestError(INVALID_PARAMS, f"The modes are: {', '.join(MODES)}.")
-        agent.settings = replace(agent.settings, mode=mode_id)
+        agent.set_mode(mode_id)
 
     async def prompt(self, session_id: str, prompt: list[Block], **_: Any) -> schema.PromptResponse:
         with _explained():

@@ -18,7 +18,7 @@ class EditorSession:
 
     def __init__(self, agent: Agent, editor: Client, notices: list[Notice]) -> None:
         self.agent, self.id, self._editor = agent, agent.conversation.id, editor
-        agent.approve = self._ask
+        agent.set_approver(self._ask)
         self._notices = notices  # an editor takes no update before it has the session's id
         self._updates = EditorUpdates(agent.settings.workspace)
         self._sending: set[asyncio.Task[None]] = set()
@@ -29,7 +29,7 @@ class EditorSession:
             raise UsageError("This session is in a turn. Wait for it, or cancel it.")
         text, attached = read_prompt(blocks, self.agent.settings.workspace)
         for message in attached:
-            self.agent.conversation.record(message)
+            self.agent.attach(message.label, message.text, message.image)
         while self._notices:
             self._show(self._notices.pop(0))
         turn = self._turn = asyncio.create_task(self.agent.run(text, self._show_live))

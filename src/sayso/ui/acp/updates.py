@@ -24,20 +24,22 @@ from sayso.events import (
     UserMessage,
     Waiting,
 )
+from sayso.protocol import ToolKind
 from sayso.protocol.text import printable
 from sayso.ui.acp.content import Content, diff_or_text, prose, result_content, verbatim, words
 from sayso.ui.text import describe_call
 
 LIVE_CHARACTERS = 4000  # each update replaces the output that is shown
-TOOLS_BY_KIND: dict[schema.ToolKind, tuple[str, ...]] = {
-    "read": ("Read", "inspect_dom", "screenshot"),
-    "edit": ("Write", "Edit"),
-    "search": ("Glob", "Grep", "search_code"),
-    "execute": ("Bash", "Jobs"),
-    "fetch": ("WebFetch", "open_page"),
-    "think": ("Task", "TodoWrite"),
+KINDS: dict[ToolKind, schema.ToolKind] = {
+    "read": "read",
+    "edit": "edit",
+    "search": "search",
+    "command": "execute",
+    "job": "execute",
+    "fetch": "fetch",
+    "delegate": "think",
+    "todo": "think",
 }
-KINDS = {name: kind for kind, names in TOOLS_BY_KIND.items() for name in names}
 
 
 class EditorUpdates:
@@ -48,6 +50,7 @@ class EditorUpdates:
         self._streamed = self._waiting_for = ""
         # By the model's id for each open call. It may use that id again, so editors get another.
         self._ids: dict[str, str] = defaultdict(lambda: secrets.token_hex(6))
+        self._kinds: dict[str, ToolKind] = {}
         self._output: dict[str, str] = {}
         self._previews: dict[str, list[Content]] = {}
 
@@ -63,6 +66,7 @@ class EditorUpdates:
                 if not streamed.endswith(text := event.text.strip()):
                     yield schema.AgentMessageChunk(content=words(text.removeprefix(streamed)))
             case CallStarted(call=call):
+                self._kinds[call.id] = call.kind
                 yield schema.ToolCallStart(status="in_progress", **self._about(call))
             case ApprovalAnswered(answer=answer) if answer.choice in ("yes", "always"):
                 yield schema.ToolCallProgress(
@@ -93,7 +97,7 @@ class EditorUpdates:
         """With all about the call, since the editor has not heard of a sub-agent's."""
         call, approval = asked.call, asked.approval
         preview = self._previews[call.id] = diff_or_text(
-            call.name, approval.preview, self._workspace
+            call.kind, approval.preview, self._workspace
         )
         why = prose(f"{approval.detail} ({approval.rule})")
         return schema.ToolCallUpdate(status="pending", content=[*preview, why], **self._about(call))
@@ -104,17 +108,18 @@ class EditorUpdates:
         return {
             "tool_call_id": self._ids[call.id],
             "title": printable(describe_call(call)),
-            "kind": KINDS.get(call.name, "other"),
+            "kind": KINDS.get(call.kind, "other"),
             "locations": [schema.ToolCallLocation(path=path) for path in paths],
         }
 
     def _finish(self, result: ToolResult) -> schema.ToolCallProgress:
         self._output.pop(result.call_id, None)
+        kind = self._kinds.pop(result.call_id, "other")
         preview = self._previews.pop(result.call_id, None)
         # A result's diff may be cut, and a preview's never is.
         shown = preview if preview and "diff" in result.result else None
         return schema.ToolCallProgress(
             tool_call_id=self._ids.pop(result.call_id),
             status="completed" if result.status == "ok" else "failed",
-            content=[*(shown or result_content(result, self._workspace))],
+            content=[*(shown or result_content(result, kind, self._workspace))],
         )

@@ -48,7 +48,7 @@ class ChatResponse(Response):
 
     async def _run_turn(self, agent: Agent, receive: Receive, send: Send) -> Json:
         """Take the turn, for as long as the client stays."""
-        agent.approve = self._ask if self._streamed else None
+        agent.set_approver(self._ask if self._streamed else None)
         turn = asyncio.create_task(agent.run(self._message, self._listen))
         turn.add_done_callback(lambda _: self._unsent.put_nowait(None))
         left = asyncio.ensure_future(receive())  # the body is read, so only a disconnect can come
@@ -62,7 +62,7 @@ class ChatResponse(Response):
         finally:
             left.cancel()
             await asyncio.wait([turn])
-        return result_object(_ending(turn), agent.conversation.id)
+        return result_object(_ending(turn), agent.conversation.id) | {"mode": agent.settings.mode}
 
     def _listen(self, event: Event) -> None:
         dropped = isinstance(event, TransientEvent) and self._unsent.qsize() > MAX_UNSENT

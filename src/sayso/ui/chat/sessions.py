@@ -11,7 +11,7 @@ from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import exact_log
 from sayso.events import Answer
 from sayso.models.base import Model
-from sayso.protocol import Mode, Refusal, UsageError
+from sayso.protocol import MODES, Mode, Refusal, UsageError
 from sayso.settings import Settings
 
 MAX_AT_ONCE = 200  # a turn holds four descriptors, of the usual 1,024
@@ -42,19 +42,20 @@ class ChatSessions:
             raise Refusal(409, "That conversation is in a turn. Wait for its result.")
         if len(self._busy) >= MAX_AT_ONCE:
             raise Refusal(429, f"{MAX_AT_ONCE} turns are running. Try again when one has ended.")
-        settings = replace(self.settings, mode=mode or self.settings.mode)
+        mode = min(mode or self.settings.mode, self.settings.max_mode, key=MODES.index)
+        settings = replace(self.settings, mode=mode)
         model = self._idle_models.pop() if self._idle_models else None
         agent = Agent(model, settings=settings, server=self._server)
         self._busy.add(held := session_id or agent.conversation.id)
         try:
             if session_id:
-                agent.conversation = await asyncio.to_thread(self._resume, session_id)
+                agent.switch_to(await asyncio.to_thread(self._resume, session_id))
             with closing(agent):
                 yield agent
         finally:
             self._busy.remove(held)
-            if "model" in vars(agent):
-                self._idle_models.append(agent.model)
+            if agent.chosen_model:
+                self._idle_models.append(agent.chosen_model)
 
     async def wait_for_answer(self, ticket: str) -> Answer:
         question = self._questions[ticket] = asyncio.Future[Answer]()

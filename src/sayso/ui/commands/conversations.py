@@ -42,7 +42,7 @@ async def fork(context: Context, arguments: Namespace) -> int:
 
 
 async def clear(context: Context, arguments: Namespace) -> int:
-    _switch_to(context, Conversation(Log.new(context.settings)))
+    context.agent.switch_to(Conversation(Log.new(context.settings)))
     context.frontend.note("Started a new conversation. /resume goes back.")
     return 0
 
@@ -60,7 +60,7 @@ def reopen(context: Context, wanted: str, fork: bool) -> None:
         conversation = context.agent.conversation
     else:
         conversation = Conversation.resume(log)
-    _switch_to(context, conversation)
+    context.agent.switch_to(conversation)
     while conversation.warnings:
         context.frontend.note(conversation.warnings.pop(0))
     done = f"Forked {log.id} as" if fork else "Resumed"
@@ -77,12 +77,6 @@ def _last_exchange(conversation: Conversation) -> str:
         elif isinstance(message, AssistantMessage):
             answered = message.text
     return f"{one_line(asked, 200)}\n{one_line(answered, 400)}".strip()
-
-
-def _switch_to(context: Context, conversation: Conversation) -> None:
-    if conversation is not context.agent.conversation:
-        context.agent.conversation.log.close()
-        context.agent.conversation = conversation
 
 
 async def _pick(context: Context) -> str:

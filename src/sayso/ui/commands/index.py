@@ -22,7 +22,7 @@ async def index(context: Context, arguments: Namespace) -> int:
 async def search(context: Context, arguments: Namespace) -> int:
     await _bring_up_to_date(context)
     wanted = {"query": " ".join(arguments.query), "limit": arguments.limit}
-    result = await context.agent.client.call("search_code", wanted, context.caller)
+    result = await context.agent.client.call_unattended("search_code", wanted, context.caller)
     if "error" in result:
         raise SaysoError(result["error"])
     for hit in result["results"]:

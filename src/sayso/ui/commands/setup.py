@@ -1,7 +1,6 @@
 """Commands that show or change how sayso is set up."""
 
 from argparse import Namespace
-from dataclasses import replace
 
 from sayso.http.identity import lasting_token
 from sayso.protocol import MODES, UsageError
@@ -40,9 +39,7 @@ async def model(context: Context, arguments: Namespace) -> int:
 
     agent = context.agent
     if arguments.name:
-        chosen = choose_model(context.settings, arguments.name)
-        await agent.disconnect()
-        agent.model = chosen
+        await agent.set_model(choose_model(context.settings, arguments.name))
     context.frontend.say(f"Model: {agent.model.description or agent.model.name}")
     return 0
 
@@ -51,7 +48,7 @@ async def mode(context: Context, arguments: Namespace) -> int:
     if arguments.name:
         if (name := arguments.name.lower()) not in MODES:
             raise UsageError(f"There is no mode {name!r}. Use one of: {', '.join(MODES)}.")
-        context.change_settings(replace(context.settings, mode=name))
+        context.agent.set_mode(name)
     context.frontend.say(f"Mode: {context.settings.mode}")
     return 0
 

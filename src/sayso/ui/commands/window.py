@@ -3,24 +3,17 @@
 from argparse import Namespace
 from collections import Counter
 
-from sayso.conversation.compaction import Compactor
 from sayso.conversation.tokens import tokens_in
 from sayso.events import AssistantMessage, Message, ToolResult, UserMessage
-from sayso.loop.turn import Turn
 from sayso.protocol import UsageError
 from sayso.ui.context import Context
 from sayso.ui.text import describe_usage
 
 
 async def compact(context: Context, arguments: Namespace) -> int:
-    agent = context.agent
-    conversation = agent.conversation
-    if not conversation.messages:
+    if not context.agent.conversation.messages:
         raise UsageError("There is nothing to compact yet.")
-    emit = Turn(conversation, lambda: context.settings, context.frontend.show).emit
-    window = await agent.model.context_window() or max(8192, 2 * conversation.tokens)
-    compactor = Compactor(agent.model, conversation, emit)
-    done = await compactor.summarise(len(conversation.messages), window, " ".join(arguments.focus))
+    done = await context.agent.compact(" ".join(arguments.focus), context.frontend.show)
     return 0 if done else 1
 
 

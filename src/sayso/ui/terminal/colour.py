@@ -152,7 +152,7 @@ class ColourTerminal(InteractiveFrontend):
             self._print("\a", end="")
         if ended.status == "interrupted" and self.context and self._screen:
             # What was meant to steer the stopped turn must not start another unasked.
-            inbox, buffer = self.context.agent.conversation.inbox, self._screen.buffer
+            inbox, buffer = self.context.agent.inbox.typed, self._screen.buffer
             buffer.text = "\n".join(filter(None, [*inbox, buffer.text]))
             buffer.cursor_position = len(buffer.text)
             inbox.clear()
@@ -189,7 +189,7 @@ class ColourTerminal(InteractiveFrontend):
         width = shutil.get_terminal_size().columns - 1
         undrawn = self._reply.undrawn if self._reply else []
         text = [row for line in undrawn for row in textwrap.wrap(line[-2000:], width)]
-        queued = [*context.agent.conversation.inbox, *filter(None, self.waiting_lines)]
+        queued = [*context.agent.inbox.typed, *filter(None, self.waiting_lines)]
         return [
             *(("", row) for row in text[-8:]),
             *self._activity.lines(),
@@ -221,7 +221,7 @@ def _status(context: Context) -> str:
     parts = [f"{context.settings.mode} mode"]
     if "agent" in vars(context):
         conversation = context.agent.conversation
-        if model := vars(context.agent).get("model"):
+        if model := context.agent.chosen_model:
             parts.append(model.name)
         window, tokens = conversation.window, conversation.tokens
         parts.append(f"context {tokens / window:.0%}" if window else f"context {tokens:,} tokens")

@@ -51,14 +51,14 @@ class InteractiveFrontend(Frontend, ABC):
         if self.answer and not self.answer.done():
             self.answer.set_result(line)
         elif line and self.context.in_turn and is_prompt(line) and not self.waiting_lines:
-            self.context.agent.conversation.inbox.append(line)
+            self.context.agent.steer(line)
         else:
             self.waiting_lines.append(line)
             self._typed.set()
 
     async def next_line(self) -> str | None:
         assert self.context
-        if inbox := self.context.agent.conversation.inbox:  # the turn ended before it took these
+        if inbox := self.context.agent.inbox.typed:  # the turn ended before it took these
             return inbox.popleft()
         while not self.waiting_lines:
             self._typed.clear()

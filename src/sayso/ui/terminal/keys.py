@@ -1,7 +1,6 @@
 """What the keys do."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.filters import Condition, is_searching
@@ -52,7 +51,7 @@ def bindings(context: Context, enter: Callable[[str | None], None]) -> KeyBindin
 
     @keys.add("s-tab")
     def cycle_mode(event: KeyPressEvent) -> None:
-        context.change_settings(replace(context.settings, mode=NEXT_MODE[context.settings.mode]))
+        context.agent.set_mode(NEXT_MODE[context.settings.mode])
 
     @keys.add("c-g", filter=~is_searching)
     @keys.add("c-x", "c-e")

@@ -48,9 +48,7 @@ class PlainTerminal(InteractiveFrontend):
         self._end_line()
         self._prompted = True
         print("> ", end="", flush=True)
-        typed_ahead = bool(
-            self.waiting_lines or (self.context and self.context.agent.conversation.inbox)
-        )
+        typed_ahead = bool(self.waiting_lines or (self.context and self.context.agent.inbox.typed))
         line = await super().next_line()
         if typed_ahead or line is None:
             print(printable(line or ""))

@@ -35,7 +35,7 @@ class TemporaryWorkspace:
         await asyncio.to_thread(self.client.server.wait)
 
     async def call(self, tool: str, mode: Mode = "auto", /, **arguments: object) -> Json:
-        return await self.client.call(tool, arguments, Caller("eval", "eval", mode=mode))
+        return await self.client.call_unattended(tool, arguments, Caller("eval", "eval", mode=mode))
 
     async def ask(self, request: Operation[Result]) -> Result:
         return await self.client.ask(request, Caller("eval"))

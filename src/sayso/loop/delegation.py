@@ -1,0 +1,77 @@
+"""Sub-agents: the same loop, with a conversation and a role of their own."""
+
+from dataclasses import replace
+from functools import partial
+
+from sayso.conversation.conversation import Conversation
+from sayso.conversation.log import Log
+from sayso.events import (
+    AssistantMessage,
+    CallStarted,
+    Event,
+    Notice,
+    OutputDelta,
+    Spent,
+    ToolCall,
+    UserMessage,
+)
+from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, object_of
+from sayso.loop.ending import take_turn
+from sayso.loop.inbox import Inbox
+from sayso.loop.role import Role
+from sayso.loop.turn import Turn
+from sayso.protocol import Json, ToolSpec
+from sayso.protocol.agent_tools import TASK
+
+NOTE = "Another agent gave you this task. It sees only your last message: report in full."
+
+
+def sub_agent_role(parent: Role, conversation: Conversation) -> Role:
+    """It keeps its parent's rules and budget, and its changes are part of its parent's turn."""
+    inbox = Inbox()
+    inbox.attachments.append(UserMessage(NOTE, "note"))
+    return replace(
+        parent,
+        agent_tools=tuple(tool for tool in parent.agent_tools if tool.for_sub_agents),
+        caller=replace(parent.caller, context=conversation.id),
+        inbox=inbox,
+        checks=(),
+        gives_receipt=False,
+    )
+
+
+async def _delegate(parent: Turn, call: ToolCall) -> Json:
+    prompt = call.arguments.get("prompt")
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise BadArguments
+    conversation = Conversation(Log.new_in(parent.conversation.log.path.with_suffix(".tasks")))
+    role = sub_agent_role(parent.role, conversation)
+    turn = Turn(conversation, role, partial(_pass_on, parent, call.id))
+    try:
+        ended = await take_turn(role.work, turn, prompt)
+    finally:
+        conversation.log.close()
+    parent.unapproved += [advice for advice in turn.unapproved if advice not in parent.unapproved]
+    return {"report": ended.answer} | ({"error": ended.reason} if ended.reason else {})
+
+
+def _pass_on(parent: Turn, call_id: str, event: Event) -> None:
+    """What the parent's listeners hear of a sub-agent."""
+    if isinstance(event, AssistantMessage | Spent):
+        parent.emit(Spent(event.usage, "sub-agent"))
+    elif isinstance(event, CallStarted):
+        parent.emit(OutputDelta(call_id, f"{event.call.name} {event.call.arguments!s:.200}\n"))
+    elif isinstance(event, Notice):
+        parent.emit(event)
+
+
+TASK_TOOL = AgentTool(
+    ToolSpec(
+        TASK,
+        "Hand a search or a sub-task to a sub-agent that sees only your prompt. Gives its report.",
+        object_of(["prompt"], description=TEXT, prompt=TEXT),
+        kind="delegate",
+    ),
+    _delegate,
+    for_sub_agents=False,
+)

@@ -1,0 +1,53 @@
+"""Gets the model's next reply into the conversation."""
+
+from dataclasses import replace
+
+from sayso.conversation.compaction import Compactor
+from sayso.conversation.conversation import Conversation
+from sayso.conversation.tokens import tokens_in
+from sayso.events import AssistantMessage, Event, PromptDropped, TextDelta
+from sayso.loop import arithmetic
+from sayso.loop.call_names import with_kind
+from sayso.loop.turn import Turn
+from sayso.models.base import ContextOverflow
+
+
+class Replies:
+    """Asks the role's model, within its window and the turn's budget."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        role = turn.role
+        self.compactor = Compactor(
+            role.model(), turn.conversation, turn.emit, role.budget.check_cost
+        )
+
+    async def next(self) -> AssistantMessage:
+        turn = self._turn
+        value = arithmetic.lone_value(turn.conversation)
+
+        def show(event: Event) -> None:
+            # While the answer may yet be a bare value, the model's words for it are held back.
+            if not (value and isinstance(event, TextDelta)):
+                turn.emit(event)
+
+        try:
+            reply = await self.compactor.reply(show)
+        except ContextOverflow as overflow:
+            if not _is_mostly_prompt(turn.conversation):
+                raise
+            turn.emit(PromptDropped())  # or every later turn would carry it, and fail too
+            raise ContextOverflow(
+                f"{overflow} The prompt was left out of the conversation."
+            ) from None
+        if value:
+            reply = arithmetic.shortened(reply, value)
+            turn.emit(TextDelta(reply.text))
+        reply = replace(reply, calls=tuple(with_kind(call, turn) for call in reply.calls))
+        turn.emit(reply)
+        return reply
+
+
+def _is_mostly_prompt(conversation: Conversation) -> bool:
+    prompt_tokens = sum(map(tokens_in, conversation.unanswered))
+    return 2 * prompt_tokens > min(conversation.tokens, conversation.window or conversation.tokens)

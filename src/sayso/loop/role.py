@@ -1,0 +1,49 @@
+"""Who works in a turn. The main agent and a sub-agent run one loop, and differ only in this."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from sayso.client.tools import ToolClient
+from sayso.events import Answer, ApprovalAsked
+from sayso.loop.budget import Budget
+from sayso.loop.inbox import Inbox
+from sayso.models.base import Model
+from sayso.protocol import Caller
+from sayso.settings import Settings
+
+if TYPE_CHECKING:
+    from sayso.loop.agent_tools import AgentTool
+    from sayso.loop.turn import Turn
+
+Work = Callable[["Turn", str], Awaitable[str]]  # from a prompt to an answer
+Approve = Callable[[ApprovalAsked], Answer | bool | Awaitable[Answer | bool]]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A command that must pass before the turn is done."""
+
+    command: str
+    by_user: bool  # they wrote it, so it needs no approval
+    always: bool  # it runs even after a mere question
+
+
+@dataclass(frozen=True)
+class Role:
+    """A prompt, a model and tools, and the limits that they work within."""
+
+    system_prompt: str
+    model: Callable[[], Model]  # called on first need
+    agent_tools: tuple["AgentTool", ...]
+    work: Work  # the loop, which its sub-agents run too
+    client: ToolClient
+    caller: Caller  # how the server knows it. Its rules are added to the user's
+    settings: Callable[[], Settings]  # as they are now: the mode may change in mid-turn
+    budget: Budget
+    approve: Approve | None
+    inbox: Inbox
+    checks: tuple[Check, ...]
+    gives_receipt: bool
+    one_question: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked

@@ -1,0 +1,6 @@
+"""The fields of a tool's result that the agent acts on."""
+
+HOOK_FEEDBACK = "hook_feedback"  # from hooks, for the model
+HOOK_NOTICE = "hook_notice"  # from hooks, for the user
+FOLDER_INSTRUCTIONS = "folder_instructions"  # of a subfolder that the call is the first to reach
+REMEMBERED = "remembered"  # the note that was saved
