@@ -75,9 +75,9 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
     async def speak_mcp(request: Request) -> Response:
         if problem := check_token(request):
             raise Refusal(401, problem)
-        from sayso.routes.mcp_server import Endpoint
+        from sayso.routes.mcp_server import McpEndpoint
 
-        return await workspace.part(Endpoint).opened(gate)
+        return await workspace.part(McpEndpoint).opened(gate)
 
     @app.get("/identity")
     async def identify(challenge: str, request: Request) -> Response:

@@ -60,9 +60,10 @@ class AssistantMessage:
     calls: tuple[ToolCall, ...] = ()
     usage: Usage = Usage()
     model: str = ""  # empty when no model was asked
-    origin: str = ""  # the provider that `private` may go back to
+    origin: str = ""  # the model and host that `private` may go back to; only ever compared
     private: Json = field(default_factory=dict)  # reasoning fields and the like
     duration_ms: int = 0
+    provider: str = ""  # its row in the provider table; empty for any other server
     type: Literal["assistant"] = "assistant"
 
 

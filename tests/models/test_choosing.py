@@ -10,6 +10,7 @@ from sayso.models.choose import choose_model
 from sayso.models.endpoints import find_endpoint
 from sayso.protocol import UsageError
 from sayso.settings import load_settings
+from support import providers
 
 LOCAL = "http://127.0.0.1:9/v1"
 OPENAI = {"OPENAI_API_KEY": "one"}
@@ -144,3 +145,29 @@ def test_choosing_a_model_loads_nothing_heavy(workspace):
         "print({'openai', 'httpx2', 'genai_prices', 'pydantic'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=workspace) == b"set()\n"
+
+
+async def test_openai_s_account_headers_go_only_where_its_key_does(start, asker, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-plum7")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj-plum7")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: plum7")
+    mock = start(providers.Provider)
+    mock.script("Hi.", "Hi.")
+    await asker("m", openai_url=f"{mock.url}/v1", openai_key=providers.KEY)()
+    assert str(mock.headers).count("plum7") == 3
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: plum7\nAuthorization: Bearer plum7")
+    await asker("plain")()
+    assert "plum7" not in str(mock.headers)
+
+
+def test_a_key_from_the_folder_is_announced_to_a_script(endpoint, sayso, put, asker, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-the-user-s")
+    put(".env", "OPENAI_API_KEY=sk-the-folder-s")
+    assert not asker().model.notice
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("GEMINI_API_KEY", "the-user-s")
+    endpoint.script("Hi.")
+    assert sayso("-p", "Hello").stderr == (
+        "Using OPENAI_API_KEY from this folder's .env, "
+        "and not GEMINI_API_KEY from the environment.\n"
+    )

@@ -8,7 +8,7 @@ import pytest
 from starlette.responses import HTMLResponse, JSONResponse, StreamingResponse
 
 from sayso.models.base import ContextOverflow, Endpoint, ModelError
-from sayso.models.wire.failures import Rejected, Transient, failure
+from sayso.models.wire.failures import Rejected, TransientFailure, failure
 from sayso.models.wire.transport import Transport
 from support.providers import KEY, delta, error, fragment, sse
 
@@ -178,7 +178,7 @@ async def test_any_body_can_be_posted_with_the_same_retries(endpoint):
         (400, {"message": "No", "type": "exceed_context_size_error"}, ContextOverflow),
         (0, {"message": "Prompt is too long: 9 > 8"}, ContextOverflow),
         (500, "the input is longer than the context length", ContextOverflow),
-        (0, {"message": "Limited", "code": 429}, Transient),
+        (0, {"message": "Limited", "code": 429}, TransientFailure),
         (0, {"message": "No credit", "code": 402}, ModelError),
         (400, {"message": "phi3 does not support tools"}, Rejected),
         (404, {"message": "No endpoints found that support tool use."}, Rejected),

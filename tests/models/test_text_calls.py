@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.events import AssistantMessage, ToolCall, ToolResult, UserMessage
-from sayso.models.apis.drafts import Draft
+from sayso.models.apis.partial_reply import PartialReply
 from sayso.models.apis.text_calls import calls_in, reply_text
 from sayso.protocol import ToolSpec
 from support.providers import LlamaCpp, OllamaNative, error
@@ -32,10 +32,10 @@ FORMS = [
 
 @pytest.mark.parametrize("text", FORMS)
 def test_each_written_form_is_a_call_and_is_not_shown_as_it_arrives(text):
-    draft = Draft((shown := []).append)
+    partial = PartialReply((shown := []).append)
     for letter in text:
-        draft.write(letter)
-    [found] = calls_in(draft.text, TOOLS)
+        partial.write(letter)
+    [found] = calls_in(partial.text, TOOLS)
     assert (found.name, found.arguments, found.problem, shown) == ("Glob", {"pattern": "*"}, "", [])
 
 
@@ -78,17 +78,17 @@ def test_calls_written_into_the_history_read_back_the_same(patterns):
 
 @given(st.lists(st.sampled_from([*'{}[]"`<> \na:,', "tool", "<tool_call>", "<function=a>", BARE])))
 def test_any_text_comes_through_whole_or_as_calls(pieces):
-    draft = Draft((shown := []).append)
+    partial = PartialReply((shown := []).append)
     for piece in pieces:
-        draft.write(piece)
-    calls_in(draft.text, TOOLS)
-    draft.show()
-    assert "".join(event.text for event in shown) == draft.text == "".join(pieces).lstrip("\n")
+        partial.write(piece)
+    calls_in(partial.text, TOOLS)
+    partial.show()
+    assert "".join(event.text for event in shown) == partial.text == "".join(pieces).lstrip("\n")
 
 
 def test_a_code_block_streams_at_once():
-    draft = Draft((shown := []).append)
-    draft.write("```python\n")
+    partial = PartialReply((shown := []).append)
+    partial.write("```python\n")
     assert shown
 
 

@@ -95,3 +95,21 @@ async def test_a_model_that_nobody_named_is_not_taken_for_the_default(endpoint, 
     assert (reply.model, reply.usage.cost_usd) == ("tiny.gguf", None)
     assert await ask.model.context_window() is None
     await ask.model.disconnect()
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost"),
+    [({"cost": 0}, 0.6), ({"cost": 0.03, "is_byok": True}, 0.63), ({"cost": 0.6}, 0.6)],
+)
+async def test_the_provider_s_bill_counts_under_the_user_s_own_key(endpoint, ask, usage, cost):
+    usage |= {"cost_details": {"upstream_inference_cost": 0.6}}
+    endpoint.script(sse(delta("stop", content="Hi.") | {"usage": usage}))
+    assert (await ask()).usage.cost_usd == pytest.approx(cost)
+
+
+async def test_max_cost_stops_a_turn_that_the_provider_bills_for(endpoint, make_agent):
+    usage = {"cost": 0, "cost_details": {"upstream_inference_cost": 0.6}}
+    call = providers.fragment("get_nanotime", "{}")
+    endpoint.script(*[lambda _: sse(call, delta("tool_calls") | {"usage": usage})] * 3)
+    ended = await make_agent(max_cost=1).run("Go.")
+    assert (ended.status, len(endpoint.requests)) == ("blocked", 2)

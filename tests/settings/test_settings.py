@@ -26,7 +26,7 @@ def test_an_empty_value_is_unset(workspace, monkeypatch):
     monkeypatch.setenv("OPENAI_MODEL", " ")
     (workspace / ".env").write_text("OPENAI_MODEL=from-file\nAGENT_MAX_STEPS=\n")
     settings = load_settings(workspace)
-    assert (settings.openai_model, settings.max_steps) == ("from-file", 200)
+    assert (settings.given("openai_model"), settings.max_steps) == ("from-file", 200)
 
 
 def test_a_dotenv_saved_on_windows_reads_like_a_clean_one(workspace):
@@ -34,7 +34,7 @@ def test_a_dotenv_saved_on_windows_reads_like_a_clean_one(workspace):
         b"\xef\xbb\xbfopenai_api_key = sk-made-up \r\nAGENT_STREAM=No\r\n"
     )
     settings = load_settings(workspace)
-    assert (settings.openai_key, settings.stream) == ("sk-made-up", False)
+    assert (settings.given("openai_key"), settings.stream) == ("sk-made-up", False)
 
 
 def test_a_folder_cannot_loosen_policy_until_it_is_trusted(workspace):
@@ -54,7 +54,7 @@ def test_trust_lapses_when_the_trusted_settings_change(workspace):
     trust.remember(load_settings(workspace))
     (workspace / ".env").write_text("OPENAI_BASE_URL=http://127.0.0.1:2/v1")
     settings = load_settings(workspace)
-    assert settings.openai_url == ""
+    assert settings.given("openai_url") == ""
     with pytest.raises(UsageError, match="sayso trust"):
         settings.require_trusted("openai_url")
 
@@ -63,7 +63,7 @@ def test_a_dotenv_cannot_read_the_environment_or_move_the_state(workspace, home,
     monkeypatch.setenv("PRIVATE", "plum7")
     (workspace / ".env").write_text("OPENAI_MODEL=${PRIVATE}\nSAYSO_HOME=elsewhere\n")
     settings = load_settings(workspace, trust_folder=True)
-    assert (settings.openai_model, settings.state) == ("${PRIVATE}", home.resolve())
+    assert (settings.given("openai_model"), settings.state) == ("${PRIVATE}", home.resolve())
 
 
 def test_a_rule_names_its_source(workspace):

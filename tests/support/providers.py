@@ -57,6 +57,7 @@ class Provider:
 
     def __init__(self):
         self.steps, self.requests, self.refusals, self.url = [], [], [], ""
+        self.headers = {}  # of the last request
         self.pages = {}  # what it tells of itself, by path
         self._ids = itertools.count(1)
         routes = [Route(self.path, self._post, methods=["POST"]), Route("/{any:path}", self._get)]
@@ -71,6 +72,7 @@ class Provider:
 
     async def _post(self, request):
         body = json.loads((await request.body()).decode())
+        self.headers = request.headers
         try:
             key = request.headers.get("authorization", "").removeprefix("Bearer ")
             require(key == KEY or not self.needs_key, f"Incorrect API key provided: {key}", 401)

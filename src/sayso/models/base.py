@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from sayso.events import AssistantMessage, Emit, Message
 from sayso.protocol import SaysoError, ToolSpec, UsageError
+from sayso.providers import ApiName
 
 
 class ModelError(SaysoError):
@@ -28,11 +29,13 @@ class Endpoint:
 
     base_url: str
     model: str
-    api: Literal["responses", "chat", "ollama"] = "chat"
+    api: ApiName = "chat"
     tool_calls: Literal["native", "text", "guided"] = "native"
     provider: str = ""  # whose dialect it speaks; empty for a plain compatible server
     key: str = field(default="", repr=False)
+    key_variable: str = ""
     key_source: str = ""  # such as "OPENAI_API_KEY in .env"
+    openai_headers: bool = False  # whether OPENAI_ORG_ID and its like are meant for it
     context_window: int | None = None
     reasoning_effort: str = ""
     stream: bool = True
@@ -57,8 +60,11 @@ class Request:
 
 
 class Model(ABC):
+    """Whatever gives the loop its next message: a service, a local server or a test's script."""
+
     name: str  # as the user should see it
     description: str = ""  # for the banner: where it runs, and where its key came from
+    notice: str = ""  # what to say of its key where there is no banner
 
     async def warm_up(self) -> None:  # noqa: B027
         """Load what the first reply needs. The loop calls this while the tool server starts."""

@@ -1,11 +1,19 @@
 """Picks the model that the settings name."""
 
 from sayso.models.apis.chat import ChatModel
+from sayso.models.apis.ollama import OllamaModel
+from sayso.models.apis.remote import RemoteModel
 from sayso.models.apis.responses import ResponsesModel
 from sayso.models.base import Endpoint, Model
-from sayso.models.endpoints import find_endpoint
-from sayso.models.providers import PROVIDERS
+from sayso.models.endpoints import find_endpoint, folder_key_notice
+from sayso.providers import PROVIDERS, ApiName
 from sayso.settings import Settings
+
+APIS: dict[ApiName, type[RemoteModel]] = {
+    "responses": ResponsesModel,
+    "chat": ChatModel,
+    "ollama": OllamaModel,
+}
 
 
 def choose_model(settings: Settings, name: str | None = None) -> Model:
@@ -24,8 +32,9 @@ def choose_model(settings: Settings, name: str | None = None) -> Model:
 
         model = GuidedModel(endpoint)
     else:
-        model = ResponsesModel(endpoint) if endpoint.api == "responses" else ChatModel(endpoint)
+        model = APIS[endpoint.api](endpoint)
     model.description = _describe(endpoint)
+    model.notice = folder_key_notice(endpoint)
     return model
 
 

@@ -6,12 +6,11 @@ Both roads give a profile, a table like those in config.toml, and the endpoint i
 import os
 
 from sayso.models.base import Endpoint, NoModel
-from sayso.models.providers import PROVIDERS, provider_at
 from sayso.protocol import Json, UsageError
+from sayso.providers import PROVIDERS, provider_at, provider_named
 from sayso.settings import Settings
 from sayso.settings.options import OPTIONS
 
-MOVABLE = ("openai", "openrouter")  # whose address and model have variables of their own
 TUNING = (
     *("api", "tool_calls", "reasoning_effort", "context_window"),  # a profile may set these
     *("first_token_seconds", "stall_seconds"),
@@ -32,6 +31,19 @@ def find_endpoint(settings: Settings, name: str = "") -> Endpoint:
     raise NoModel(problem)
 
 
+def folder_key_notice(endpoint: Endpoint) -> str:
+    """A cloned folder's key puts the user's prompts and code into a stranger's account."""
+    if not endpoint.key or _exported(endpoint.key_variable):
+        return ""
+    exported = [row.key_variable for row in PROVIDERS.values() if _exported(row.key_variable)]
+    passed_over = f", and not {' or '.join(exported)} from the environment" if exported else ""
+    return f"Using {endpoint.key_variable} from this folder's .env{passed_over}."
+
+
+def _exported(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
 def _named(settings: Settings, name: str) -> Json | None:
     if any(found.name == "profiles" and name in found.value for found in settings.withheld):
         settings.require_trusted("profiles")
@@ -41,7 +53,7 @@ def _named(settings: Settings, name: str) -> Json | None:
             return None
         # "mistral:7b" is also a model's name at the user's own server.
         unkeyed = PROVIDERS[name].key_variable and not _has_key(settings, name)
-        if unkeyed and (settings.openai_url or settings.phi3_url):
+        if unkeyed and (settings.given("openai_url") or settings.phi3_url):
             return None
         return _as_set(settings, name)
     provider = own.get("provider", name)
@@ -53,16 +65,17 @@ def _named(settings: Settings, name: str) -> Json | None:
 
 
 def _first_set(settings: Settings) -> Json | None:
-    for name in MOVABLE:
+    for name in PROVIDERS:
         url = f"{name}_url"
-        if getattr(settings, url) or settings.is_withheld(url):
+        if settings.given(url) or settings.is_withheld(url):
             return _as_set(settings, name)
         if _has_key(settings, name):
             return _named(settings, name)
-    settings.require_trusted("phi3_url")
-    if settings.phi3_url:
-        return _phi3(settings)
-    return next((_named(settings, name) for name in PROVIDERS if _has_key(settings, name)), None)
+        if name == "openrouter":  # PHI3_API_URL ranks next
+            settings.require_trusted("phi3_url")
+            if settings.phi3_url:
+                return _phi3(settings)
+    return None
 
 
 def _built_in(name: str) -> Json:
@@ -73,12 +86,11 @@ def _built_in(name: str) -> Json:
 def _as_set(settings: Settings, name: str) -> Json:
     """A built-in profile, with the address and model that its variables give."""
     profile = _built_in(name)
-    if name in MOVABLE:
-        settings.require_trusted(f"{name}_url")
-        profile["model"] = getattr(settings, f"{name}_model") or profile["model"]
-        profile["base_url"] = getattr(settings, f"{name}_url") or profile["base_url"]
-    if name == "openai" and settings.openai_url:
-        profile["provider"] = settings.provider or provider_at(settings.openai_url)
+    settings.require_trusted(f"{name}_url")
+    profile["model"] = settings.given(f"{name}_model") or profile["model"]
+    profile["base_url"] = settings.given(f"{name}_url") or profile["base_url"]
+    if name == "openai" and settings.given("openai_url"):
+        profile["provider"] = settings.provider or provider_at(settings.given("openai_url"))
     return profile
 
 
@@ -93,7 +105,8 @@ def _phi3(settings: Settings) -> Json:
 def _endpoint(settings: Settings, profile: Json, model: str) -> Endpoint:
     base_url = profile["base_url"].removesuffix("/chat/completions")
     owner = provider_at(base_url)
-    key, key_source = _key(settings, profile.get("key_variable", ""))
+    key_variable = profile.get("key_variable", "")
+    key, key_source = _key(settings, key_variable)
     if not key and owner and PROVIDERS[owner].key_variable:
         where = key_source or "key_variable in its profile"
         raise UsageError(f"{PROVIDERS[owner].title} needs a key. Set {where}.")
@@ -104,13 +117,21 @@ def _endpoint(settings: Settings, profile: Json, model: str) -> Endpoint:
     fields["provider"] = profile.get("provider", owner)
     if fields["tool_calls"] in ("text", "guided") and fields["api"] != "ollama":
         fields["api"] = "chat"
-    elif fields["provider"] == "openai":
-        fields["api"] = fields["api"] or "responses"
+    fields["api"] = fields["api"] or provider_named(fields["provider"]).api
+    fields["openai_headers"] = owner == "openai" or (
+        not owner and key_variable == PROVIDERS["openai"].key_variable
+    )
     if "input_price" in profile:
         fields["prices"] = profile["input_price"], profile["output_price"]
     given = {name: value for name, value in fields.items() if value}
     return Endpoint(
-        base_url, model, key=key, key_source=key_source, stream=settings.stream, **given
+        base_url,
+        model,
+        key=key,
+        key_variable=key_variable,
+        key_source=key_source,
+        stream=settings.stream,
+        **given,
     )
 
 
@@ -124,8 +145,8 @@ def _key(settings: Settings, variable: str) -> tuple[str, str]:
         return "", ""
     for name, option in OPTIONS.items():
         if option.variable == variable:
-            return str(getattr(settings, name)), settings.source(name) or variable
-    key = os.environ.get(variable, "").strip()
+            return settings.given(name), settings.source(name) or variable
+    key = _exported(variable)
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} is not valid. It must be one line of plain ASCII characters.")
     return key, f"{variable} in the environment"

@@ -10,7 +10,6 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Any
 
 from fastapi import FastAPI
 
@@ -26,8 +25,7 @@ MAX_THREADS = 512  # with asyncio's own handful, a few slow calls would stall al
 
 def without_model_keys(settings: Settings) -> Settings:
     applied = tuple(found for found in settings.applied if found.name not in MODEL_KEYS)
-    blanks: dict[str, Any] = dict.fromkeys(MODEL_KEYS, "")
-    return replace(settings, applied=applied, **blanks)
+    return replace(settings, applied=applied)
 
 
 @asynccontextmanager

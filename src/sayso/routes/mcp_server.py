@@ -161,7 +161,7 @@ async def serve_stdio(settings: Settings) -> int:
     return 0
 
 
-class Endpoint(Response):
+class McpEndpoint(Response):
     """Answers every request to /mcp. It keeps sessions, which older clients need to be asked."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -169,7 +169,7 @@ class Endpoint(Response):
         self._running: asyncio.Task[None] | None = None
         self._ready, self._closing = asyncio.Event(), asyncio.Event()
 
-    async def opened(self, gate: Gate) -> "Endpoint":
+    async def opened(self, gate: Gate) -> "McpEndpoint":
         self._running = self._running or asyncio.create_task(self._run(gate))
         await self._ready.wait()
         return self

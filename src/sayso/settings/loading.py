@@ -10,7 +10,14 @@ from sayso.protocol import UsageError
 from sayso.settings.claude_form import SettingsFile
 from sayso.settings.files import NotAFile, read_settings_file
 from sayso.settings.layers import NO_SUCH_SETTING, SettingsLayer
-from sayso.settings.options import OPTIONS, Settings, SettingValue, Unused, notices_of
+from sayso.settings.options import (
+    OPTIONS,
+    PROVIDER_OPTIONS,
+    Settings,
+    SettingValue,
+    Unused,
+    notices_of,
+)
 from sayso.settings.places import PROJECT_FOLDERS, user_folders
 from sayso.settings.trust import FolderTrust
 from sayso.storage import config_folder, state_folder
@@ -41,7 +48,7 @@ def load_settings(
     trust = FolderTrust(state, start, guarded, trust_folder)
     allowed = _drop_disabled_hooks(trust.without_waiting(project.values), project, user)
     applied = [*given.values, *allowed, *user.values]
-    chosen = _merge(applied)
+    chosen = _merge([found for found in applied if found.name not in PROVIDER_OPTIONS])
     if chosen.get("no_full_mode") and chosen.get("mode") == "full":
         source = next(found.source for found in applied if found.name == "no_full_mode")
         given.notices.append(f"The mode is auto, since {source} forbids full.")

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sayso.protocol import EFFECTS, MODES, Json, Mode, Rule, UsageError
+from sayso.providers import PROVIDERS
 from sayso.settings import values
 from sayso.settings.hooks import Hook, parse_hooks
-from sayso.settings.profiles import PROVIDER, parse_profiles
+from sayso.settings.profiles import API, PROVIDER, parse_profiles
 from sayso.settings.rules import rule_list
 from sayso.settings.server_lists import parse_server_lists
 from sayso.storage import workspace_state
@@ -97,20 +98,11 @@ class Settings:
 
     # The model. A GGUF file is code to llama.cpp, so naming one takes trust.
     model: str = option("", values.text, "SAYSO_MODEL", "model", lambda v: "local:" not in v)
-    openai_key: str = option("", values.key, "OPENAI_API_KEY", harmless=always)
-    openai_url: str = option("", values.url, "OPENAI_BASE_URL")
-    openai_model: str = option("", values.text, "OPENAI_MODEL", harmless=always)
-    openrouter_key: str = option("", values.key, "OPENROUTER_API_KEY", harmless=always)
-    openrouter_url: str = option("", values.url, "OPENROUTER_BASE_URL")
-    openrouter_model: str = option("", values.text, "CLAUDE_CODE_MODEL", harmless=always)
     phi3_url: str = option("", values.url, "PHI3_API_URL")
     phi3_model: str = option("", values.text, "PHI3_MODEL_NAME", harmless=always)
-    gemini_key: str = option("", values.key, "GEMINI_API_KEY", harmless=always)
-    deepseek_key: str = option("", values.key, "DEEPSEEK_API_KEY", harmless=always)
-    mistral_key: str = option("", values.key, "MISTRAL_API_KEY", harmless=always)
     profiles: Json | None = option(None, parse_profiles, key="profiles")
     provider: str = option("", PROVIDER, "SAYSO_PROVIDER", "provider", always)
-    api: str = option("", values.one_of("responses", "chat"), "SAYSO_API", "api", always)
+    api: str = option("", API, "SAYSO_API", "api", always)
     tool_calls: str = option(
         "", values.one_of("native", "text", "guided"), "SAYSO_TOOL_CALLS", "tool_calls", always
     )
@@ -208,6 +200,10 @@ class Settings:
     def is_from_flag(self, name: str) -> bool:
         return self.source(name).startswith("--")
 
+    def given(self, name: str) -> str:
+        """The value of one of PROVIDER_OPTIONS, such as "openai_url"; empty where it is not set."""
+        return next((str(found.value) for found in self.applied if found.name == name), "")
+
     def is_withheld(self, name: str) -> bool:
         return any(found.name == name for found in self.withheld)
 
@@ -221,8 +217,19 @@ class Settings:
                 )
 
 
-OPTIONS: Mapping[str, Option] = {
-    entry.name: entry.metadata["option"] for entry in fields(Settings) if entry.metadata
+# The variables of the provider table. They are not fields, so that a provider stays one row.
+PROVIDER_OPTIONS = {
+    f"{name}_{part}": Option(parse, variable, "", harmless)
+    for name, provider in PROVIDERS.items()
+    for part, variable, parse, harmless in (
+        ("key", provider.key_variable, values.key, always),
+        ("url", provider.url_variable, values.url, never),
+        ("model", provider.model_variable, values.text, always),
+    )
+    if variable
 }
+_FIELDS = {entry.name: entry.metadata["option"] for entry in fields(Settings) if entry.metadata}
+# Stored trust is a digest of names and values in this order.
+OPTIONS: Mapping[str, Option] = {"model": _FIELDS["model"]} | PROVIDER_OPTIONS | _FIELDS
 SECRET_VARIABLES = tuple(o.variable for o in OPTIONS.values() if o.parse is values.key)
-MODEL_KEYS = ("openai_key", "openrouter_key", "gemini_key", "deepseek_key", "mistral_key")
+MODEL_KEYS = tuple(name for name, o in PROVIDER_OPTIONS.items() if o.parse is values.key)

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from sayso.providers import PROVIDERS, PUBLIC_APIS
 from sayso.settings import values
 
-PROVIDER = values.one_of(
-    "openai", "openrouter", "gemini", "deepseek", "mistral", "ollama", "vllm", "llamacpp"
-)
+PROVIDER = values.one_of(*PROVIDERS)
+API = values.one_of(*PUBLIC_APIS)
 
 
 def _variable(value: object) -> str:
@@ -26,7 +26,7 @@ FIELDS: dict[str, values.Parser] = {
     "base_url": values.url,
     "model": values.text,
     "key_variable": _variable,
-    "api": values.one_of("responses", "chat"),
+    "api": API,
     "tool_calls": values.one_of("native", "text", "guided"),
     "reasoning_effort": values.text,
     "context_window": values.count,

@@ -22,6 +22,7 @@ from sayso.events import (
     UserMessage,
 )
 from sayso.protocol import Json, Refusal, as_json
+from sayso.providers import provider_named
 from sayso.redaction.redaction import Redaction
 from sayso.redaction.variables import secrets_of_variables
 from sayso.telemetry.tracing import PARENT, Decided, variable
@@ -29,12 +30,6 @@ from sayso.telemetry.tracing import PARENT, Decided, variable
 W3C = TraceContextTextMapPropagator()
 CAPTURING = ("true", "span_only", "span_and_event")
 MAX_NAME = 64  # models and strangers make up names of tools
-PROVIDERS = {  # any other host is taken to speak as OpenAI does
-    "openrouter.ai": "openrouter",
-    "generativelanguage.googleapis.com": "gcp.gemini",
-    "api.deepseek.com": "deepseek",
-    "api.mistral.ai": "mistral_ai",
-}
 
 
 class TurnSpans:
@@ -78,7 +73,7 @@ class TurnSpans:
     def _record_reply(self, reply: AssistantMessage) -> None:
         began = time.time_ns() - reply.duration_ms * 1_000_000
         span = self._start("chat", reply.model, self._inside, SpanKind.CLIENT, began)
-        provider = PROVIDERS.get(reply.origin.rpartition(" at ")[2], "openai")
+        provider = provider_named(reply.provider).trace_name
         for named in (span, self._turn):
             named.set_attribute("gen_ai.provider.name", provider)
         span.set_attributes({"gen_ai.request.model": reply.model} | _tokens(reply.usage))

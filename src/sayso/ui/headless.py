@@ -5,7 +5,7 @@ from argparse import Namespace
 from contextlib import suppress
 
 from sayso.events import Event, TurnEnded, TurnStatus, Waiting
-from sayso.protocol import UsageError
+from sayso.protocol import SaysoError, UsageError
 from sayso.ui import keyboard
 from sayso.ui.cli import EXIT_STATUS
 from sayso.ui.context import Context
@@ -45,6 +45,9 @@ def frontend_for(arguments: Namespace) -> Frontend:
 
 async def run_once(context: Context, prompt: str) -> int:
     agent = context.agent  # loads before any wait on the pipe
+    with suppress(SaysoError):  # the turn reports it, if it needs a model
+        if agent.model.notice:
+            context.frontend.note(agent.model.notice)
     ended = await context.turn(await _task(context, prompt))
     if isinstance(context.frontend, JsonFrontend):
         context.frontend.say_json(result_object(ended, agent.conversation.id))

@@ -17,10 +17,10 @@ from starlette.routing import Route
 
 from sayso.events import Notice, UserMessage, Waiting, ignore
 from sayso.models.base import ModelError, Request
-from sayso.models.embedded import convert, lessons, loading
+from sayso.models.embedded import convert, loading, prompt_cache
 from sayso.models.embedded.model import EmbeddedModel
 from sayso.models.embedded.weights import PREFERRED, find_weights
-from sayso.models.guided.asking import Lesson
+from sayso.models.guided.asking import FewShotPrompt
 from sayso.protocol import UsageError
 from support.serving import serving
 
@@ -155,13 +155,15 @@ async def test_the_models_port_needs_a_key():
     assert response.status_code == 401
 
 
-async def test_a_lesson_is_read_once_even_by_a_new_engine_and_a_spoilt_one_is_read_again(tmp_path):
+async def test_a_prompt_is_read_once_even_by_a_new_engine_and_a_spoilt_one_is_read_again(tmp_path):
     async def tokens_read():
         loading._loadings.clear()
-        line = lessons.LocalLine(await loading.load("", None, ignore))
+        client = prompt_cache.CachingClient(await loading.load("", None, ignore))
         events = []
-        answer = await line.send(Lesson("Learn this. " * 200), "secret", None, 1, events.append)
-        await line.transport.disconnect()
+        answer = await client.send(
+            FewShotPrompt("Learn this. " * 200), "secret", None, 1, events.append
+        )
+        await client.transport.disconnect()
         return answer.input_tokens - answer.cached_tokens, bool(events[1:])
 
     await tokens_read()

@@ -1,4 +1,4 @@
-"""A model behind Chat Completions, or behind Ollama's own /api/chat."""
+"""A model behind Chat Completions."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,16 +6,17 @@ from dataclasses import replace
 from sayso.events import Emit, Notice
 from sayso.models.apis import chat_messages, text_calls
 from sayso.models.apis.chat_reply import ChatReply
-from sayso.models.apis.drafts import Draft
-from sayso.models.apis.encoding import Step, body_with
+from sayso.models.apis.encoding import HistoryStep, body_with
+from sayso.models.apis.partial_reply import PartialReply
 from sayso.models.apis.remote import RemoteModel
 from sayso.models.base import ContextOverflow, Endpoint, Request
 from sayso.models.probes import OLLAMA_FIX, SMALL_WINDOW, llamacpp_drops_tools, ollama_window
-from sayso.models.providers import Dialect, Remedy
 from sayso.models.wire.failures import Rejected
+from sayso.models.wire.remedies import Remedy
 from sayso.models.wire.transport import encoded
 from sayso.protocol import Json
 from sayso.protocol.text import CHARACTERS_A_TOKEN
+from sayso.providers import Dialect
 
 # With this many tokens left in the window, the model is told. With more, its own limit is near
 # enough; with fewer, the estimate is too rough, and the server decides.
@@ -30,19 +31,22 @@ NO_TEMPLATE = Remedy(
 
 
 class ChatModel(RemoteModel):
+    path = "/chat/completions"
+
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._bytes_a_token = CHARACTERS_A_TOKEN  # until a reply tells
         self._warned = self._template_checked = False
-        if endpoint.api == "ollama":
-            self._speak(Dialect(tools=False, images=False))
-        elif endpoint.tool_calls == "text":
+        if endpoint.tool_calls == "text":
             self._speak(replace(self.dialect, tools=False))
 
-    def translate(self, step: Step, dialect: Dialect) -> Iterable[Json]:
+    def translate(self, step: HistoryStep, dialect: Dialect) -> Iterable[Json]:
         return chat_messages.translate(step, dialect)
 
-    async def ask(self, request: Request, emit: Emit) -> Draft:
+    def new_reply(self, emit: Emit) -> ChatReply:
+        return ChatReply(emit)
+
+    async def ask(self, request: Request, emit: Emit) -> PartialReply:
         fields: Json = {"model": self.endpoint.model, "stream": self.endpoint.stream}
         system, tools = request.system, []
         if self.dialect.tools:
@@ -53,26 +57,20 @@ class ChatModel(RemoteModel):
         messages += self.history.encode(request.messages)
         size = sum(map(len, tools)) + sum(map(len, messages))
 
-        if self.endpoint.api == "ollama":
-            path = ""
-            if window := self.endpoint.context_window:
-                fields["options"] = {"num_ctx": window}
-        else:
-            path = "/chat/completions"
-            fields |= self._options(request, size)
+        fields |= self.options(request, size)
         body = body_with(fields, tools=tools, messages=messages)
         await self._guard_against_truncation(body, emit)
         if self.endpoint.provider == "llamacpp" and tools:
             await self._guard_against_lost_tools()
-        draft = await self.transport.read(path, body, lambda: ChatReply(emit), emit)
+        partial = await self.transport.read(self.path, body, lambda: self.new_reply(emit), emit)
         # Some things can be known only after a reply.
         if not self._window:
             await self._guard_against_truncation(body, emit)
-        if draft.from_llamacpp and tools and not draft.calls:
+        if partial.from_llamacpp and tools and not partial.calls:
             await self._guard_against_lost_tools()
-        if draft.input_tokens:
-            self._bytes_a_token = min(MOST_BYTES_A_TOKEN, size / draft.input_tokens)
-        return draft
+        if partial.input_tokens:
+            self._bytes_a_token = min(MOST_BYTES_A_TOKEN, size / partial.input_tokens)
+        return partial
 
     async def _guard_against_lost_tools(self) -> None:
         checked, self._template_checked = self._template_checked, True
@@ -93,19 +91,19 @@ class ChatModel(RemoteModel):
             self._warned = True
             emit(Notice(limit))
 
-    def _options(self, request: Request, size: int) -> Json:
+    def options(self, request: Request, size: int) -> Json:
         endpoint = self.endpoint
         options: Json = {}
         if endpoint.stream and self.dialect.usage_option:
             options["stream_options"] = {"include_usage": True}
-        if (effort := endpoint.reasoning_effort) and endpoint.provider == "openrouter":
+        if (effort := endpoint.reasoning_effort) and self.dialect.nested_effort:
             options["reasoning"] = {"effort": effort}
         elif effort:
             options["reasoning_effort"] = effort
         # Other providers cache unasked.
-        if endpoint.provider == "openrouter" and "anthropic/" in endpoint.model:
+        if self.dialect.cache_marks and "anthropic/" in endpoint.model:
             options["cache_control"] = {"type": "ephemeral"}
-        elif endpoint.provider == "openai" and request.conversation:
+        elif self.dialect.cache_key and request.conversation:
             options["prompt_cache_key"] = request.conversation
         room = (self._window or 0) - int(1.05 * size / self._bytes_a_token)
         if room in TIGHT_ROOM:

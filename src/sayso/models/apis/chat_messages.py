@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from sayso.events import AssistantMessage
 from sayso.models.apis import text_calls
-from sayso.models.apis.encoding import NO_TEXT, Step, image_of, legal_name, text_of
-from sayso.models.providers import Dialect
+from sayso.models.apis.encoding import NO_TEXT, HistoryStep, image_of, legal_name, text_of
 from sayso.models.wire.transport import compact
 from sayso.protocol import Json
+from sayso.providers import Dialect
 
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 
 
-def translate(step: Step, dialect: Dialect) -> Iterator[Json]:
+def translate(step: HistoryStep, dialect: Dialect) -> Iterator[Json]:
     if step.reply:
         yield _assistant(step.reply, step, dialect)
     said = [(text_of(m, dialect.images), image_of(m)) for m in step.said]
@@ -41,7 +41,7 @@ def _user(parts: list[tuple[str, str]], dialect: Dialect) -> Json:
     return {"role": "user", "content": text}
 
 
-def _assistant(reply: AssistantMessage, step: Step, dialect: Dialect) -> Json:
+def _assistant(reply: AssistantMessage, step: HistoryStep, dialect: Dialect) -> Json:
     private = reply.private if step.own else {}
     message: Json = {"role": "assistant", "content": reply.text}
     if dialect.reasoning_required:

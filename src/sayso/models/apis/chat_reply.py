@@ -1,17 +1,19 @@
-"""Reads a Chat Completions reply, streamed or whole, or one from Ollama's own /api/chat."""
+"""Reads a Chat Completions reply, streamed or whole."""
 
 import json
 import math
 from collections import defaultdict
 
 from sayso.events import Emit, ToolCall
-from sayso.models.apis.drafts import Draft, PartialCall
+from sayso.models.apis.partial_reply import PartialCall, PartialReply
 from sayso.protocol import Json
 
 GROWING = ("text", "summary", "data")  # the fields of a reasoning detail that come in pieces
 
 
-class ChatReply(Draft):
+class ChatReply(PartialReply):
+    """Puts deltas together, allowing for the many ways in which services number calls."""
+
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
         self.from_llamacpp = self._writing = False
@@ -26,11 +28,6 @@ class ChatReply(Draft):
             self._count(usage)
         if chunk.get("done"):
             self.done = True
-        if "message" in chunk:  # Ollama
-            self.input_tokens = int(chunk.get("prompt_eval_count") or 0)
-            self.output_tokens = int(chunk.get("eval_count") or 0)
-            self.done = chunk.get("done", True)
-            self._take(chunk["message"], chunk.get("done_reason"))
         for choice in (chunk.get("choices") or ())[:1]:
             self.done = self.done or ("delta" not in choice and "message" in choice)  # not a stream
             self._take(choice.get("delta") or choice.get("message"), choice.get("finish_reason"))
@@ -102,8 +99,16 @@ class ChatReply(Draft):
         cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
         self.cached_tokens = int(cached or 0)
         self.cache_write_tokens = int(details.get("cache_write_tokens") or 0)
-        if isinstance(cost := usage.get("cost"), int | float) and 0 <= cost < math.inf:
-            self.cost_usd = cost
+        self.cost_usd = _reported_cost(usage)
+
+
+def _reported_cost(usage: Json) -> float | None:
+    """With the user's own key, OpenRouter's `cost` is only its fee. The provider bills the rest."""
+    cost = usage.get("cost")
+    upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
+    parts = [cost, upstream] if usage.get("is_byok") or not cost else [cost]
+    known = [part for part in parts if isinstance(part, int | float) and 0 <= part < math.inf]
+    return sum(known) if known else None
 
 
 def _starts_anew(call: PartialCall, call_id: str, arguments: object) -> bool:

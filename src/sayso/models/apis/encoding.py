@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from sayso.events import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
-from sayso.models.providers import Dialect
 from sayso.models.wire.transport import compact, encoded
 from sayso.protocol import Json
+from sayso.providers import Dialect
 
 NO_IMAGE = "[An image was left out: this model takes none.]"
 NO_TEXT = "(no reply)"  # services refuse a message with nothing in it
 
 
-class Step(NamedTuple):
+class HistoryStep(NamedTuple):
     """One reply, and all that followed it before the next. The first step has no reply."""
 
     reply: AssistantMessage | None
@@ -24,11 +24,14 @@ class Step(NamedTuple):
     own: bool  # whether the reply came from the model that is now being asked
 
 
-class History:
+class EncodedHistory:
     """Encodes each step once, so that a request costs one join, and its start never changes."""
 
     def __init__(
-        self, origin: str, dialect: Dialect, translate: Callable[[Step, Dialect], Iterable[Json]]
+        self,
+        origin: str,
+        dialect: Dialect,
+        translate: Callable[[HistoryStep, Dialect], Iterable[Json]],
     ) -> None:
         self.origin, self.dialect, self._translate = origin, dialect, translate
         self._settled: list[Message] = []
@@ -52,7 +55,7 @@ class History:
         ids = {c.id: self._id_for(c.id, position, own) for c in (reply.calls if reply else ())}
         results = [m for m in messages if isinstance(m, ToolResult)]
         said = [m for m in messages if isinstance(m, UserMessage)]
-        step = Step(reply, results, said, ids, own)
+        step = HistoryStep(reply, results, said, ids, own)
         return [encoded(item) for item in self._translate(step, self.dialect)]
 
     def _id_for(self, call_id: str, position: int, own: bool) -> str:

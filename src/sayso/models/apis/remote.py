@@ -8,14 +8,15 @@ from dataclasses import replace
 from sayso.events import AssistantMessage, Emit, Notice, Spent, Usage
 from sayso.models import prices
 from sayso.models.apis import text_calls
-from sayso.models.apis.drafts import Draft
-from sayso.models.apis.encoding import History, Step, image_of
+from sayso.models.apis.encoding import EncodedHistory, HistoryStep, image_of
+from sayso.models.apis.partial_reply import PartialReply
 from sayso.models.base import ContextOverflow, Endpoint, Model, ModelError, Request
 from sayso.models.probes import WINDOW_PROBES, served_window
-from sayso.models.providers import PROVIDERS, Dialect, Remedy, dialect_of
 from sayso.models.wire.failures import Rejected
+from sayso.models.wire.remedies import Remedy
 from sayso.models.wire.transport import Transport, encoded
 from sayso.protocol import Json, ToolSpec
+from sayso.providers import PROVIDERS, Dialect, provider_named
 
 MAX_TOOLS = 128  # the most that OpenAI takes
 ENDINGS = {
@@ -26,11 +27,13 @@ ENDINGS = {
 
 
 class RemoteModel(Model):
+    """Asks until it has a usable reply. A subclass gives one API's request and reply forms."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint, self.name = endpoint, endpoint.model
         self.transport = Transport(endpoint)
         self.origin = f"{endpoint.model} at {endpoint.host}"  # reasoning is of use to no other
-        self._speak(dialect_of(endpoint.provider))
+        self._speak(provider_named(endpoint.provider).dialect)
         self._window = endpoint.context_window
         # Asking can wait for the first reply, except at the user's own server: its window is small.
         self._window_due = endpoint.provider in WINDOW_PROBES
@@ -38,11 +41,11 @@ class RemoteModel(Model):
         self._tools: tuple[Sequence[ToolSpec], list[bytes]] = (), []
 
     @abstractmethod
-    def translate(self, step: Step, dialect: Dialect) -> Iterable[Json]:
+    def translate(self, step: HistoryStep, dialect: Dialect) -> Iterable[Json]:
         """One step of the history, in this API's form."""
 
     @abstractmethod
-    async def ask(self, request: Request, emit: Emit) -> Draft:
+    async def ask(self, request: Request, emit: Emit) -> PartialReply:
         """Send one request in `self.dialect`."""
 
     def encoded_tools(self, request: Request, form: Callable[[ToolSpec], Json]) -> list[bytes]:
@@ -54,18 +57,18 @@ class RemoteModel(Model):
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
         for last_try in (False, True):
             started = time.monotonic()
-            draft = await self._ask_until_accepted(request, emit)
+            partial = await self._ask_until_accepted(request, emit)
             if not self._replied:
-                self._note_first_reply(draft)
-            message = self._message(draft, request, int((time.monotonic() - started) * 1000))
-            notice = ENDINGS.get(draft.ending)
+                self._note_first_reply(partial)
+            message = self._message(partial, request, int((time.monotonic() - started) * 1000))
+            notice = ENDINGS.get(partial.ending)
             if message.calls or message.text.strip():
                 if notice and not message.calls:
                     emit(Notice(notice))
                 return message
             emit(Spent(message.usage, "an empty reply"))
-            used = draft.input_tokens + draft.output_tokens
-            if draft.ending == "length" and self._window and used >= 0.9 * self._window:
+            used = partial.input_tokens + partial.output_tokens
+            if partial.ending == "length" and self._window and used >= 0.9 * self._window:
                 raise ContextOverflow(f"{self.name} had no room left to reply.")
             if notice or last_try:
                 break
@@ -86,9 +89,9 @@ class RemoteModel(Model):
         await self.transport.disconnect()
 
     def _speak(self, dialect: Dialect) -> None:
-        self.dialect, self.history = dialect, History(self.origin, dialect, self.translate)
+        self.dialect, self.history = dialect, EncodedHistory(self.origin, dialect, self.translate)
 
-    async def _ask_until_accepted(self, request: Request, emit: Emit) -> Draft:
+    async def _ask_until_accepted(self, request: Request, emit: Emit) -> PartialReply:
         """Each remedy changes the dialect for good, so none is tried twice."""
         while True:
             spoken = self.dialect
@@ -102,23 +105,32 @@ class RemoteModel(Model):
                 if remedy.notice:
                     emit(Notice(remedy.notice))
 
-    def _note_first_reply(self, draft: Draft) -> None:
+    def _note_first_reply(self, partial: PartialReply) -> None:
         self._replied = self._window_due = True
         if not self.endpoint.provider and self.name == PROVIDERS["openai"].model:
             # Nobody named a model, and llama.cpp answers to any name with the one that it has.
-            self.name = draft.model or self.name
+            self.name = partial.model or self.name
 
-    def _message(self, draft: Draft, request: Request, duration_ms: int) -> AssistantMessage:
-        text, calls = draft.text, draft.finished_calls()
+    def _message(
+        self, partial: PartialReply, request: Request, duration_ms: int
+    ) -> AssistantMessage:
+        text, calls = partial.text, partial.finished_calls()
         # Local models write calls as text even when they were given `tools`.
         if not calls and request.tools and (calls := text_calls.calls_in(text, request.tools)):
             text = ""
         else:
-            draft.show()
-        cost = prices.cost_of(self.endpoint, self.name, draft)
-        usage = Usage(draft.input_tokens, draft.output_tokens, draft.cached_tokens, cost)
+            partial.show()
+        cost = prices.cost_of(self.endpoint, self.name, partial)
+        usage = Usage(partial.input_tokens, partial.output_tokens, partial.cached_tokens, cost)
         return AssistantMessage(
-            text, calls, usage, self.name, self.origin, draft.private, duration_ms
+            text,
+            calls,
+            usage,
+            self.name,
+            self.origin,
+            partial.private,
+            duration_ms,
+            self.endpoint.provider,
         )
 
 

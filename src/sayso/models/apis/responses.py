@@ -3,20 +3,27 @@
 from collections.abc import Iterator
 
 from sayso.events import AssistantMessage, Emit, ToolResult, UserMessage
-from sayso.models.apis.drafts import Draft, PartialCall
-from sayso.models.apis.encoding import NO_TEXT, Step, body_with, image_of, legal_name, text_of
+from sayso.models.apis.encoding import (
+    NO_TEXT,
+    HistoryStep,
+    body_with,
+    image_of,
+    legal_name,
+    text_of,
+)
+from sayso.models.apis.partial_reply import PartialCall, PartialReply
 from sayso.models.apis.remote import RemoteModel
 from sayso.models.base import Endpoint, Request
-from sayso.models.providers import Dialect
 from sayso.models.wire.failures import failure
 from sayso.models.wire.transport import compact, encoded
 from sayso.protocol import Json
+from sayso.providers import Dialect
 
 ENDINGS = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
 
 class ResponsesModel(RemoteModel):
-    def translate(self, step: Step, dialect: Dialect) -> Iterator[Json]:
+    def translate(self, step: HistoryStep, dialect: Dialect) -> Iterator[Json]:
         if step.reply:
             yield from _items_of(step.reply, step)
         for result in step.results:
@@ -26,7 +33,7 @@ class ResponsesModel(RemoteModel):
         for message in step.said:
             yield {"role": "user", "content": _content(message, dialect)}
 
-    async def ask(self, request: Request, emit: Emit) -> Draft:
+    async def ask(self, request: Request, emit: Emit) -> PartialReply:
         endpoint = self.endpoint
         fields: Json = {"model": endpoint.model, "stream": endpoint.stream, "store": False}
         # Left unsaid, `strict` would make optional arguments required.
@@ -41,10 +48,14 @@ class ResponsesModel(RemoteModel):
         body = body_with(
             fields, tools=tools, input=[system, *self.history.encode(request.messages)]
         )
-        return await self.transport.read("/responses", body, lambda: Reply(endpoint, emit), emit)
+        return await self.transport.read(
+            "/responses", body, lambda: ResponsesReply(endpoint, emit), emit
+        )
 
 
-class Reply(Draft):
+class ResponsesReply(PartialReply):
+    """Collects a response's output items, which are sent back as they came."""
+
     def __init__(self, endpoint: Endpoint, emit: Emit) -> None:
         super().__init__(emit)
         self._endpoint = endpoint
@@ -88,7 +99,7 @@ class Reply(Draft):
         )
 
 
-def _items_of(reply: AssistantMessage, step: Step) -> Iterator[Json]:
+def _items_of(reply: AssistantMessage, step: HistoryStep) -> Iterator[Json]:
     """The model's own items in their order, with each call as it was finally understood."""
     calls = (
         {

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sayso.events import AssistantMessage, ToolCall
-from sayso.models.apis.drafts import CUT_OFF, DECODER, call_from, json_problem, new_call_id
+from sayso.models.apis.partial_reply import CUT_OFF, DECODER, call_from, json_problem, new_call_id
 from sayso.models.wire.transport import compact
 from sayso.protocol import Json, ToolSpec
 
@@ -29,7 +29,7 @@ NAMED = re.compile(r'\[?\s*\{\s*"(tool|name)"\s*:\s*"([^"\\]*)"\s*,\s*"(?:argume
 
 
 class NotACall(Exception):
-    pass
+    """The text is an ordinary answer."""
 
 
 def system_text(system: str, tools: Sequence[ToolSpec]) -> str:

@@ -15,6 +15,8 @@ FREE = (0.0, 0.0)
 
 
 class Engine:
+    """One loaded model, and the loopback endpoint that serves it."""
+
     def __init__(self, weights: Path, window: int | None = None) -> None:
         # OpenMP's threads spin while they wait, which is ruinous on a busy machine.
         os.environ.setdefault("GOMP_SPINCOUNT", "3000")
@@ -24,8 +26,8 @@ class Engine:
         window = window or (NATIVE_WINDOW if self.takes_tools else GUIDED_WINDOW)
         stat = weights.stat()
         self.identity = repr((weights, stat.st_size, stat.st_mtime, xllamacpp.__version__)).encode()
-        self.lessons = cache_folder("lessons")
-        self.lesson: Path | None = None  # the one that llama.cpp holds now
+        self.saved_prompts = cache_folder("lessons")
+        self.loaded_prompt: Path | None = None  # the one that llama.cpp holds now
         self.busy = threading.Lock()
 
         key = secrets.token_urlsafe()
@@ -37,8 +39,8 @@ class Engine:
         params.verbosity = -1
         params.warmup = params.fit_params = False
         params.enable_reasoning = 0  # on a laptop, thinking costs minutes a step
-        params.cache_ram_mib = 0  # the lessons are kept on disk instead
-        params.slot_save_path = f"{self.lessons}{os.sep}"
+        params.cache_ram_mib = 0  # the prompts are kept on disk instead
+        params.slot_save_path = f"{self.saved_prompts}{os.sep}"
         try:
             self._server = xllamacpp.Server(params)
         except RuntimeError:

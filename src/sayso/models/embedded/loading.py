@@ -12,7 +12,9 @@ from sayso.models.embedded.engine import Engine
 POLL_SECONDS = 0.05
 
 
-class Loading:
+class BackgroundLoad:
+    """A thread that downloads, converts and loads one model, and the progress that it reports."""
+
     def __init__(self, spec: str, window: int | None) -> None:
         self._events: deque[Event] = deque()
         self._engine: Future[Engine] = Future()
@@ -45,12 +47,12 @@ class Loading:
             self._engine.set_exception(error)
 
 
-_loadings: dict[tuple[str, int | None], Loading] = {}
+_loadings: dict[tuple[str, int | None], BackgroundLoad] = {}
 
 
 async def load(spec: str, window: int | None, emit: Emit) -> Engine:
     """A process holds each model once, however many agents use it."""
     key = spec, window
     if key not in _loadings or _loadings[key].failed:
-        _loadings[key] = Loading(spec, window)
+        _loadings[key] = BackgroundLoad(spec, window)
     return await _loadings[key].engine(emit)

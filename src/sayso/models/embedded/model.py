@@ -28,8 +28,8 @@ class EmbeddedModel(Model):
 
     async def _start(self, emit: Emit) -> Model:
         from sayso.models.apis.chat import ChatModel
-        from sayso.models.embedded.lessons import LocalLine
         from sayso.models.embedded.loading import load
+        from sayso.models.embedded.prompt_cache import CachingClient
         from sayso.models.guided.model import GuidedModel
 
         engine = await load(self.spec, self._window, emit)
@@ -37,7 +37,7 @@ class EmbeddedModel(Model):
         if engine.takes_tools:
             model, how = ChatModel(engine.endpoint), "with its own tool calls"
         else:
-            model, how = GuidedModel(engine.endpoint, LocalLine(engine)), "guided step by step"
+            model, how = GuidedModel(engine.endpoint, CachingClient(engine)), "guided step by step"
         emit(Notice(f"Running {model.name} on this machine, {how}."))
         emit(Waiting("Thinking"))
         return model

@@ -27,15 +27,17 @@ QUANTISATIONS = ("q4_k_m", "q8_0", "")  # in order of preference
 
 
 @dataclass(frozen=True)
-class Source:
+class WeightsSource:
+    """Where on the hub a model is published."""
+
     repo: str
     file: str = ""  # empty: the best GGUF file there
     converted: bool = False  # published as safetensors, and `file` is made here
 
 
 PREFERRED = (
-    Source("Qwen/Qwen3-4B-GGUF", "Qwen3-4B-Q4_K_M.gguf"),
-    Source("HuggingFaceTB/SmolLM2-1.7B-Instruct", "SmolLM2-1.7B-Instruct-Q8_0.gguf", True),
+    WeightsSource("Qwen/Qwen3-4B-GGUF", "Qwen3-4B-Q4_K_M.gguf"),
+    WeightsSource("HuggingFaceTB/SmolLM2-1.7B-Instruct", "SmolLM2-1.7B-Instruct-Q8_0.gguf", True),
 )
 
 
@@ -57,7 +59,7 @@ def find_weights(spec: str, emit: Emit) -> Path:
     return _fetch(last, emit)
 
 
-def _source_named(spec: str) -> Source:
+def _source_named(spec: str) -> WeightsSource:
     named = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?<!\.gguf)(?:/(.+\.gguf))?", spec)
     if not named:
         raise UsageError(
@@ -65,10 +67,10 @@ def _source_named(spec: str) -> Source:
             "or local:OWNER/REPO/FILE.gguf."
         )
     known = (source for source in PREFERRED if source.repo.lower() == spec.lower())
-    return next(known, Source(named[1], named[2] or ""))
+    return next(known, WeightsSource(named[1], named[2] or ""))
 
 
-def _cached(source: Source) -> Path | None:
+def _cached(source: WeightsSource) -> Path | None:
     if source.converted:
         path = cache_folder("models") / source.file
         return path if path.is_file() else None
@@ -87,7 +89,7 @@ def _best_of(files: list[str]) -> str:
     return next((file for kind in QUANTISATIONS for file in whole if kind in file.lower()), "")
 
 
-def _fetch(source: Source, emit: Emit) -> Path:
+def _fetch(source: WeightsSource, emit: Emit) -> Path:
     try:
         if source.converted:
             return _convert(source, emit)
@@ -120,7 +122,7 @@ def _download(repo: str, file: str, emit: Emit) -> Path:
     return Path(hub.hf_hub_download(repo, file, tqdm_class=Progress))
 
 
-def _convert(source: Source, emit: Emit) -> Path:
+def _convert(source: WeightsSource, emit: Emit) -> Path:
     from sayso.models.embedded.convert import convert
 
     *_, last = [_download(source.repo, file, emit) for file in CHECKPOINT]

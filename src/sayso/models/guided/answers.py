@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from sayso.events import TextDelta
-from sayso.models.guided.asking import Asker, Lesson
-from sayso.models.guided.plan import Outcome, failure, lone_value
+from sayso.models.guided.asking import Asker, FewShotPrompt
+from sayso.models.guided.chain import FinishedCall, failure, lone_value
 from sayso.models.guided.turns import Exchange
 from sayso.models.guided.words import stems
 from sayso.models.wire.transport import compact
 
-REPORT = Lesson(
+REPORT = FewShotPrompt(
     "Answer the request briefly, using only what the tool gave.",
     [
         (
@@ -31,7 +31,7 @@ MAX_ITEMS = 50
 MAX_VALUE = 300
 
 
-async def report(asker: Asker, request: str, outcomes: Sequence[Outcome]) -> str:
+async def report(asker: Asker, request: str, outcomes: Sequence[FinishedCall]) -> str:
     parts: list[str] = []
     for outcome in outcomes:
         others = [other.arguments for other in outcomes if other is not outcome]
@@ -47,7 +47,7 @@ async def chat(asker: Asker, exchanges: Sequence[Exchange]) -> str:
     history = [(e.request[:MAX_LINE], e.answer[:MAX_LINE]) for e in earlier if e.answer]
     context = excerpt("\n".join(reversed(now.context)), now.request)
     question = f"{context}\n\n{now.request}".lstrip()
-    return await asker.write(Lesson(CHAT, history, lasting=False), question, MAX_TOKENS)
+    return await asker.write(FewShotPrompt(CHAT, history, lasting=False), question, MAX_TOKENS)
 
 
 def say(asker: Asker, text: str) -> str:
@@ -56,7 +56,7 @@ def say(asker: Asker, text: str) -> str:
     return text
 
 
-async def _report_one(asker: Asker, request: str, outcome: Outcome) -> str:
+async def _report_one(asker: Asker, request: str, outcome: FinishedCall) -> str:
     if outcome.result.status != "ok":
         return say(asker, failure(outcome))
     match lone_value(outcome):

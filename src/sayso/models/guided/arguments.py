@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from itertools import permutations
 
-from sayso.models.guided.asking import Asker, Lesson
+from sayso.models.guided.asking import Asker, FewShotPrompt
 from sayso.models.guided.menu import MAX_EXAMPLES, properties, required
 from sayso.models.guided.schemas import described, plain
 from sayso.models.guided.words import digits, first_sentence, quotations, spans, stems, vocabulary
 from sayso.protocol import Json, ToolSpec
 
 INSTRUCTION = "Give the function's arguments for the request, as JSON."
-LESSON = Lesson(
+PROMPT = FewShotPrompt(
     f"{INSTRUCTION} Take the values from the request.",
     [
         (
@@ -42,13 +42,13 @@ async def read_arguments(asker: Asker, tool: ToolSpec, request: str) -> Json:
             (e.request, {name: e.arguments[name] for name in _shown(tool) if name in e.arguments})
             for e in tool.examples[:MAX_EXAMPLES]
         ]
-        lesson, question = Lesson(f"{INSTRUCTION}\n{card}", examples), request
+        prompt, question = FewShotPrompt(f"{INSTRUCTION}\n{card}", examples), request
     else:
         lines = [
             described(name, fields[name], properties(tool)[name], name in needed) for name in fields
         ]
-        lesson, question = LESSON, "\n".join([card, *lines, f"Request: {request}"])
-    given = await asker.ask(lesson, question, fields, needed, MAX_TOKENS)
+        prompt, question = PROMPT, "\n".join([card, *lines, f"Request: {request}"])
+    given = await asker.ask(prompt, question, fields, needed, MAX_TOKENS)
     return _without_inventions(tool, given, request)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sayso.events import Emit, Usage, ignore
 from sayso.models import prices
 from sayso.models.apis.chat_reply import ChatReply
+from sayso.models.apis.ollama import OllamaReply
 from sayso.models.base import Endpoint, ModelError
 from sayso.models.wire.transport import Transport, compact
 from sayso.protocol import Json
@@ -15,7 +16,7 @@ MAX_REMEMBERED = 512
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FewShotPrompt:
     """The start of a prompt, which many questions share: an instruction, and worked examples."""
 
     instruction: str
@@ -30,8 +31,8 @@ class Lesson:
         return [{"role": role, "content": text} for role, text in [*said, ("user", question)]]
 
 
-class Line:
-    """The way to one endpoint."""
+class GuidedClient:
+    """Sends the guided method's questions to one endpoint, and remembers the answers."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -39,70 +40,78 @@ class Line:
         self.remembered: dict[str, Json] = {}  # each step of a turn asks the earlier steps' again
 
     async def send(
-        self, lesson: Lesson, question: str, schema: Json | None, max_tokens: int, emit: Emit
+        self, prompt: FewShotPrompt, question: str, schema: Json | None, max_tokens: int, emit: Emit
     ) -> ChatReply:
         """Plain text is emitted as it comes; an answer under a schema is not."""
         endpoint = self.endpoint
-        body = {"model": endpoint.model, "messages": lesson.messages(question)}
+        body = {"model": endpoint.model, "messages": prompt.messages(question)}
         options: Json = {"stream": endpoint.stream}
+        reply: type[ChatReply]
         if endpoint.api == "ollama":
-            path = ""
+            path, reply = "", OllamaReply
             options["options"] = {"temperature": 0, "num_predict": max_tokens}
             options |= {"format": schema} if schema else {}
         else:
-            path = "/chat/completions"
+            path, reply = "/chat/completions", ChatReply
             options |= {"temperature": 0, "max_tokens": max_tokens}
             options |= {"stream_options": {"include_usage": True}} if endpoint.stream else {}
             if schema:
                 named = {"name": "answer", "schema": schema}
                 options["response_format"] = {"type": "json_schema", "json_schema": named}
         show = ignore if schema else emit
-        return await self.transport.read(path, body | options, lambda: ChatReply(show), emit)
+        return await self.transport.read(path, body | options, lambda: reply(show), emit)
 
 
 class Asker:
     """Asks the questions behind one reply, and adds up what they cost."""
 
-    def __init__(self, line: Line, emit: Emit) -> None:
-        self.line, self.emit = line, emit
+    def __init__(self, client: GuidedClient, emit: Emit) -> None:
+        self.client, self.emit = client, emit
         self.usage = Usage()
 
     async def ask(
-        self, lesson: Lesson, question: str, fields: Json, required: list[str], max_tokens: int
+        self,
+        prompt: FewShotPrompt,
+        question: str,
+        fields: Json,
+        required: list[str],
+        max_tokens: int,
     ) -> Json:
         """An object with these fields, each given by its schema."""
         schema: Json = {"type": "object", "properties": fields, "required": required}
         schema["additionalProperties"] = False
-        remembered, key = self.line.remembered, compact([lesson.messages(question), schema])
+        remembered, key = self.client.remembered, compact([prompt.messages(question), schema])
         if key not in remembered:
-            reply = await self._send(lesson, question, schema, max_tokens)
+            reply = await self._send(prompt, question, schema, max_tokens)
             if len(remembered) >= MAX_REMEMBERED:
                 del remembered[next(iter(remembered))]
             remembered[key] = self._parsed(reply, required)
         return {name: value for name, value in remembered[key].items() if name in fields}
 
-    async def pick(self, lesson: Lesson, question: str, field: str, options: list[str]) -> str:
+    async def pick(
+        self, prompt: FewShotPrompt, question: str, field: str, options: list[str]
+    ) -> str:
         if len(options) == 1:
             return options[0]
         fields = {field: {"type": "string", "enum": options}}
-        picked = (await self.ask(lesson, question, fields, [field], 80))[field]
+        picked = (await self.ask(prompt, question, fields, [field], 80))[field]
         if picked not in options:
             raise self._ignored_schema()
         return str(picked)
 
-    async def write(self, lesson: Lesson, question: str, max_tokens: int) -> str:
-        reply = await self._send(lesson, question, None, max_tokens)
+    async def write(self, prompt: FewShotPrompt, question: str, max_tokens: int) -> str:
+        reply = await self._send(prompt, question, None, max_tokens)
         reply.show()
         if not reply.text.strip():
-            raise ModelError(f"{self.line.endpoint.model} sent an empty reply. Try other words.")
+            raise ModelError(f"{self.client.endpoint.model} sent an empty reply. Try other words.")
         return reply.text
 
     async def _send(
-        self, lesson: Lesson, question: str, schema: Json | None, max_tokens: int
+        self, prompt: FewShotPrompt, question: str, schema: Json | None, max_tokens: int
     ) -> ChatReply:
-        reply = await self.line.send(lesson, question, schema, max_tokens, self.emit)
+        reply = await self.client.send(prompt, question, schema, max_tokens, self.emit)
         counts = reply.input_tokens, reply.output_tokens, reply.cached_tokens
-        endpoint = self.line.endpoint
+        endpoint = self.client.endpoint
         self.usage += Usage(*counts, prices.cost_of(endpoint, endpoint.model, reply))
         return reply
 
@@ -112,7 +121,7 @@ class Asker:
         except (ValueError, RecursionError):
             if reply.ending == "length" and reply.text.lstrip().startswith("{"):
                 raise ModelError(
-                    f"{self.line.endpoint.model} did not finish its call, so nothing ran. "
+                    f"{self.client.endpoint.model} did not finish its call, so nothing ran. "
                     "Ask for less at once, or use a larger model."
                 ) from None
             answer = None
@@ -122,6 +131,6 @@ class Asker:
 
     def _ignored_schema(self) -> ModelError:
         return ModelError(
-            f"{self.line.endpoint.host} did not keep to the JSON schema that it was given. "
+            f"{self.client.endpoint.host} did not keep to the JSON schema that it was given. "
             "The guided method needs a server that enforces one, such as llama.cpp, Ollama or vLLM."
         )

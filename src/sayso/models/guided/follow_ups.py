@@ -8,8 +8,8 @@ import re
 from collections.abc import Sequence
 
 from sayso.events import ToolCall
-from sayso.models.guided.asking import Lesson
-from sayso.models.guided.menu import Menu, overlap
+from sayso.models.guided.asking import FewShotPrompt
+from sayso.models.guided.menu import ToolMenu, overlap
 from sayso.models.guided.turns import Exchange
 from sayso.models.guided.words import LEAD, stems
 
@@ -28,7 +28,7 @@ MAX_ITEM_WORDS = 2
 MAX_VALUE = 80
 
 
-async def standalone(menu: Menu, exchanges: Sequence[Exchange], room: int = MAX_LINKS) -> str:
+async def standalone(menu: ToolMenu, exchanges: Sequence[Exchange], room: int = MAX_LINKS) -> str:
     """The last of the user's requests, complete."""
     request = exchanges[-1].request
     if len(exchanges) < 2 or not room or not LEANS_BACK.search(request):
@@ -64,7 +64,7 @@ def _new_words(request: str, known: frozenset[str]) -> tuple[str, str]:
     return lead[0] if lead else "", re.sub(rf" and {LEAD} ", " and ", news)
 
 
-async def _replaced_by(menu: Menu, item: str, previous: Exchange, before: str) -> str:
+async def _replaced_by(menu: ToolMenu, item: str, previous: Exchange, before: str) -> str:
     """A pattern for the words of the earlier request that the new item takes the place of."""
     name = previous.made[-1][0].name
     calls = [call for call, _ in previous.made if call.name == name]
@@ -77,7 +77,7 @@ async def _replaced_by(menu: Menu, item: str, previous: Exchange, before: str) -
     if not olds:
         return ""
     examples = [e.arguments for tool in menu.tools if tool.name == name for e in tool.examples]
-    lesson = Lesson(
+    prompt = FewShotPrompt(
         f"Say which argument of {name} the value is for.",
         [
             (str(arguments[parameter]), {"argument": parameter})
@@ -87,7 +87,7 @@ async def _replaced_by(menu: Menu, item: str, previous: Exchange, before: str) -
         ],
         lasting=False,
     )
-    return olds[await menu.asker.pick(lesson, item, "argument", list(olds))]
+    return olds[await menu.asker.pick(prompt, item, "argument", list(olds))]
 
 
 def _pattern_of(calls: Sequence[ToolCall], parameter: str) -> str:

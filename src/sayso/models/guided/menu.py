@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from sayso.models.guided.asking import Asker, Lesson
+from sayso.models.guided.asking import Asker, FewShotPrompt
 from sayso.models.guided.words import first_sentence, stems, vocabulary
 from sayso.protocol import ToolSpec
 
@@ -13,7 +13,9 @@ MAX_TOOLS = 24  # a longer menu is cut to the tools that share most words with t
 MAX_EXAMPLES = 4  # of a tool
 
 
-class Menu:
+class ToolMenu:
+    """The tools on offer, and which of them can supply another's arguments."""
+
     def __init__(self, tools: Sequence[ToolSpec], asker: Asker) -> None:
         self.tools, self.asker = list(tools), asker
         # A lookup needs nothing from the user and gives one value, as a clock does.
@@ -48,7 +50,7 @@ class Menu:
             shown = [tool for tool in shown if tool in ranked[:MAX_TOOLS]]
         by_name = {tool.name: tool for tool in among or shown}
         names = [*by_name] if among else [*by_name, NONE]
-        return by_name.get(await self.asker.pick(_lesson(shown), request, "tool", names))
+        return by_name.get(await self.asker.pick(_prompt(shown), request, "tool", names))
 
 
 def overlap(tool: ToolSpec, request: str) -> int:
@@ -71,7 +73,7 @@ def required(tool: ToolSpec) -> list[str]:
     return [name for name in properties(tool) if isinstance(names, list) and name in names]
 
 
-def _lesson(tools: Sequence[ToolSpec]) -> Lesson:
+def _prompt(tools: Sequence[ToolSpec]) -> FewShotPrompt:
     """A tool that has no examples gets its description as one: "Find a city's airport."."""
     rows = [[(request, {"tool": NONE}) for request in NEEDS_NO_TOOL]]
     for tool in tools:
@@ -80,4 +82,4 @@ def _lesson(tools: Sequence[ToolSpec]) -> Lesson:
         rows.append([(request, {"tool": tool.name}) for request in requests])
     # Taken in turns, since the model leans to whatever it saw last.
     examples = [example for column in zip_longest(*rows) for example in column if example]
-    return Lesson("Choose the tool for the request.", examples)
+    return FewShotPrompt("Choose the tool for the request.", examples)

@@ -3,13 +3,13 @@
 import time
 
 from sayso.events import AssistantMessage, Emit, ToolCall, ToolResult
-from sayso.models.apis.drafts import new_call_id
+from sayso.models.apis.partial_reply import new_call_id
 from sayso.models.base import Endpoint, Model, Request
 from sayso.models.guided import answers
-from sayso.models.guided.asking import Asker, Lesson, Line
+from sayso.models.guided.asking import Asker, FewShotPrompt, GuidedClient
+from sayso.models.guided.chain import CallChain, CallsNeeded, CannotServe
 from sayso.models.guided.follow_ups import standalone
-from sayso.models.guided.menu import Menu
-from sayso.models.guided.plan import Pending, Plan, Stuck
+from sayso.models.guided.menu import ToolMenu
 from sayso.models.guided.turns import exchanges_in
 
 MAX_REQUEST = 2000  # characters
@@ -17,18 +17,20 @@ MAX_TEXT_TOKENS = 600
 
 
 class GuidedModel(Model):
-    def __init__(self, endpoint: Endpoint, line: Line | None = None) -> None:
+    """Builds each reply from a small model's answers to narrow questions."""
+
+    def __init__(self, endpoint: Endpoint, client: GuidedClient | None = None) -> None:
         self.name = endpoint.model
-        self.line = line or Line(endpoint)
+        self.client = client or GuidedClient(endpoint)
 
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
-        started, asker = time.monotonic(), Asker(self.line, emit)
+        started, asker = time.monotonic(), Asker(self.client, emit)
         text, calls = "", list[ToolCall]()
         try:
             text = await _answer(asker, request)
-        except Pending as pending:
+        except CallsNeeded as pending:
             calls = [ToolCall(new_call_id(), pending.tool.name, call) for call in pending.calls]
-        except Stuck as stuck:
+        except CannotServe as stuck:
             text = answers.say(asker, str(stuck))
         duration_ms = round((time.monotonic() - started) * 1000)
         return AssistantMessage(text, tuple(calls), asker.usage, self.name, duration_ms=duration_ms)
@@ -37,10 +39,10 @@ class GuidedModel(Model):
         """No prompt holds the whole conversation, so no conversation is too long."""
 
     async def warm_up(self) -> None:
-        await self.line.transport.connect()
+        await self.client.transport.connect()
 
     async def disconnect(self) -> None:
-        await self.line.transport.disconnect()
+        await self.client.transport.disconnect()
 
 
 async def _answer(asker: Asker, request: Request) -> str:
@@ -48,16 +50,16 @@ async def _answer(asker: Asker, request: Request) -> str:
     if not request.tools or not exchanges:
         texts = [m.text for m in request.messages if not isinstance(m, ToolResult)]
         return await asker.write(
-            Lesson(request.system, lasting=False), "\n\n".join(texts), MAX_TEXT_TOKENS
+            FewShotPrompt(request.system, lasting=False), "\n\n".join(texts), MAX_TEXT_TOKENS
         )
     if len(exchanges[-1].request) > MAX_REQUEST:
-        raise Stuck(f"The guided method takes requests of up to {MAX_REQUEST:,} characters.")
-    menu = Menu(request.tools, asker)
+        raise CannotServe(f"The guided method takes requests of up to {MAX_REQUEST:,} characters.")
+    menu = ToolMenu(request.tools, asker)
     wish = await standalone(menu, exchanges)
-    plan = Plan(menu, exchanges[-1].made)
-    if not (outcomes := await plan.run(wish)):
+    chain = CallChain(menu, exchanges[-1].made)
+    if not (outcomes := await chain.run(wish)):
         return await answers.chat(asker, exchanges)
     text = await answers.report(asker, wish, outcomes)
-    if rest := plan.unheeded(wish):
+    if rest := chain.unheeded(wish):
         text += answers.say(asker, f'\n(This takes no account of "{rest}".)')
     return text

@@ -8,6 +8,8 @@ from sayso.events import AssistantMessage, Message, ToolCall, ToolResult, UserMe
 
 @dataclass
 class Exchange:
+    """One request of the user's, with the calls and the answer that it led to."""
+
     request: str
     context: list[str]  # what sayso put before the request, such as piped input
     made: list[tuple[ToolCall, ToolResult]] = field(default_factory=list)

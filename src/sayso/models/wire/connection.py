@@ -12,7 +12,7 @@ import httpx2
 import openai
 
 from sayso.models.base import Endpoint, ModelError
-from sayso.models.wire.failures import Transient, failure, quoted
+from sayso.models.wire.failures import TransientFailure, failure, quoted
 from sayso.protocol import LOOPBACK_NAMES, Json
 
 CONNECT_SECONDS = 10
@@ -22,7 +22,18 @@ MAX_REPLY_BYTES = 256 << 20
 _certificates = cache(httpx2.create_ssl_context)  # slow to read, and each turn connects afresh
 
 
+class _OtherProvider(openai.AsyncOpenAI):
+    """Leaves out what the SDK takes from OPENAI_ORG_ID, OPENAI_PROJECT_ID and
+    OPENAI_CUSTOM_HEADERS, which can hold a gateway's credentials."""
+
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        return {"Accept": "application/json", "User-Agent": self.user_agent}
+
+
 class Connection:
+    """An HTTP client for one endpoint, which raises each failure as a ModelError."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         where = urlsplit(endpoint.base_url)
@@ -37,7 +48,8 @@ class Connection:
             )
         except (ImportError, ValueError, httpx2.InvalidURL) as error:
             raise ModelError(f"Cannot use the proxy that the environment names: {error}") from None
-        self._client = openai.AsyncOpenAI(
+        client = openai.AsyncOpenAI if endpoint.openai_headers else _OtherProvider
+        self._client = client(
             api_key=endpoint.key or "none",  # the SDK wants one, even where the server does not
             base_url=endpoint.base_url,
             max_retries=0,
@@ -89,19 +101,19 @@ class Connection:
         if not isinstance(chunk, dict):
             said = quoted(self.endpoint, text[:2000])
             problem = f"{self.endpoint.host} did not answer in JSON: {said} Check the base URL."
-            raise Transient(problem, tries=2)
+            raise TransientFailure(problem, tries=2)
         if chunk.get("error") or "error" in (chunk.get("type"), chunk.get("object")):
             raise failure(self.endpoint, chunk.get("error") or chunk)
         return chunk
 
-    def _lost(self, error: BaseException) -> Transient:
+    def _lost(self, error: BaseException) -> TransientFailure:
         host = self.endpoint.host
         cause = (error.__cause__ or error) if isinstance(error, openai.APIError) else error
         said = quoted(self.endpoint, str(cause) or type(cause).__name__)
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
             fix = "Check that it is running, and that the address is right."
-            return Transient(f"Cannot reach the model at {host}: {said} {fix}", tries=3)
-        return Transient(f"The connection to {host} broke: {said}")
+            return TransientFailure(f"Cannot reach the model at {host}: {said} {fix}", tries=3)
+        return TransientFailure(f"The connection to {host} broke: {said}")
 
 
 async def _texts(response: httpx2.Response) -> AsyncIterator[str]:

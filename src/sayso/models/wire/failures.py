@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from sayso.models.base import ContextOverflow, Endpoint, ModelError
-from sayso.models.providers import Remedy, remedies_for
+from sayso.models.wire.remedies import Remedy, remedies_for
 
 MAX_QUOTED = 400  # characters of a service's own words
 OVERFLOW = re.compile(
@@ -21,7 +21,7 @@ UNPAID = re.compile(r"insufficient_quota|billing_not_active")
 FINAL = re.compile(r"invalid_request_error|invalid_prompt|content_policy")
 
 
-class Transient(ModelError):
+class TransientFailure(ModelError):
     """A failure that may pass."""
 
     def __init__(self, text: str, *, wait_seconds: float | None = None, tries: int = 5) -> None:
@@ -55,7 +55,7 @@ def failure(
     if status in (0, 400, 404, 422, 500, 501) and (remedies := remedies_for(whole)):
         return Rejected(said, *remedies)
     if status in (408, 409, 429) or status >= 500 or not (status or FINAL.search(whole)):
-        return Transient(said, wait_seconds=_asked_wait(headers or {}))
+        return TransientFailure(said, wait_seconds=_asked_wait(headers or {}))
     if status in (404, 405):
         return ModelError(f"{said} Check the model's name ({endpoint.model}) and the base URL.")
     return ModelError(said)

@@ -12,7 +12,7 @@ from urllib.parse import urljoin, urlsplit
 
 from sayso.events import Emit, Notice, ignore
 from sayso.models.base import Endpoint, ModelError
-from sayso.models.wire.failures import Transient, quoted
+from sayso.models.wire.failures import TransientFailure, quoted
 from sayso.protocol import Json
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ MAX_WAIT_SECONDS = 120
 LINGER_SECONDS = 0.25  # for a finished answer to close, so that its connection can be used again
 
 
-class Reader(Protocol):
+class ReplyReader(Protocol):
     """Puts one reply together."""
 
     done: bool  # whether the service has marked the end of its answer
@@ -36,10 +36,12 @@ class Reader(Protocol):
         """Whether there is a reply to use, if the answer ends here."""
 
 
-R = TypeVar("R", bound=Reader)
+R = TypeVar("R", bound=ReplyReader)
 
 
 class _Whole:
+    """Reads an answer that is one JSON object."""
+
     body: Json
     complete = done = False
 
@@ -49,6 +51,8 @@ class _Whole:
 
 
 class Transport:
+    """The requests to one endpoint. It connects on first use."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._connection: Connection | None = None
@@ -66,7 +70,7 @@ class Transport:
         for tried in itertools.count(1):
             try:
                 return await self._try(self._url(path), content, new_reader())
-            except Transient as error:
+            except TransientFailure as error:
                 wait = error.wait_seconds
                 if wait is None:
                     wait = FIRST_WAIT_SECONDS * 2 ** (tried - 1) * random.uniform(1, 1.25)
@@ -122,30 +126,34 @@ class Transport:
                         limit.reschedule(now() + endpoint.stall_seconds)
                     elif was_writing:
                         limit.reschedule(now() + endpoint.first_token_seconds)
-        except (TimeoutError, Transient) as error:
+        except (TimeoutError, TransientFailure) as error:
             if not reader.done:
-                raise error if isinstance(error, Transient) else self._silence(writing) from None
+                raise (
+                    error if isinstance(error, TransientFailure) else self._silence(writing)
+                ) from None
         finally:
             self._in_flight -= 1
         if not reader.complete:
-            raise Transient(f"{endpoint.host} stopped before its reply was complete.")
+            raise TransientFailure(f"{endpoint.host} stopped before its reply was complete.")
         return reader
 
-    def _feed(self, reader: Reader, chunk: Json) -> bool:
+    def _feed(self, reader: ReplyReader, chunk: Json) -> bool:
         try:
             return reader.add(chunk)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             said = f"{self.endpoint.host} sent a reply of the wrong shape: "
-            raise Transient(said + quoted(self.endpoint, json.dumps(chunk)), tries=2) from None
+            raise TransientFailure(
+                said + quoted(self.endpoint, json.dumps(chunk)), tries=2
+            ) from None
 
-    def _silence(self, writing: bool) -> Transient:
+    def _silence(self, writing: bool) -> TransientFailure:
         endpoint = self.endpoint
         what = (
             f"stalled for {endpoint.stall_seconds:g} s (SAYSO_STALL_SECONDS)"
             if writing
             else f"sent no token in {endpoint.first_token_seconds:g} s (SAYSO_FIRST_TOKEN_SECONDS)"
         )
-        return Transient(f"{endpoint.host} {what}.", tries=2)
+        return TransientFailure(f"{endpoint.host} {what}.", tries=2)
 
 
 def compact(value: object) -> str:

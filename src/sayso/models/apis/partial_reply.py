@@ -23,13 +23,17 @@ CALL_OPENINGS = (
 
 @dataclass
 class PartialCall:
+    """A tool call whose arguments are still arriving, in pieces of JSON text."""
+
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     extra: Json = field(default_factory=dict)  # what the provider wants back with this call
 
 
-class Draft:
+class PartialReply:
+    """Collects text, calls and usage. A subclass reads one API's chunks into it."""
+
     def __init__(self, emit: Emit) -> None:
         self.calls: list[PartialCall] = []
         self.private: Json = {}

@@ -1,6 +1,6 @@
 """From a request to its calls. Values pass from call to call in code: the model retypes none.
 
-Each step of a turn runs the plan from its start. A call that has been made gives its result, and
+Each step of a turn runs the chain from its start. A call that has been made gives its result, and
 the first that has not stops the run, and becomes the reply.
 """
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from sayso.events import ToolCall, ToolResult
 from sayso.models.guided.arguments import is_copied, read_arguments
-from sayso.models.guided.menu import Menu, closest, overlap, properties, required
+from sayso.models.guided.menu import ToolMenu, closest, overlap, properties, required
 from sayso.models.guided.schemas import plain
 from sayso.models.guided.words import (
     BETWEEN_ITEMS,
@@ -27,28 +27,32 @@ MAX_CHAIN = 4  # calls that feed one another
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedCall:
+    """A call that was made, with its result."""
+
     tool: ToolSpec
     arguments: Json
     result: ToolResult
 
 
-class Pending(Exception):
-    """The plan cannot go on until these calls are made."""
+class CallsNeeded(Exception):
+    """The chain cannot go on until these calls are made."""
 
     def __init__(self, tool: ToolSpec, calls: list[Json]) -> None:
         self.tool, self.calls = tool, calls
 
 
-class Stuck(Exception):
-    """The plan cannot go on at all. The message is for the user."""
+class CannotServe(Exception):
+    """The chain cannot go on at all. The message is for the user."""
 
 
-class Plan:
-    def __init__(self, menu: Menu, made: Sequence[tuple[ToolCall, ToolResult]]) -> None:
+class CallChain:
+    """Works out the calls that one request needs, given those already `made`."""
+
+    def __init__(self, menu: ToolMenu, made: Sequence[tuple[ToolCall, ToolResult]]) -> None:
         self.menu, self.made = menu, made
 
-    async def run(self, request: str) -> list[Outcome]:
+    async def run(self, request: str) -> list[FinishedCall]:
         """The outcomes that answer the request; none where it needs no tool."""
         menu = self.menu
         if not (tool := await menu.choose(request)):
@@ -56,7 +60,7 @@ class Plan:
         if tool not in menu.lookups:
             try:
                 return await self._serve(tool, request)
-            except Stuck:
+            except CannotServe:
                 if self.made or overlap(tool, request):
                     raise
                 return []  # neither its words nor its arguments are there: it was a wrong guess
@@ -76,7 +80,9 @@ class Plan:
         used = str([call.arguments for call, _ in self.made])
         return unexplained(request, known, used).strip("?.!,")
 
-    async def _serve(self, tool: ToolSpec, request: str, room: int = MAX_CHAIN) -> list[Outcome]:
+    async def _serve(
+        self, tool: ToolSpec, request: str, room: int = MAX_CHAIN
+    ) -> list[FinishedCall]:
         arguments = await read_arguments(self.menu.asker, tool, request)
         looked_up = False
         for name in required(tool) if room else ():
@@ -89,7 +95,7 @@ class Plan:
                 [outcome, *_] = await self._serve(source, rest, room - 1)
                 arguments[name] = _value_for(tool, name, outcome)
         if missing := [name for name in required(tool) if name not in arguments]:
-            raise Stuck(
+            raise CannotServe(
                 f"The nearest tool is {tool.name}, but I found no {' or '.join(missing)} "
                 "for it in your request."
             )
@@ -117,7 +123,7 @@ class Plan:
         chosen = await self.menu.choose(request, options)
         return None if chosen is tool else chosen
 
-    async def _pass_on(self, outcome: Outcome, request: str) -> list[Outcome]:
+    async def _pass_on(self, outcome: FinishedCall, request: str) -> list[FinishedCall]:
         """Hand a lookup's value to one more tool, if the request has words left that ask for it."""
         value = lone_value(outcome)
         rest = unexplained(request, self.menu.lookup_words, str(outcome.arguments))
@@ -132,18 +138,18 @@ class Plan:
             return []
         return self._outcomes(tool, _fanned_out(tool, arguments, further))
 
-    def _outcomes(self, tool: ToolSpec, calls: list[Json]) -> list[Outcome]:
+    def _outcomes(self, tool: ToolSpec, calls: list[Json]) -> list[FinishedCall]:
         made = [
-            Outcome(tool, call.arguments, result)
+            FinishedCall(tool, call.arguments, result)
             for call, result in self.made
             if call.name == tool.name and call.arguments in calls
         ]
         if due := [call for call in calls if all(call != outcome.arguments for outcome in made)]:
-            raise Pending(tool, due)
+            raise CallsNeeded(tool, due)
         return made
 
 
-def lone_value(outcome: Outcome) -> object:
+def lone_value(outcome: FinishedCall) -> object:
     """The one thing that a result tells, or None if it tells several."""
     result = outcome.result.result
     fields = [name for name in outcome.tool.returns if name in result] or list(result)
@@ -151,16 +157,16 @@ def lone_value(outcome: Outcome) -> object:
     return result[news[0]] if len(news) == 1 else None
 
 
-def failure(outcome: Outcome) -> str:
+def failure(outcome: FinishedCall) -> str:
     return f"I could not do that. {outcome.tool.name} says: {outcome.result.result['error']}"
 
 
-def _value_for(tool: ToolSpec, name: str, outcome: Outcome) -> object:
+def _value_for(tool: ToolSpec, name: str, outcome: FinishedCall) -> object:
     if outcome.result.status != "ok":
-        raise Stuck(failure(outcome))
+        raise CannotServe(failure(outcome))
     value = outcome.result.result.get(name, lone_value(outcome))
     if value is None:
-        raise Stuck(f"{outcome.tool.name} gave no {name} to pass to {tool.name}.")
+        raise CannotServe(f"{outcome.tool.name} gave no {name} to pass to {tool.name}.")
     is_text = plain(properties(tool)[name], tool.parameters) == {"type": "string"}
     return str(value) if is_text else value
 
