@@ -81,12 +81,14 @@ class Context:
         """Take one turn, and draw it."""
         if self.frontend.can_ask and not is_arithmetic(text, self.agent.conversation):
             await self._offer_embedded_model()
+        self.frontend.shortened.clear()
         last: Event | None = None
         ended = TurnEnded("interrupted", reason="Interrupted.")
 
         def show(event: Event) -> None:
             nonlocal last, ended
             last, ended = event, event if isinstance(event, TurnEnded) else ended
+            self.frontend.shortened.follow(event)
             self.frontend.show(event)
 
         async def tell_of_silence() -> None:

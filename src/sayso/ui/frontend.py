@@ -1,6 +1,7 @@
 """The plain front end: answers on stdout, progress on stderr, and nothing is ever redrawn."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,8 @@ from sayso.events import (
 from sayso.protocol import as_json
 from sayso.protocol.text import printable
 from sayso.ui import keyboard
+from sayso.ui.choices import Choice, ChoiceList
+from sayso.ui.shortened import Shortened
 from sayso.ui.text import describe_call, describe_result
 
 if TYPE_CHECKING:
@@ -34,6 +37,7 @@ class Frontend:
     keys_help = ""
 
     def __init__(self) -> None:
+        self.shortened = Shortened()
         self._last_wait = ("", 0)
         self._lines = keyboard.LineReader(0)
 
@@ -67,6 +71,22 @@ class Frontend:
     def say_diff(self, diff: str) -> None:
         self.say(diff.rstrip("\n"))
 
+    def say_prompt(self, text: str) -> None:
+        self.say(f"> {text}")
+
+    def say_reply(self, text: str) -> None:
+        self.say(text.strip())
+
+    def expand(self) -> None:
+        """Show in full the newest of what was shortened."""
+        if not self.shortened:
+            self.note("Nothing more of this turn is shortened. /trace --html has every turn.")
+        for whole in self.shortened.take_newest():
+            self.note(f"--- {whole.title}")
+            (self.say_diff if whole.is_diff else self.say)(whole.text)
+        if self.shortened:
+            self.note(f"Do that again for earlier ones: {len(self.shortened)} more.")
+
     def note(self, text: str) -> None:
         """Print progress, a warning or an error."""
         print(printable(text), file=sys.stderr, flush=True)
@@ -77,6 +97,20 @@ class Frontend:
 
     async def confirm(self, question: str, about: str = "") -> bool:
         return (await self.ask(f"{question} [y/N] ", about) or "").lower() in ("y", "yes")
+
+    async def choose(self, question: str, choices: Sequence[Choice]) -> int | None:
+        """The index of the user's choice, or None."""
+        listed = ChoiceList(choices)
+        while True:
+            rows = "\n".join(row for _, row in listed.rows())
+            typed = await self.ask(
+                f"{question} (a number, words to search, or Enter for none) ", rows
+            )
+            if not typed:
+                return None
+            listed.narrow(typed)
+            if listed.numbered(typed) is not None or len(listed.matches) == 1:
+                return listed.current
 
     async def approve(self, asked: ApprovalAsked) -> Answer:
         if not self.can_ask:

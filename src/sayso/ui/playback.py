@@ -1,8 +1,13 @@
 """Shows what a conversation did, through any front end, and runs nothing."""
 
-from sayso.events import CallStarted, UserMessage
+from collections.abc import Sequence
+
+from sayso.events import AssistantMessage, CallStarted, Message, ToolCall, ToolResult, UserMessage
 from sayso.ui.frontend import Frontend
+from sayso.ui.text import counted
 from sayso.ui.trace.timeline import TimedEvent, Timeline, TracedCall
+
+SHOWN_MESSAGES = 200
 
 
 def play_back(timeline: Timeline, frontend: Frontend) -> None:
@@ -11,9 +16,31 @@ def play_back(timeline: Timeline, frontend: Frontend) -> None:
             case TracedCall():
                 _play_call(entry, frontend)
             case TimedEvent(event=UserMessage(label="") as prompt):
-                frontend.say(f"> {prompt.text}")
+                frontend.say_prompt(prompt.text)
             case TimedEvent():
                 frontend.show(entry.event)
+
+
+def show_so_far(messages: Sequence[Message], frontend: Frontend) -> None:
+    """The end of a conversation that is resumed, as its model sees it."""
+    if (left_out := len(messages) - SHOWN_MESSAGES) > 0:
+        frontend.note(f"{counted(left_out, 'earlier message')} not shown: see /replay.")
+    calls: dict[str, ToolCall] = {}
+    for message in messages[-SHOWN_MESSAGES:]:
+        match message:
+            case UserMessage(label=""):
+                frontend.shortened.clear()
+                frontend.say_prompt(message.text)
+            case UserMessage(label="summary"):
+                frontend.note(f"The earlier conversation is now this summary:\n{message.text}")
+            case AssistantMessage():
+                calls = {call.id: call for call in message.calls}
+                if message.text.strip():
+                    frontend.say_reply(message.text)
+            case ToolResult() if message.call_id in calls:
+                for event in (CallStarted(calls[message.call_id]), message):
+                    frontend.shortened.follow(event)
+                    frontend.show(event)
 
 
 def _play_call(traced: TracedCall, frontend: Frontend) -> None:

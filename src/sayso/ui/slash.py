@@ -31,16 +31,22 @@ def is_prompt(line: str) -> bool:
     return not (is_exit(line) or COMMAND.match(line) or line.startswith("!"))
 
 
+def runs_at_once(line: str) -> bool:
+    found = COMMAND.match(line)
+    command = found and find_command(found[1].lower())
+    return bool(command and command.at_once)
+
+
 async def handle_line(context: Context, line: str) -> int:
     """Give the exit status that the line earned. No error ends the REPL."""
-    status = await context.interruptible(_handle(context, line))
+    status = await context.interruptible(run_line(context, line))
     if status is None:
         context.frontend.note("Stopped.")
         return EXIT_STATUS["interrupted"]
     return status
 
 
-async def _handle(context: Context, line: str) -> int:
+async def run_line(context: Context, line: str) -> int:
     try:
         if found := COMMAND.match(line):
             return await _command(context, found[1].lower(), line)

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import signal
 import threading
 
@@ -161,17 +162,67 @@ def test_with_no_model_it_does_sums_and_offers_the_embedded_one(start):
 
 
 def test_resume_offers_a_picker(start, make_agent, endpoint):
-    endpoint.script("Noted.", "Plums.")
-    with make_agent() as earlier:
-        earlier.chat("I like plums")
+    endpoint.script("Noted.", "Good.", "Plums.")
+    for prompt in ("I like plums", "I like pears"):
+        with make_agent() as earlier:
+            earlier.chat(prompt)
     terminal = start()
     terminal.type("/resume\r")
     terminal.wait_for("Resume which?")
-    terminal.type("1\r")
+    terminal.wait_for("I like pears")
+    terminal.type("noted")  # a word of the answer
+    terminal.wait_until(lambda: "I like pears" not in terminal.text)
+    terminal.type("\r")
     terminal.wait_for("> I like plums\nNoted.")
     terminal.type("What do I like?\r")
     terminal.wait_for("Plums.")
-    assert "Noted." in json.dumps(endpoint.requests[1])
+    assert "Noted." in json.dumps(endpoint.requests[2])
     terminal.process.kill(signal.SIGTERM)
     assert terminal.wait_for_exit() == 130
     assert terminal.raw.rindex("\x1b[?2004l") > terminal.raw.rindex("\x1b[?2004h")  # restored
+
+
+def pasted(text):
+    return f"\x1b[200~{text}\x1b[201~"
+
+
+@pytest.mark.slow
+def test_pastes_fold_images_attach_and_more_keys_start_a_line(start, endpoint, tmp_path):
+    (image := tmp_path / "my shot.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    log = "\n".join(f"row {number}" for number in range(200))
+    endpoint.script("Seen.")
+    terminal = start()
+    terminal.type("a\x1b[13;2ub\nc " + pasted("unwanted\n" * 50) + "\x7f" + pasted(log))
+    terminal.type(" " + pasted(f"'{image}' "))
+    terminal.wait_for("c [Paste 2: 200 lines] [Image 1]")
+    assert "row 7" not in terminal.text and endpoint.requests == []
+    terminal.type("\r")
+    terminal.wait_for("Seen.")
+    sent = json.dumps(endpoint.requests[0])
+    assert json.dumps(f"a\nb\nc {log} [Image 1]")[1:-1] in sent and "unwanted" not in sent
+    assert "data:image/png;base64,iVBORw0KGgo=" in sent and "row 199" not in terminal.text
+
+
+@pytest.mark.slow
+def test_in_mid_turn_a_queued_message_is_edited_and_a_side_question_stays_out(start, endpoint):
+    count, release = held(call("Bash", command="seq 1001 1040"))
+    endpoint.script(count, "It counts.", "Counted.")
+    terminal = start("--mode", "full", PATH="/usr/bin:/bin", SSH_TTY="/dev/null")
+    terminal.type("Count\r")
+    terminal.wait_until(lambda: endpoint.requests)
+    terminal.type("/btw what is seq?\r")
+    terminal.wait_for("It counts.")
+    assert prompts(endpoint.requests[1])[-1].endswith("what is seq?")
+    terminal.type("Use red\r")
+    terminal.wait_for("queued")
+    terminal.type("\x1b[A\x7f\x7f\x7fblue\r")
+    terminal.wait_for("edits): Use blue")
+    release.set()
+    terminal.wait_for("tokens in")
+    assert prompts(endpoint.requests[2])[-1] == "Use blue"
+    assert not re.search("Use red|what is seq|It counts", json.dumps(endpoint.requests[2]))
+
+    assert "1002" not in terminal.text
+    terminal.type("\x0f/copy\r")
+    terminal.wait_for("Copied")
+    assert "1001\n1002" in terminal.text and "\x1b]52;c;Q291bnRlZC4=\a" in terminal.raw

@@ -1,5 +1,6 @@
 """Commands that list, reopen and play back conversations."""
 
+import asyncio
 from argparse import Namespace
 from datetime import datetime
 
@@ -7,12 +8,14 @@ from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import Log, find_log, recent_logs
 from sayso.events import AssistantMessage, UserMessage
 from sayso.protocol import Json, UsageError
+from sayso.ui.choices import Choice
 from sayso.ui.context import Context
-from sayso.ui.playback import play_back
+from sayso.ui.playback import play_back, show_so_far
 from sayso.ui.text import counted, one_line
 from sayso.ui.trace.timeline import read_timeline
 
-PICKER_ROWS = 20
+PICKER_ROWS = 500
+SEARCHED_CHARACTERS = 100_000  # of one conversation
 
 
 async def sessions(context: Context, arguments: Namespace) -> int:
@@ -54,29 +57,18 @@ async def replay(context: Context, arguments: Namespace) -> int:
 
 def reopen(context: Context, wanted: str, fork: bool) -> None:
     log = find_log(context.settings, wanted)
+    is_other = log.id != context.agent.conversation.id
     if fork:
         conversation = Conversation.copy(log.events(), Log.new(context.settings))
-    elif log.id == context.agent.conversation.id:
-        conversation = context.agent.conversation
     else:
-        conversation = Conversation.resume(log)
+        conversation = Conversation.resume(log) if is_other else context.agent.conversation
     context.agent.switch_to(conversation)
     while conversation.warnings:
         context.frontend.note(conversation.warnings.pop(0))
+    if context.frontend.attended and is_other:
+        show_so_far(conversation.messages, context.frontend)
     done = f"Forked {log.id} as" if fork else "Resumed"
     context.frontend.note(f"{done} {conversation.id}, after {counted(conversation.turns, 'turn')}.")
-    if context.frontend.attended and not fork:
-        context.frontend.note(_last_exchange(conversation))
-
-
-def _last_exchange(conversation: Conversation) -> str:
-    asked = answered = ""
-    for message in conversation.messages:
-        if isinstance(message, UserMessage) and not message.label:
-            asked, answered = f"> {message.text}", ""
-        elif isinstance(message, AssistantMessage):
-            answered = message.text
-    return f"{one_line(asked, 200)}\n{one_line(answered, 400)}".strip()
 
 
 async def _pick(context: Context) -> str:
@@ -84,11 +76,23 @@ async def _pick(context: Context) -> str:
     logs = [log for log in recent_logs(context.settings) if log.id != current][:PICKER_ROWS]
     if not logs:
         raise UsageError("This folder has no other conversation.")
-    rows = "\n".join(f"{n:>2}  {_line(_row(log))}" for n, log in enumerate(logs, 1))
     if not context.frontend.can_ask:
-        raise UsageError(f"Name one, as in /resume {logs[0].id}:\n{rows}")
-    typed = (await context.frontend.ask("Resume which? (Enter for none) ", rows) or "").strip()
-    return {str(number): log.id for number, log in enumerate(logs, 1)}.get(typed, typed)
+        rows = "\n".join(_line(_row(log)) for log in logs[:20])
+        raise UsageError(f"Name one by its id, such as {logs[0].id}:\n{rows}")
+    choices = await asyncio.to_thread(lambda: [_choice(log) for log in logs])
+    chosen = await context.frontend.choose("Resume which?", choices)
+    return "" if chosen is None else logs[chosen].id
+
+
+def _choice(log: Log) -> Choice:
+    """A search finds a conversation by its prompts and its answers."""
+    said = [
+        event.text
+        for event in log.events()
+        if isinstance(event, AssistantMessage)
+        or (isinstance(event, UserMessage) and not event.label)
+    ]
+    return Choice(_line(_row(log)), "\n".join(said)[:SEARCHED_CHARACTERS])
 
 
 def _row(log: Log) -> Json:

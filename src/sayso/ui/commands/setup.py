@@ -55,7 +55,7 @@ async def mode(context: Context, arguments: Namespace) -> int:
 
 async def show_help(context: Context, arguments: Namespace) -> int:
     lines = [f"/{command.name:<13}{command.help}" for command in COMMANDS if command.slash]
-    lines += ["/SKILL     start one of your skills; Tab lists them"]
+    lines += ["/SKILL        start one of your skills; Tab lists them"]
     lines += [
         "!COMMAND      run a command yourself",
         "@NAME         attach a file, folder or symbol",

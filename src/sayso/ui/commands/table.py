@@ -17,6 +17,7 @@ class Command(NamedTuple):
     arguments: tuple[Argument, ...] = ()
     shell: bool = True
     slash: bool = True
+    at_once: bool = False  # typed during a turn, it does not wait for the turn's end
 
 
 def argument(*names: str, help: str, **options: Any) -> Argument:
@@ -88,7 +89,7 @@ COMMANDS = (
             (switch("--all", "show those of its whole conversation"), JSON)),
     Command("audit", "oversight:audit", "list tool calls, and who decided on each", AUDIT),
     Command("permissions", "oversight:permissions", "list the rules, or remove a saved one",
-            (REMOVE_RULE, JSON)),
+            (REMOVE_RULE, JSON), at_once=True),
     Command("mcp", "mcp:mcp", "add, list or remove MCP servers; alone in a shell, serve MCP",
             (words("words", "add, add-json, list or remove; see `sayso mcp add --help`"),)),
     Command("doctor", "doctor:doctor", "check the model, the server and the sandbox"),
@@ -117,13 +118,19 @@ COMMANDS = (
     Command("compact", "window:compact", "summarise the conversation now",
             (words("focus", "what the summary should keep"),), shell=False),
     Command("context", "window:show_context", "show what fills the window, and the cost",
-            shell=False),
+            shell=False, at_once=True),
+    Command("btw", "answers:side_question", "ask a side question, kept out of the conversation",
+            (words("question", "what you want to know"),), shell=False, at_once=True),
+    Command("copy", "answers:copy", "copy the last answer", shell=False, at_once=True),
+    Command("expand", "answers:expand", "show the whole of what was shortened (Ctrl-O)",
+            shell=False, at_once=True),
     Command("model", "setup:model", "show the model, or switch to another",
             (argument("name", nargs="?", help="a model, a profile, or local"),), shell=False),
     Command("mode", "setup:mode", "show the mode, or switch to another",
-            (argument("name", nargs="?", help="plan, ask, auto or full"),), shell=False),
+            (argument("name", nargs="?", help="plan, ask, auto or full"),), shell=False,
+            at_once=True),
     Command("completion", "setup:completion", "print a completion script for your shell",
             (argument("shell", choices=("bash", "zsh", "tcsh"), help="the shell"),), slash=False),
-    Command("help", "setup:show_help", "list the commands and keys", shell=False),
+    Command("help", "setup:show_help", "list the commands and keys", shell=False, at_once=True),
 )
 # fmt: on

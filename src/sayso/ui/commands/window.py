@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections import Counter
+from dataclasses import replace
 
 from sayso.conversation.tokens import tokens_in
 from sayso.events import AssistantMessage, Message, ToolResult, UserMessage
@@ -21,7 +22,8 @@ async def show_context(context: Context, arguments: Namespace) -> int:
     conversation = context.agent.conversation
     shares: Counter[str] = Counter()
     if conversation.prefix:
-        shares["system prompt and tool list"] = tokens_in(conversation.prefix)
+        shares["system prompt"] = tokens_in(replace(conversation.prefix, tools=()))
+        shares["tool list"] = tokens_in(replace(conversation.prefix, system=""))
     for message in conversation.messages:
         shares[_kind(message)] += tokens_in(message)
     window = await context.agent.model.context_window()

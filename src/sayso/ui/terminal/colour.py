@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import textwrap
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -21,20 +21,24 @@ from sayso.events import (
     UserMessage,
     Waiting,
 )
+from sayso.ui.choices import Choice, ChoiceList
 from sayso.ui.context import Context
+from sayso.ui.slash import is_prompt
 from sayso.ui.terminal import keys
 from sayso.ui.terminal.activity import Activity, StyledLine
 from sayso.ui.terminal.completion import LineCompleter
 from sayso.ui.terminal.drawing import finished_call, paint, paint_diff
 from sayso.ui.terminal.interactive import InteractiveFrontend
+from sayso.ui.terminal.pastes import Pastes
 from sayso.ui.terminal.screen import Screen
-from sayso.ui.text import cost, describe_usage, one_line
+from sayso.ui.text import cost, counted, describe_usage, one_line
 
 if TYPE_CHECKING:
     from sayso.ui.terminal.markdown import MarkdownStream
 
 QUIET_SECONDS = 0.5  # a question waits for a pause in typing
 BELL_AFTER_SECONDS = 10
+ECHOED_LINES, ECHOED_CHARACTERS = 10, 2000  # of a prompt
 
 
 class ColourTerminal(InteractiveFrontend):
@@ -44,6 +48,8 @@ class ColourTerminal(InteractiveFrontend):
 
     def __init__(self) -> None:
         super().__init__()
+        self.pastes = Pastes()
+        self.picker: ChoiceList | None = None  # set while the user chooses from a list
         self._screen: Screen | None = None
         self._activity = Activity()
         self._reply: MarkdownStream | None = None
@@ -55,12 +61,13 @@ class ColourTerminal(InteractiveFrontend):
         screen = self._screen = Screen(
             lambda: self._live_lines(context),
             lambda: _status(context),
-            keys.bindings(context, self._enter),
+            keys.bindings(context, self),
             LineCompleter(context),
             context.settings.workspace_state / "history",
         )
         running = asyncio.create_task(self._run(screen, context))
         await asyncio.sleep(0)  # the first frame
+        screen.read_early_keys()
         try:
             yield
         finally:
@@ -79,7 +86,8 @@ class ColourTerminal(InteractiveFrontend):
             await asyncio.sleep(0.05)
         draft = screen.buffer.document
         screen.buffer.reset()
-        self._print(paint_diff(about) if about.startswith("---") else paint(about))
+        if about:
+            self._print(paint_diff(about) if about.startswith("---") else paint(about))
         self._print("\a" + paint(question, "yellow"))
         screen.asking = True
         try:
@@ -91,10 +99,28 @@ class ColourTerminal(InteractiveFrontend):
     async def next_line(self) -> str | None:
         line = self._echoed = await super().next_line()
         if line:
-            self._echo(line)
+            self.say_prompt(line)
+        if line and self.context and is_prompt(line):
+            for name, image in self.pastes.images_in(line).items():
+                self.context.agent.attach("attachment", name, image)
         self._activity.reset()
         self._line_taken_at = time.monotonic()
         return line
+
+    async def choose(self, question: str, choices: Sequence[Choice]) -> int | None:
+        if not self.context:
+            return await super().choose(question, choices)
+        picker = self.picker = ChoiceList(choices)
+        try:
+            typed = await self.ask(f"{question} Type to search; Up, Down, Enter, or Esc for none.")
+        finally:
+            self.picker = None
+        if typed is None:
+            return None
+        picker.narrow(typed)
+        if picker.current is None:
+            self.note("Nothing matches that.")
+        return picker.current
 
     async def edit(self, text: str) -> str:
         async with in_terminal():
@@ -112,6 +138,19 @@ class ColourTerminal(InteractiveFrontend):
     def say_diff(self, diff: str) -> None:
         self._print(paint_diff(diff))
 
+    def say_prompt(self, text: str) -> None:
+        lines = text[:ECHOED_CHARACTERS].split("\n")[:ECHOED_LINES]
+        shown = "\n".join(lines)
+        self._print("\n" + paint(f"> {shown}", "bold"))
+        if len(shown) < len(text):
+            self.note(f"  ... {counted(len(text.splitlines()), 'line')} in all")
+
+    def say_reply(self, text: str) -> None:
+        from sayso.ui.terminal.markdown import MarkdownStream
+
+        reply = MarkdownStream()
+        self._print(reply.feed(text.strip()) + reply.finish(), end="")
+
     def note(self, text: str) -> None:
         self._print(paint(text, "dim"))
 
@@ -126,7 +165,7 @@ class ColourTerminal(InteractiveFrontend):
                 self._end_reply()
             case UserMessage(label=""):
                 if event.text != self._echoed:
-                    self._echo(event.text)
+                    self.say_prompt(event.text)
                 self._echoed = None
             case ToolResult():
                 if running := self._activity.calls.pop(event.call_id, None):
@@ -176,24 +215,31 @@ class ColourTerminal(InteractiveFrontend):
         self.waiting_lines.clear()
         self.submit(None)
 
-    def _enter(self, line: str | None) -> None:
+    def enter(self, draft: str | None) -> None:
+        """Send what is in the input."""
         assert self._screen
-        if self._screen.asking:
-            self.note(f"? {line or ''}")
-        self._screen.buffer.reset(append_to_history=not self._screen.asking)
-        self.submit(line)
+        buffer, line = self._screen.buffer, draft and self.pastes.unfolded(draft).strip()
+        if self._screen.asking and not self.picker:
+            self.note(f"? {draft or ''}")
+        buffer.text = line or ""  # the history outlives the placeholders
+        buffer.reset(append_to_history=not self._screen.asking)
+        self.submit(line, may_steer=not self.pastes.images_in(line or ""))
 
     def _live_lines(self, context: Context) -> list[StyledLine]:
+        if self.picker and self.answer and self._screen:
+            self.picker.narrow(self._screen.buffer.text.strip())
+            rows = self.picker.rows(max(1, min(15, shutil.get_terminal_size().lines - 5)))
+            current = self.picker.current
+            return [("reverse" if index == current else "", row) for index, row in rows]
         if not context.busy or self.answer:
             return []
         width = shutil.get_terminal_size().columns - 1
         undrawn = self._reply.undrawn if self._reply else []
         text = [row for line in undrawn for row in textwrap.wrap(line[-2000:], width)]
-        queued = [*context.agent.inbox.typed, *filter(None, self.waiting_lines)]
         return [
             *(("", row) for row in text[-8:]),
             *self._activity.lines(),
-            *(("dim", f"queued: {one_line(line)}") for line in queued[-3:]),
+            *(("dim", f"queued (Up edits): {one_line(line)}") for line in self.queued[-3:]),
         ]
 
     def _stream(self, text: str) -> None:
@@ -206,9 +252,6 @@ class ColourTerminal(InteractiveFrontend):
         if self._reply:
             self._print(self._reply.finish(), end="")
             self._reply = None
-
-    def _echo(self, line: str) -> None:
-        self._print("\n" + paint(f"> {line}", "bold"))
 
     def _print(self, ansi: str, end: str = "\n") -> None:
         if self._screen:

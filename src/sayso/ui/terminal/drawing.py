@@ -36,9 +36,12 @@ def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterat
         lines = str(fields["diff"]).rstrip("\n").split("\n")[2:]  # the line above names the file
         yield paint_diff("\n".join(lines[:DIFF_LINES]))
         if len(lines) > DIFF_LINES:
-            yield paint(f"  and {counted(len(lines) - DIFF_LINES, 'more line')}: /diff", "dim")
+            yield paint(f"  and {counted(len(lines) - DIFF_LINES, 'more line')}: Ctrl-O", "dim")
     if warning := fields.get("warning"):
         yield paint(f"  {warning}", "yellow")
-    output = f"{fields.get('stdout', '')}\n{fields.get('stderr', '')}"[-2000:]
-    for line in [line for line in output.splitlines() if line.strip()][-OUTPUT_LINES:]:
+    output = f"{fields.get('stdout', '')}\n{fields.get('stderr', '')}"
+    lines = [line for line in output.splitlines() if line.strip()]
+    if len(lines) > OUTPUT_LINES:
+        yield paint(f"  {counted(len(lines) - OUTPUT_LINES, 'earlier line')}: Ctrl-O", "dim")
+    for line in lines[-OUTPUT_LINES:]:
         yield paint(f"  {line[:200]}", "dim")

@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from sayso.ui.context import Context
 from sayso.ui.frontend import Frontend
-from sayso.ui.slash import is_prompt
+from sayso.ui.slash import is_prompt, run_line, runs_at_once
 from sayso.ui.terminal.banner import banner
 
 
@@ -24,6 +24,7 @@ class InteractiveFrontend(Frontend, ABC):
         self.waiting_lines: deque[str | None] = deque()  # None is the end of input
         self.answer: asyncio.Future[str | None] | None = None  # set while a question shows
         self._typed = asyncio.Event()
+        self._beside_turn: set[asyncio.Task[int]] = set()  # commands that did not wait for it
 
     @abstractmethod
     def reading_keys(self, context: Context) -> AbstractAsyncContextManager[None]:
@@ -44,17 +45,37 @@ class InteractiveFrontend(Frontend, ABC):
                 yield
         finally:
             self.context = None
+            for task in self._beside_turn:
+                task.cancel()
 
-    def submit(self, line: str | None) -> None:
+    def submit(self, line: str | None, may_steer: bool = True) -> None:
         """A line answers the open question, or steers the running turn, or waits its turn."""
         assert self.context
+        may_steer = may_steer and not self.waiting_lines
         if self.answer and not self.answer.done():
             self.answer.set_result(line)
-        elif line and self.context.in_turn and is_prompt(line) and not self.waiting_lines:
+        elif line and self.context.in_turn and runs_at_once(line):
+            self.say_prompt(line)
+            self._beside_turn.add(task := asyncio.create_task(run_line(self.context, line)))
+            task.add_done_callback(self._beside_turn.discard)
+        elif line and self.context.in_turn and is_prompt(line) and may_steer:
             self.context.agent.steer(line)
         else:
             self.waiting_lines.append(line)
             self._typed.set()
+
+    @property
+    def queued(self) -> list[str]:
+        """What the user has sent, and sayso has not taken yet."""
+        steering = self.context.agent.inbox.typed if self.context and self.context.in_turn else ()
+        return [*steering, *filter(None, self.waiting_lines)]
+
+    def take_back_queued(self) -> str:
+        assert self.context
+        line = self.queued[-1]
+        is_waiting = line in self.waiting_lines
+        (self.waiting_lines if is_waiting else self.context.agent.inbox.typed).remove(line)
+        return line
 
     async def next_line(self) -> str | None:
         assert self.context

@@ -12,7 +12,8 @@ from prompt_toolkit.completion import Completer
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
-from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.key_binding import KeyBindings, KeyPress
+from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import (
     AnyContainer,
     CompletionsMenu,
@@ -87,6 +88,13 @@ class Screen:
         )
         self.app.ttimeoutlen = 0.05  # how long Esc waits to be the start of a sequence
         self.app.key_processor.before_key_press += self._note_key
+
+    def read_early_keys(self) -> None:
+        """Until the terminal is ours it turns Enter into Ctrl-J, which would start a new line."""
+        for press in self.app.input.read_keys():
+            is_enter = press.key == Keys.ControlJ
+            self.app.key_processor.feed(KeyPress(Keys.ControlM, "\r") if is_enter else press)
+        self.app.key_processor.process_keys()
 
     def print(self, ansi: str) -> None:
         """Add to the scrollback, with the next frame."""

@@ -1,0 +1,59 @@
+"""Keeps what the last turn showed only in part, so that Ctrl-O and /expand can show it whole."""
+
+import json
+from collections import deque
+from typing import NamedTuple
+
+from sayso.events import CallStarted, Event, ToolCall, ToolResult
+from sayso.ui.text import describe_call
+
+MAX_KEPT = 500
+LINES_AT_ONCE = 300
+TEXT_FIELDS = ("diff", "content", "stdout", "stderr", "report", "error")
+
+
+class WholeText(NamedTuple):
+    """A call's whole output or diff, or the model's thinking."""
+
+    title: str
+    text: str
+    is_diff: bool = False
+
+
+class Shortened:
+    """Follows the events. Each text is given out once, the newest first."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, ToolCall] = {}
+        self._kept: deque[WholeText] = deque(maxlen=MAX_KEPT)
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    def follow(self, event: Event) -> None:
+        match event:
+            case CallStarted():
+                self._calls[event.call.id] = event.call
+            case ToolResult() if call := self._calls.pop(event.call_id, None):
+                self._kept.append(whole_result(call, event))
+
+    def clear(self) -> None:
+        self._kept.clear()
+
+    def take_newest(self) -> list[WholeText]:
+        """As many as fit in a few screens, and at least one, in the order that they came."""
+        taken: list[WholeText] = []
+        room = LINES_AT_ONCE
+        while self._kept:
+            room -= self._kept[-1].text.count("\n") + 2
+            if taken and room < 0:
+                break
+            taken.append(self._kept.pop())
+        return taken[::-1]
+
+
+def whole_result(call: ToolCall, result: ToolResult) -> WholeText:
+    fields = {name: value for name, value in result.result.items() if name != "image"}
+    texts = [str(fields[name]).rstrip("\n") for name in TEXT_FIELDS if fields.get(name)]
+    text = "\n".join(texts) or json.dumps(fields, indent=1, ensure_ascii=False)
+    return WholeText(describe_call(call, 10_000), text, "diff" in fields)
