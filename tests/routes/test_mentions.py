@@ -68,6 +68,18 @@ def test_a_class_comes_whole_and_a_property_with_its_setter(brief):
     assert "@property" in getter and "@total.setter" in setter
 
 
+def test_a_definition_is_named_by_its_file_or_by_an_heir(brief, put):
+    put("shop/gift.py", "class Gift(Cart):\n    def wrap(self): go()\ndef wrap(): go()\n")
+    for prompt, attached in {
+        "@Gift.save": "shop/cart.py:11-11 (Cart.save)",
+        "@cart.py::save": "shop/cart.py:11-11 (Cart.save)",
+        "See @./shop/gift.py::wrap.": "shop/gift.py:3-3 (wrap)",
+        "@gift.py::Gift::wrap": "shop/gift.py:2-2 (Gift.wrap)",
+    }.items():
+        assert brief(prompt)[1] == [f"Attached {attached}."]
+    assert "names no file" in brief("@gift.py::cached")[1][0]
+
+
 def test_addresses_and_pasted_code_are_left_alone(brief, server):
     for prompt in [
         "Write to ann@shop or ann.b@cart.py",

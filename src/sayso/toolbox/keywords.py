@@ -2,23 +2,14 @@
 
 import re
 from functools import lru_cache
+from itertools import chain
+
+import Stemmer
 
 from sayso.protocol.text import STOP_WORDS
 
 SEPARATORS = {code: " " for code in range(128) if not chr(code).isalnum()}
 HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-ENDING = re.compile(r"(?<=...)(?:ing|ed|ion|ies|es|[esy])$")
-# What people say, and what code often says instead.
-SYNONYMS = (
-    {"delete", "remove"},
-    {"folder", "directory", "dir"},
-    {"settings", "config", "configuration"},
-    {"login", "auth", "authenticate", "authentication"},
-    {"database", "db"},
-    {"message", "msg"},
-    {"environment", "env"},
-    {"temporary", "temp", "tmp"},
-)
 
 
 def words_in(text: str) -> list[str]:
@@ -36,14 +27,22 @@ def keywords(text: str) -> list[str]:
     return list(dict.fromkeys([word for word in words if word not in STOP_WORDS] or words))
 
 
-def with_synonyms(words: list[str]) -> list[str]:
-    others = {other for group in SYNONYMS if not group.isdisjoint(words) for other in group}
-    return [*words, *sorted(others.difference(words))]
+def stems_in(text: str) -> list[str]:
+    """In order, with a name in its parts and whole: `getUsers` is get, user, getuser."""
+    return list(chain.from_iterable(map(_stems_of, words_in(text))))
 
 
+@lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
-    """A rough start of the word, for "tests" and "testing" to find "test"."""
-    return ENDING.sub("", word)
+    """What "tests", "tested" and "testing" share."""
+    # One for each call, since threads may not share a stemmer. It takes no lone surrogate.
+    return str(Stemmer.Stemmer("english", 0).stemWord(word)) if word.isascii() else word
+
+
+@lru_cache(maxsize=50_000)
+def _stems_of(word: str) -> tuple[str, ...]:
+    parts = HUMP.sub(" ", word).lower().split()
+    return tuple(map(stem, [*parts, word.lower()] if len(parts) > 1 else parts))
 
 
 @lru_cache(maxsize=20_000)

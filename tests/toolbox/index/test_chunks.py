@@ -138,6 +138,18 @@ def test_deep_nesting_is_still_indexed(path):
     assert chunks_of(path, "x = " + "(" * 3000 + ")" * 3000)
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [("a.js", "/*\n" * 100_000), ("a.py", f"x = [{'0,' * 900_000}]")],
+    ids=["unclosed comments", "a huge list"],
+)
+def test_a_file_that_is_too_costly_to_parse_is_cut_into_windows(path, text, monkeypatch):
+    monkeypatch.setattr("sayso.toolbox.index.parsing.MAX_PARSE_SECONDS", 0.05)
+    chunks = chunks_of(path, text)
+    assert "\n".join(chunk.text for chunk in chunks) == text
+    assert not any(chunk.opens for chunk in chunks)
+
+
 LINES = [line for text, _ in SOURCES.values() for line in text.split("\n")]
 
 

@@ -1,6 +1,7 @@
 import json
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -168,6 +169,33 @@ def test_a_damaged_index_rebuilds_itself(workspace, server, damage):
     assert paths(server, "basket") == ["shop/cart.py"]
 
 
+def test_one_bad_byte_anywhere_in_the_schema_is_mended(workspace, server):
+    write(workspace, PROJECT)
+    search(server, "cart")
+    stored = server.settings.workspace_state / "index.sqlite"
+    whole = stored.read_bytes()
+    for word in (b"CREATE TABLE chunks", b"symbol TEXT", b"chunks_by_key", b"porter", b"stamp"):
+        for byte in (b"\xff", b"x"):
+            stored.unlink()
+            stored.write_bytes(whole.replace(word, word[:2] + byte + word[3:], 1))
+            assert paths(server, "basket") == ["shop/cart.py"], (word, byte)
+
+
+def test_rebuilds_at_the_same_time_all_succeed(workspace, server, monkeypatch):
+    write(workspace, PROJECT)
+    monkeypatch.setattr(index, "STEP_SECONDS", 0)
+
+    def rebuild(each):
+        for _ in range(5):
+            progress = each.ask("index", rebuild=True)
+            while progress["waiting"]:
+                progress = each.ask("index", first=False)
+        return paths(each, "basket")
+
+    with tool_server(workspace) as second, ThreadPoolExecutor() as threads:
+        assert list(threads.map(rebuild, [server, second])) == [["shop/cart.py"]] * 2
+
+
 def test_a_folder_with_too_many_files_is_refused(workspace, server, monkeypatch):
     monkeypatch.setattr(index, "MAX_FILES", 3)
     write(workspace, PROJECT)
@@ -180,9 +208,10 @@ def test_the_commands_show_progress_and_print_json(workspace, server, sayso, mon
     monkeypatch.setenv("AGENT_SERVER_URL", server.url)
     monkeypatch.setenv("AGENT_SERVER_TOKEN", "made-up-token")
 
-    ran = sayso(input="/index\n/search product basket --json\n")
+    ran = sayso(input="/index\n/search product basket --json\n/search who calls add_item\n")
 
-    built, hit = ran.stdout.splitlines()
+    built, hit, *callers = ran.stdout.splitlines()
+    assert len(callers) == 9 and callers[0].startswith("tests/test_cart.py:2  test_add_item  Shop")
     assert built == "The index is up to date with 5 files."
     assert "Indexing [##########] 100%" in ran.stderr
     assert list(json.loads(hit)) == ["path", "line", "symbol", "text"]

@@ -52,7 +52,7 @@ class Attachments:
         try:
             targets = await targets_of(mention, self.gate.workspace, self.caller)
             if len({(target.path, target.symbol) for target in targets}) > 1:
-                return self._tell(f"@{name} is ambiguous, so nothing is attached.", targets)
+                return self._tell(f"@{name} is ambiguous, so nothing is attached.", sorted(targets))
             for target in targets[:MAX_CANDIDATES]:  # several, where a function is overloaded
                 if target not in self._results:
                     self._results[target] = await self._read(target)

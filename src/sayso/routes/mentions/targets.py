@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sayso.toolbox.index.store import IndexStore
 
 INDEXING_SECONDS = 20
-SYMBOL_OR_FILE = re.compile(r"[\w$][\w$./:-]*")
+SYMBOL_OR_FILE = re.compile(r"[\w$.][\w$./:-]*")
 
 
 class MentionTarget(NamedTuple):
@@ -47,7 +47,7 @@ async def _from_index(
     wanted: Spelling, workspace: Workspace, caller: Caller
 ) -> list[MentionTarget]:
     from sayso.toolbox.index.index import Index
-    from sayso.toolbox.index.ranking import definitions
+    from sayso.toolbox.index.symbols import definitions
 
     index = workspace.part(Index)
     readable, own_name = index.readable_by(caller), re.split("[.:]", wanted.name)[-1]
@@ -59,7 +59,7 @@ async def _from_index(
         ] or [
             MentionTarget(entry.path, entry.first, entry.last, entry.symbol)
             for entry in definitions(store, wanted.name, readable)
-            if entry.symbol.rpartition(".")[2] == own_name
+            if entry.name == own_name
         ]
 
     targets, progress = await index.ask(find, INDEXING_SECONDS)

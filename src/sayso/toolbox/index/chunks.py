@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sayso.toolbox.index.definitions import Definition, definitions_in
 
 WINDOW_LINES = 60
+DEFINITION_LINES = 400  # a longer definition is cut, and a shorter one is ranked whole
 SHARED_LINE_CHARACTERS = 200
 PREAMBLE = re.compile(r"\s*(?://|/\*|\*[ /]|\*$|#[ \[:]|#$|@)")  # comments and decorators
 HEADING = re.compile(r"(?:#{1,6}|={1,6}) +(\S.*)")
@@ -43,7 +44,8 @@ def _by_symbol(lines: list[str], definitions: list[Definition]) -> Iterator[Chun
             while around and around[-1].last <= done:
                 around.pop()
             owner = around[-1] if around else None
-            start, done = done, min(upto, done + WINDOW_LINES, owner.last if owner else upto)
+            end = min(owner.last, done + DEFINITION_LINES) if owner else done + WINDOW_LINES
+            start, done = done, min(upto, end)
             opens = owner if owner and start < owner.line <= done else None
             symbol = owner.symbol if owner else ""
             yield Chunk(start + 1, "\n".join(lines[start:done]), symbol, opens)
@@ -54,12 +56,19 @@ def _by_symbol(lines: list[str], definitions: list[Definition]) -> Iterator[Chun
             text = lines[definition.line - 1][:SHARED_LINE_CHARACTERS]
             yield Chunk(definition.line, text, definition.symbol, definition)
             continue
-        first = max(definition.first, opened + 1)
-        while first - 1 > max(done, opened) and PREAMBLE.match(lines[first - 2]):
-            first -= 1
+        first = _with_preamble(lines, max(definition.first, opened + 1), max(done, opened))
         yield from cut(first - 1)
         around.append(definition._replace(first=first))
     yield from cut(len(lines))
+
+
+def _with_preamble(lines: list[str], first: int, taken: int) -> int:
+    """The first line of the comments and decorators above line `first`, and below `taken`."""
+    if first - 2 > taken and [line.strip() for line in lines[first - 3 : first - 1]] == ["*/", ""]:
+        first -= 1  # some styles leave a blank line under a doc comment
+    while first - 1 > taken and PREAMBLE.match(lines[first - 2]):
+        first -= 1
+    return first
 
 
 def _by_heading(lines: list[str]) -> Iterator[Chunk]:

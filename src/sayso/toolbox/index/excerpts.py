@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sayso.toolbox.cuts import part_of_line
 from sayso.toolbox.index.store import StoredChunk
-from sayso.toolbox.keywords import stem
+from sayso.toolbox.keywords import stem, stems_in
 
 LINES = 6
 LINE_CHARACTERS = 200
@@ -25,14 +25,16 @@ def excerpt(entry: StoredChunk, text: str, keywords: list[str], at_name: bool) -
     if at_name:
         start = entry.named_at - entry.line
     else:
-        counts = [sum(map(line.__contains__, stems)) for line in text.lower().split("\n")]
+        counts = [len(set(stems_in(line)).intersection(stems)) for line in text.split("\n")]
         start = counts.index(max(counts))
-    lines = [_cut(line, stems) for line in text.split("\n")[start : start + LINES]]
+    lines = [
+        cut_line(line, [*keywords, *stems]) for line in text.split("\n")[start : start + LINES]
+    ]
     return SearchHit(entry.path, entry.line + start, entry.symbol, "\n".join(lines).rstrip())
 
 
-def _cut(line: str, stems: list[str]) -> str:
+def cut_line(line: str, words: list[str]) -> str:
     if len(line) <= LINE_CHARACTERS:
         return line
-    found = next((place for place in map(line.lower().find, stems) if place >= 0), 0)
+    found = next((place for place in map(line.lower().find, words) if place >= 0), 0)
     return part_of_line(line, found, LINE_CHARACTERS)

@@ -1,17 +1,20 @@
-"""What counts as a definition in each language, as tree-sitter patterns.
+"""What counts as a definition, a call and an import in each language, as tree-sitter patterns.
 
 `@whole` is the definition and `@name` its name. A `@scope` only lends its name to what it holds,
-and an `@owner` is the type of a method that stands outside it.
+and an `@owner` is the type of a method that stands outside it. `@callee` is the name that is
+called, and `@module` what is imported.
 """
 
 from typing import NamedTuple
 
 
 class Grammar(NamedTuple):
-    """A tree-sitter language, and the patterns that find its definitions."""
+    """A tree-sitter language, and the patterns that find things in it."""
 
     language: str  # the function that gives it
-    patterns: str
+    definitions: str
+    calls: str
+    imports: str
 
 
 def _named(kinds: str) -> str:
@@ -25,6 +28,20 @@ _SCRIPT = f"""
 (export_statement (_ (variable_declarator name: (identifier) @name) @whole))
 (pair key: (property_identifier) @name value: {_FUNCTION}) @whole
 (assignment_expression left: (member_expression property: (_) @name) right: {_FUNCTION}) @whole
+(arguments (function_expression name: (_) @name) @whole)
+"""
+_SCRIPT_CALLEE = "[(identifier) @callee (member_expression property: (_) @callee)]"
+_SCRIPT_CALLS = f"""
+(call_expression function: {_SCRIPT_CALLEE}) (new_expression constructor: {_SCRIPT_CALLEE})
+"""
+_JSX_CALLS = f"""
+{_SCRIPT_CALLS}
+(jsx_opening_element name: {_SCRIPT_CALLEE}) (jsx_self_closing_element name: {_SCRIPT_CALLEE})
+"""
+_SCRIPT_IMPORTS = """
+(import_statement source: (string (_) @module)) @statement
+(export_statement source: (string (_) @module)) @statement
+(call_expression function: [(import) (identifier)] @loader arguments: (_ . (string (_) @module)))
 """
 _TYPES = f"""
 {_named("abstract_class_declaration interface_declaration type_alias_declaration")}
@@ -35,9 +52,13 @@ _TYPES = f"""
 JAVASCRIPT = Grammar(
     "tree_sitter_javascript:language",
     f"{_SCRIPT} (field_definition property: (_) @name value: {_FUNCTION}) @whole",
+    _JSX_CALLS,
+    _SCRIPT_IMPORTS,
 )
-TYPESCRIPT = Grammar("tree_sitter_typescript:language_typescript", _SCRIPT + _TYPES)
-TSX = Grammar("tree_sitter_typescript:language_tsx", _SCRIPT + _TYPES)
+TYPESCRIPT = Grammar(
+    "tree_sitter_typescript:language_typescript", _SCRIPT + _TYPES, _SCRIPT_CALLS, _SCRIPT_IMPORTS
+)
+TSX = Grammar("tree_sitter_typescript:language_tsx", _SCRIPT + _TYPES, _JSX_CALLS, _SCRIPT_IMPORTS)
 GO = Grammar(
     "tree_sitter_go:language",
     f"""
@@ -46,7 +67,15 @@ GO = Grammar(
     (source_file (_ [(const_spec name: (identifier) @name) (var_spec name: (_) @name)] @whole))
     (source_file (_ (var_spec_list (var_spec name: (_) @name) @whole)))
     """,
+    """
+    (call_expression function: [(identifier) @callee (selector_expression field: (_) @callee)])
+    (composite_literal type: [(type_identifier) @callee (qualified_type name: (_) @callee)])
+    """,
+    "(import_spec path: (_) @module)",
 )
+_RUST_CALLEE = """
+[(identifier) @callee (field_expression field: (_) @callee) (scoped_identifier name: (_) @callee)]
+"""
 RUST = Grammar(
     "tree_sitter_rust:language",
     f"""
@@ -55,6 +84,12 @@ RUST = Grammar(
     (mod_item name: (_) @name body: (_)) @whole
     (impl_item type: (_) @scope) @whole
     """,
+    f"""
+    (call_expression function: {_RUST_CALLEE}) (generic_function function: {_RUST_CALLEE})
+    (macro_invocation macro: {_RUST_CALLEE}) (token_tree (identifier) @callee . (token_tree))
+    (struct_expression name: (type_identifier) @callee)
+    """,
+    "(use_declaration argument: (_) @module) (mod_item name: (_) @module !body)",
 )
 JAVA = Grammar(
     "tree_sitter_java:language",
@@ -63,6 +98,12 @@ JAVA = Grammar(
     {_named("annotation_type_declaration method_declaration")}
     (field_declaration (modifiers "static") declarator: (_) @name) @whole
     """,
+    """
+    (method_invocation name: (_) @callee) (method_reference (identifier) @callee .)
+    (object_creation_expression
+        type: [(type_identifier) @callee (generic_type . (type_identifier) @callee)])
+    """,
+    "(import_declaration (scoped_identifier) @module)",
 )
 C = Grammar(
     "tree_sitter_c:language",
@@ -74,6 +115,8 @@ C = Grammar(
     (union_specifier name: (_) @name body: (_)) @whole
     (enum_specifier name: (_) @name body: (_)) @whole
     """,
+    "(call_expression function: [(identifier) @callee (field_expression field: (_) @callee)])",
+    "(preproc_include path: (_) @module)",
 )
 
 GRAMMARS = {

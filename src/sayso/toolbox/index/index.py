@@ -1,12 +1,14 @@
 """The code index: a cache of the workspace's text that is checked against it at every use."""
 
 import asyncio
+import fcntl
 import os
 import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -16,6 +18,7 @@ from typing import TypeVar
 from sayso.filesystem.listing import walk
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller
+from sayso.storage import open_for_append
 from sayso.toolbox.index.chunks import Chunk, chunks_of
 from sayso.toolbox.index.store import IndexStore
 from sayso.workspace.call import ToolError
@@ -32,6 +35,7 @@ SKIPPED_FOLDERS = frozenset(("node_modules", "site-packages", "__pycache__"))
 # A file can change twice in one tick of its clock, so a young file's stamp proves nothing.
 SETTLING_NANOSECONDS = 2_000_000_000
 UNSETTLED = 0
+DAMAGE = (sqlite3.Error, UnicodeDecodeError)  # SQLite's message may quote the bad byte
 NOT_DAMAGE = (
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED),
     *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN),
@@ -87,10 +91,21 @@ class Index:
         return self._use(lambda store: self._step(store, look))
 
     def discard(self) -> None:
-        with self._lock:
-            self._close()
-            for suffix in ("", "-journal"):
-                self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
+        with self._alone():
+            self._discard()
+
+    def text_of(self, path: str) -> str:
+        """A file as the index reads it. One that is secret, binary, huge or a link is empty."""
+        file = self._root / path
+        try:
+            status = file.lstat()
+            is_small = S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES
+            data = file.read_bytes() if is_small and not self._secrets.is_secret(file) else b""
+        except OSError:
+            return ""
+        if b"\0" in data:
+            return ""
+        return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", " ")
 
     async def close(self) -> None:
         await asyncio.to_thread(self._close)
@@ -101,22 +116,40 @@ class Index:
                 self._store.close()
             self._store = None
 
-    def _use(self, work: Callable[[IndexStore], T], rebuilt: bool = False) -> T:
-        with self._lock:
-            try:
-                if not self._store:
-                    self._store, self._files = IndexStore(self._path), None
-                    self._store.prepare()
-                return work(self._store)
-            except (sqlite3.Error, OSError) as error:
-                self._close()
-                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-                if rebuilt or code in NOT_DAMAGE or isinstance(error, OSError):
-                    raise ToolError(
-                        f"The index in {self._path} cannot be used: {error}. Grep needs none."
-                    ) from error
-            self.discard()
-            return self._use(work, rebuilt=True)
+    def _discard(self) -> None:
+        self._close()
+        for suffix in ("", "-journal"):
+            self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """No other thread or process uses the file meanwhile, so none finds it half discarded."""
+        with self._lock, open(open_for_append(self._path.with_suffix(".lock"))) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def _use(self, work: Callable[[IndexStore], T]) -> T:
+        try:
+            with self._alone():
+                try:
+                    return work(self._opened())
+                except DAMAGE as error:
+                    if getattr(error, "sqlite_errorcode", 0) & 0xFF in NOT_DAMAGE:
+                        raise
+                self._discard()
+                return work(self._opened())
+        except (*DAMAGE, OSError) as error:
+            self._close()
+            raise ToolError(
+                f"The index in {self._path} cannot be used: {error}. Grep needs none."
+            ) from error
+
+    def _opened(self) -> IndexStore:
+        if not self._store or self._store.is_replaced():
+            self._close()
+            self._store, self._files = IndexStore(self._path), None
+            self._store.prepare()
+        return self._store
 
     def _step(self, store: IndexStore, look: bool) -> IndexProgress:
         if look or self._files is None:
@@ -152,20 +185,12 @@ class Index:
         return hash((self._salt, *stamp_fields(status)))
 
     def _read(self, path: str) -> tuple[int, list[Chunk]]:
-        """A file that is secret, binary, huge or a link is stamped, and has no chunks."""
-        file, stamp = self._root / path, UNSETTLED
-        try:
-            status = file.lstat()
+        stamp = UNSETTLED
+        with suppress(OSError):
+            status = (self._root / path).lstat()
             if abs(time.time_ns() - status.st_ctime_ns) > SETTLING_NANOSECONDS:
                 stamp = self._stamp(status)
-            is_small = S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES
-            data = file.read_bytes() if is_small and not self._secrets.is_secret(file) else b""
-        except OSError:
-            return stamp, []
-        if b"\0" in data:
-            return stamp, []
-        text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", " ")
-        return stamp, chunks_of(path, text)
+        return stamp, chunks_of(path, self.text_of(path))
 
 
 def _is_indexed_folder(folder: str) -> bool:

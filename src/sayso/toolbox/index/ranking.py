@@ -1,123 +1,149 @@
 """Decides what a query finds: exact symbols first, then exact wording, then the closest words."""
 
-import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from itertools import islice
 
 from sayso.protocol.text import STOP_WORDS
+from sayso.toolbox.index.areas import shares_for
 from sayso.toolbox.index.excerpts import SearchHit, excerpt
+from sayso.toolbox.index.relevance import relevance, terms_of
 from sayso.toolbox.index.store import IndexStore, StoredChunk
-from sayso.toolbox.index.wording import QueryWording
-from sayso.toolbox.keywords import keywords, with_synonyms
+from sayso.toolbox.index.symbols import IN_FILE, PathFilter, definitions
+from sayso.toolbox.index.wording import CODE_LIKE, QueryWording
+from sayso.toolbox.keywords import keywords
 
-Readable = Callable[[str], bool]
+Scores = dict[StoredChunk, float]
 
-CANDIDATES = 60
+CANDIDATES = 50
 SCORED_SHARE = 0.07  # of all chunks, the most that a query scores,
-MIN_SCORED = 1000  # though never fewer than these
+MIN_SCORED = 2000  # though never fewer than these
 MAX_KEYWORDS = 40
-HITS_A_FILE = 2  # before every other file has had its turn
 NAME = re.compile(r"[^\W\d][\w$]*(?:(?:\.|::)[^\W\d][\w$]*)*")
-CODE_LIKE = re.compile(r"_|\w[.:]+\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 
 # What a match gains, as a share of the best score that words alone earned.
 THE_SYMBOL = 20.0  # the query is this symbol
-A_SYMBOL = 1.0  # the query names this symbol; shared among its namesakes
-NEIGHBOURS = 0.2  # times the scores of the file's next best chunks
-TEST_SHARE = 0.6  # what tests keep of their score, unless tests are asked for
+A_SYMBOL = 0.5  # the query names this symbol; shared among its namesakes
+NEIGHBOURS = 0.1  # times the scores of the file's next best chunks
+DECLARATIONS = 3  # of the best hits, so many pass their score on to the functions that use them,
+MAX_USERS = 6  # if there are no more than these
+USER_SHARE = 0.9  # of the declaration's score,
+OWN_SHARE = 0.5  # and of the function's own
+STUB_SHARE = 0.4  # what a stub keeps of the gain for its name
+SAME_FILE_SHARE = 0.95  # what a hit keeps for each better one in its file
 
 
-def search(store: IndexStore, query: str, readable: Readable, limit: int) -> list[SearchHit]:
+def search(store: IndexStore, query: str, readable: PathFilter, limit: int) -> list[SearchHit]:
     wording = QueryWording(query)
     wanted = keywords(wording.text)[:MAX_KEYWORDS]
     if not wanted:
         return []
-    test_share = TEST_SHARE if {"test", "tests"}.isdisjoint(wanted) else 1.0
+    shares, terms = shares_for(wanted), terms_of(store, wanted)
 
-    def closest(phrases: list[str]) -> dict[StoredChunk, float]:
-        matches = store.matching(phrases, _rarest(store, phrases), test_share)
-        return dict(islice((match for match in matches if readable(match[0].path)), CANDIDATES))
+    def closest(phrases: list[str]) -> list[StoredChunk]:
+        matches = store.matching(phrases, _rarest(store, phrases), shares)
+        return list(islice((chunk for chunk in matches if readable(chunk.path)), CANDIDATES))
 
-    scores = _with_neighbours(closest(with_synonyms(wanted)))
-    for phrase in wording.phrases:
-        scores = dict.fromkeys(closest([phrase]), 0.0) | scores
-    if fixed := keywords(wording.template)[:MAX_KEYWORDS]:
-        scores = dict.fromkeys(closest(fixed), 0.0) | scores
     named = _named(store, wording.text, readable)
-    texts = {entry: store.text_of(entry) for entry in (*scores, *named)}
-    for entry, text in texts.items():
-        gain = named.get(entry, 0.0) + wording.gain(text)
-        scores[entry] = scores.get(entry, 0.0) + gain * (test_share if entry.is_test else 1)
+    related = [word for term in terms for word in term.words]
+    candidates = [*named, *closest(related)]
+    if any(word not in wanted for word in related):  # or a rare synonym could crowd them out
+        candidates += closest(wanted)
+    for phrase in (*wording.phrases, *wording.identifiers):
+        candidates += closest([phrase])
+    if fixed := keywords(wording.template)[:MAX_KEYWORDS]:
+        candidates += closest(fixed)
+    texts = {chunk: store.text_of(chunk) for chunk in dict.fromkeys(candidates)}
+    scores = _with_neighbours(
+        {chunk: relevance(terms, chunk, text) * shares[chunk.area] for chunk, text in texts.items()}
+    )
+    for chunk, text in texts.items():
+        share = shares[chunk.area]  # tests and docs quote a message whole, so it cuts that twice
+        scores[chunk] += share * (named.get(chunk, 0.0) + share * wording.gain(text))
+    # A message or an error class is declared in one place, and the question is about another.
+    for declared in _declarations(scores, skipping=named):
+        users = [user for user in closest([declared.name]) if _may_use(user, declared)]
+        for user in users if len(users) <= MAX_USERS else ():
+            text = texts.setdefault(user, store.text_of(user))
+            if declared.name in text:
+                own = scores.get(user, 0.0)
+                scores[user] = max(own, USER_SHARE * scores[declared] + OWN_SHARE * own)
     return [
-        excerpt(entry, texts[entry], wanted, at_name=entry in named)
-        for entry in _varied(sorted(scores, key=scores.__getitem__, reverse=True))[:limit]
+        excerpt(chunk, texts[chunk], wanted, at_name=chunk in named)
+        for chunk in _varied(scores)[:limit]
     ]
 
 
-def definitions(store: IndexStore, name: str, readable: Readable) -> list[StoredChunk]:
-    """Where `name`, `Class.name` or `module.name` is defined, in any spelling of `name`."""
-    *owners, last = name.replace("::", ".").split(".")
-    return [
-        entry for entry in store.defining(last) if _lies_in(entry, owners) and readable(entry.path)
-    ]
+def _declarations(scores: Scores, skipping: Scores) -> list[StoredChunk]:
+    best = _best_first(scores)[:DECLARATIONS]
+    return [chunk for chunk in best if chunk.kind in ("value", "type") and chunk not in skipping]
 
 
-def _lies_in(entry: StoredChunk, owners: list[str]) -> bool:
-    module = os.path.splitext(entry.path)[0].split("/")
-    around = iter([*module, *entry.symbol.split(".")[:-1]])
-    return all(owner in around for owner in owners)  # in this order, with gaps allowed
+def _may_use(user: StoredChunk, declared: StoredChunk) -> bool:
+    is_member = user.symbol.startswith(f"{declared.symbol}.")
+    return user.kind == "function" and user.area == declared.area and not is_member
 
 
 def _rarest(store: IndexStore, phrases: list[str]) -> list[str]:
     """Scoring is the slow part, and a chunk with only the commonest words would not win."""
     if len(phrases) == 1:
         return phrases
-    counts = {phrase: store.count(phrase) for phrase in phrases}
+    counts = {phrase: store.count([phrase]) for phrase in phrases}
     rarest, scored, most = [], 0, max(MIN_SCORED, SCORED_SHARE * store.size())
-    for phrase in sorted(phrases, key=counts.__getitem__):
+    for phrase in sorted(counts, key=counts.__getitem__):
         if scored < CANDIDATES or scored + counts[phrase] <= most:
             rarest.append(phrase)
             scored += counts[phrase]
     return rarest
 
 
-def _with_neighbours(matches: dict[StoredChunk, float]) -> dict[StoredChunk, float]:
+def _with_neighbours(scores: Scores) -> Scores:
     """A file that matches in several places is more likely to be about the query."""
-    best, by_file = max(matches.values(), default=1.0), defaultdict(list)
-    for entry, score in matches.items():
-        by_file[entry.path].append(score)
+    best, by_file = max(scores.values(), default=0) or 1, defaultdict(list)
+    for chunk in _best_first(scores):
+        by_file[chunk.path].append(scores[chunk])
     return {
-        entry: (score + NEIGHBOURS * sum(by_file[entry.path][1:3])) / best
-        for entry, score in matches.items()
+        chunk: (score + NEIGHBOURS * sum(by_file[chunk.path][1:3])) / best
+        for chunk, score in scores.items()
     }
 
 
-def _named(store: IndexStore, query: str, readable: Readable) -> dict[StoredChunk, float]:
+def _named(store: IndexStore, query: str, readable: PathFilter) -> Scores:
     """The definitions that the query names: as a whole, or by a word that looks like code."""
     names = [name for name in NAME.findall(query) if name.lower() not in STOP_WORDS][:MAX_KEYWORDS]
     whole = {"".join(names), "".join(NAME.findall(query))}  # "get user" is get_user
-    found: dict[StoredChunk, float] = {}
+    if IN_FILE.fullmatch(query.strip()):
+        whole = {query.strip()}
+    found: Scores = {}
     for name in sorted({*whole, *filter(CODE_LIKE.search, names)} - {""}):
-        spelt = {entry: _spelling(entry, name) for entry in definitions(store, name, readable)}
-        gain = THE_SYMBOL if name in whole else A_SYMBOL / (len(spelt) or 1) ** 0.5
-        for entry in sorted(spelt, key=spelt.__getitem__, reverse=True)[:CANDIDATES]:
-            found[entry] = max(found.get(entry, 0.0), gain * spelt[entry])
+        fits = {chunk: _fit(chunk, name) for chunk in definitions(store, name, readable)}
+        gain = THE_SYMBOL if name in whole else A_SYMBOL / (len(fits) or 1) ** 0.5
+        for chunk in _best_first(fits)[:CANDIDATES]:
+            found[chunk] = max(found.get(chunk, 0.0), gain * fits[chunk])
     return found
 
 
-def _spelling(entry: StoredChunk, name: str) -> float:
-    if entry.symbol == name.replace("::", "."):
-        return 1.0
-    return 0.9 if entry.symbol.rpartition(".")[2] == re.split("[.:]", name)[-1] else 0.5
+def _fit(chunk: StoredChunk, name: str) -> float:
+    """1 for a body that is spelt just as the name is."""
+    share = STUB_SHARE if chunk.kind == "stub" else 1.0
+    if chunk.symbol == name.replace("::", "."):
+        return share
+    return share * (0.9 if chunk.name == re.split("[.:]", name)[-1] else 0.3)
 
 
-def _varied(ranked: list[StoredChunk]) -> list[StoredChunk]:
-    seen: Counter[str] = Counter()
+def _varied(scores: Scores) -> list[StoredChunk]:
+    """Best first, with one hit for a definition and its stubs, and other files given a turn."""
+    in_file: Counter[str] = Counter()
+    seen: set[tuple[str, str]] = set()
+    varied: Scores = {}
+    for chunk in _best_first(scores):
+        is_repeat = chunk.kind in ("stub", "") and (chunk.path, chunk.symbol) in seen
+        if not (is_repeat and chunk.symbol):
+            varied[chunk] = scores[chunk] * SAME_FILE_SHARE ** in_file[chunk.path]
+            in_file[chunk.path] += 1
+        seen.add((chunk.path, chunk.symbol))
+    return _best_first(varied)
 
-    def is_surplus(entry: StoredChunk) -> bool:
-        seen[entry.path] += 1
-        return seen[entry.path] > HITS_A_FILE
 
-    return sorted(ranked, key=is_surplus)
+def _best_first(scores: Scores) -> list[StoredChunk]:
+    return sorted(scores, key=scores.__getitem__, reverse=True)

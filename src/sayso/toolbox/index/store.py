@@ -3,26 +3,30 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from sayso.storage import open_for_append
+from sayso.toolbox.index.areas import Area, area_of
 from sayso.toolbox.index.chunks import Chunk
+from sayso.toolbox.index.definitions import DefinitionKind
 from sayso.toolbox.keywords import camel_parts
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 BUSY_SECONDS = 30  # another sayso may be writing to it
+SYMBOL_WEIGHT = 4  # a word of the symbol counts as so many of the text
 NOT_A_WORD = re.compile(r"\W+")
-TESTS = re.compile(rb"(?:^|[/_.-])(?:tests?|specs?|testdata)[/_.-]|Tests?\.")
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS chunks (
-    id INTEGER PRIMARY KEY, path BLOB, line INTEGER, symbol TEXT, is_test INTEGER,
-    key TEXT, named_at INTEGER, first INTEGER, last INTEGER  -- of the definition that it opens
+    id INTEGER PRIMARY KEY, path BLOB, line INTEGER, symbol TEXT, area INTEGER,
+    key TEXT, named_at INTEGER, first INTEGER, last INTEGER, kind TEXT  -- of what it opens
 );
 CREATE INDEX IF NOT EXISTS chunks_by_path ON chunks (path);
 CREATE INDEX IF NOT EXISTS chunks_by_key ON chunks (key) WHERE key IS NOT NULL;
@@ -32,6 +36,7 @@ CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+DEFINED = "SELECT type, name, tbl_name, rootpage, sql FROM sqlite_master"
 
 
 class StoredChunk(NamedTuple):
@@ -41,10 +46,15 @@ class StoredChunk(NamedTuple):
     path: str
     line: int
     symbol: str
-    is_test: bool
+    area: Area
     named_at: int  # this and the two below are 0 unless it opens a definition
     first: int
     last: int
+    kind: DefinitionKind | Literal[""]  # of the definition that it opens
+
+    @property
+    def name(self) -> str:
+        return self.symbol.rpartition(".")[2]
 
 
 ENTRY = ", ".join(f"chunks.{column}" for column in StoredChunk._fields)
@@ -55,6 +65,7 @@ class IndexStore:
 
     def __init__(self, path: Path) -> None:
         os.close(open_for_append(path))  # for the owner alone
+        self._path, self._inode = path, path.stat().st_ino
         self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
         self._stamps: dict[str, int] = {}
         self._version = None
@@ -67,6 +78,16 @@ class IndexStore:
             self._db.executescript(SCHEMA)
         elif found != FORMAT:
             raise sqlite3.DatabaseError(f"the index has format {found}")
+        # SQLite checks no page's bytes, and a schema with a wrong one may still parse.
+        if self._db.execute(DEFINED).fetchall() != _defined_when_whole():
+            raise sqlite3.DatabaseError("the index's schema is damaged")
+
+    def is_replaced(self) -> bool:
+        """Whether another process has discarded the file since it was opened."""
+        try:
+            return self._path.stat().st_ino != self._inode
+        except FileNotFoundError:
+            return True
 
     def close(self) -> None:
         self._db.close()
@@ -102,23 +123,34 @@ class IndexStore:
         found = f"SELECT {ENTRY} FROM chunks WHERE key = ? ORDER BY path, line"
         return map(_entry, self._db.execute(found, (key_of(name),)))
 
+    def files_holding(self, phrases: list[str]) -> list[str]:
+        """Those with any of the phrases: code first, and then by path."""
+        found = """
+            SELECT DISTINCT chunks.path FROM words(?) CROSS JOIN chunks ON id = words.rowid
+            ORDER BY area, chunks.path
+        """
+        return [
+            os.fsdecode(path) for (path,) in self._db.execute(found, (_any_of(phrases or [""]),))
+        ]
+
     def size(self) -> int:
         return int(self._value("SELECT count(*) FROM chunks"))
 
-    def count(self, phrase: str) -> int:
-        return int(self._value("SELECT count(*) FROM words(?)", _any_of([phrase])))
+    def count(self, phrases: list[str]) -> int:
+        return int(self._value("SELECT count(*) FROM words(?)", _any_of(phrases)))
 
     def matching(
-        self, phrases: list[str], needed: list[str], test_share: float
-    ) -> Iterator[tuple[StoredChunk, float]]:
+        self, phrases: list[str], needed: list[str], shares: Mapping[Area, float]
+    ) -> Iterator[StoredChunk]:
         """The chunks that hold one of `needed`, by their BM25 score for all the phrases."""
+        cases = " ".join(f"WHEN {area:d} THEN {share:f}" for area, share in shares.items())
         ranked = f"""
-            SELECT {ENTRY}, -bm25(words) * iif(is_test, ?, 1) AS score
+            SELECT {ENTRY}, -bm25(words, {SYMBOL_WEIGHT}) * CASE area {cases} END AS score
             FROM words(?) CROSS JOIN chunks ON id = words.rowid
             WHERE +words.rowid IN (SELECT rowid FROM words(?)) ORDER BY score DESC
         """  # without the plus, SQLite would run the outer search again for each row
-        rows = self._db.execute(ranked, (test_share, _any_of(phrases), _any_of(needed)))
-        return ((_entry(row), score) for *row, score in rows)
+        rows = self._db.execute(ranked, (_any_of(phrases), _any_of(needed)))
+        return (_entry(row[:-1]) for row in rows)
 
     def text_of(self, entry: StoredChunk) -> str:
         return str(self._value("SELECT text FROM words WHERE rowid = ?", entry.id))
@@ -140,16 +172,22 @@ class IndexStore:
         self._db.execute("INSERT INTO files VALUES (?, ?)", (path, stamp))
         start = self._value("SELECT ifnull(max(id), 0) + 1 FROM chunks")
         place = _with_parts(os.path.splitext(path)[0].decode(errors="replace"))
-        is_test = bool(TESTS.search(path))
+        area = area_of(os.fsdecode(path))
         entries, texts = [], []
         for number, (line, text, symbol, opens) in enumerate(chunks, start):
-            definition = (key_of(symbol), *opens[1:]) if opens else (None, 0, 0, 0)
-            entries.append((number, path, line, symbol, is_test, *definition))
+            definition = (key_of(symbol), *opens[1:]) if opens else (None, 0, 0, 0, "")
+            entries.append((number, path, line, symbol, area, *definition))
             texts.append((number, _with_parts(symbol), place, text, camel_parts(text)))
-        self._db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", entries)
+        self._db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entries)
         self._db.executemany(
             "INSERT INTO words (rowid, symbol, path, text, parts) VALUES (?, ?, ?, ?, ?)", texts
         )
+
+
+@cache
+def _defined_when_whole() -> list[Any]:
+    with closing(sqlite3.connect(":memory:")) as database:
+        return database.executescript(SCHEMA).execute(DEFINED).fetchall()
 
 
 def key_of(symbol: str) -> str:

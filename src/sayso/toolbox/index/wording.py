@@ -1,21 +1,25 @@
 """Matches a query word for word, as an error message is matched to the line that raises it."""
 
 import re
-from itertools import pairwise
 
 from sayso.toolbox.keywords import words_in
 
 MAX_PHRASE_WORDS = 40
 MESSAGE = re.compile(r"(?im)^ *(?:[\w.]*(?:error|exception)|panic|fatal): +(\S.*)")
 VALUE = re.compile(r"""(?<!\w)(["'`])[^\s"'`]*\1(?!\w)|(?<!\S)\S*[\d/]\S*""")
-PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[-+#.\d]*[a-z]|\{[^{}\s]*\}")
+PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[-+#.\d]*[a-z]|\{[^{}\s]*\}|\\[nt]")
 QUOTATION = re.compile(r"""(?<!\w)(["'`])(\w[^\s"`]* [^"`]{1,300}?)\1(?!\w)""")
-RAISING = (" raise ", " throw ", " panic ", " errorf ", " errors new ", " err ")
+CODE_LIKE = re.compile(r"_|\w[.:]+\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+LITERAL = re.compile(r"""(["'`])((?:(?!\1)[^\n\\]|\\.){0,400}+)\1""")
+MIN_PIECE_WORDS = 3
+MAX_IDENTIFIERS = 5
+RAISING = (" raise ", " throw ", " panic ", " errorf ", " errors new ", " err ", " fail ")
 
 # As shares of the best score that words alone earned.
 THE_WORDING = 4.0  # it stands here word for word,
-RAISES = 1.0  # and this code throws it, rather than quotes it
-WORD_ORDER = 1.5  # times the square of the share of its word pairs that stand here
+RAISES = 1.25  # a factor: this code throws it, rather than quotes it
+AN_IDENTIFIER = 0.5  # the query's identifiers stand here
+PIECES = 4.0  # times the share of its words that this code's string literals spell out
 
 
 class QueryWording:
@@ -29,22 +33,38 @@ class QueryWording:
         quotation = QUOTATION.search(self.text)
         texts = (self.text, quotation[2] if quotation else "")
         self.phrases = [text for text in texts if 1 < len(words_in(text)) <= MAX_PHRASE_WORDS]
+        tokens = re.findall(r"\w{3,}", self.text)
+        self.identifiers = list(filter(CODE_LIKE.search, tokens))[:MAX_IDENTIFIERS]
+        self._spoken = _spaced(words_in(self.text.lower()))
         self._forms = [_words(text)[:MAX_PHRASE_WORDS] for text in (*self.phrases, self.template)]
 
     def gain(self, text: str) -> float:
-        if not self.phrases:
+        if self._spoken.count(" ") < 3:
             return 0.0
-        held = f" {' '.join(_words(text))} "
-        return max((_gain(words, held) for words in self._forms if len(words) > 1), default=0.0)
+        held = _spaced(_words(text))
+        is_whole = any(_spaced(words) in held for words in self._forms if len(words) > 1)
+        gain = THE_WORDING if is_whole else min(THE_WORDING, PIECES * self._share_in_pieces(text))
+        if any(verb in held for verb in RAISING):
+            gain *= RAISES
+        present = sum(identifier in text for identifier in self.identifiers)
+        return gain + AN_IDENTIFIER * present / (len(self.identifiers) or 1)
+
+    def _share_in_pieces(self, text: str) -> float:
+        """A message is often put together from literals, with values between them."""
+        literals = (found[2].lower() for found in LITERAL.finditer(text) if " " in found[2])
+        pieces = {
+            _spaced(words_in(piece)) for each in literals for piece in PLACEHOLDER.split(each)
+        }
+        found = [piece.split() for piece in pieces if piece in self._spoken]
+        if sum(len(piece) for piece in found if len(piece) > 1) < MIN_PIECE_WORDS:
+            return 0.0
+        return sum(map(len, found)) / len(self._spoken.split())
 
 
 def _words(text: str) -> list[str]:
     return words_in(PLACEHOLDER.sub(" ", text.lower()))
 
 
-def _gain(words: list[str], held: str) -> float:
-    if f" {' '.join(words)} " in held:
-        raises = any(verb in held for verb in RAISING)
-        return THE_WORDING + RAISES if raises else THE_WORDING
-    pairs = sum(f" {first} {second} " in held for first, second in pairwise(words))
-    return WORD_ORDER * (pairs / (len(words) - 1)) ** 2
+def _spaced(words: list[str]) -> str:
+    """With a space at each end, so that `in` finds whole words only."""
+    return f" {' '.join(words)} "

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sayso.protocol import Caller
 from sayso.protocol.text import CHARACTERS_A_TOKEN
-from sayso.toolbox.keywords import SEPARATORS, keywords, stem
+from sayso.toolbox.keywords import keywords, stem, stems_in
 from sayso.toolbox.memory.files import as_block, entries_of
 from sayso.toolbox.memory.memory import REQUEST_CHARACTERS, Memory
 
@@ -65,8 +65,8 @@ def recall(
 
 def _bearing_on(prompt: str, entries: list[str], least: int) -> list[str]:
     """The entries with at least so many of the prompt's words. Rare words count the most."""
-    stems = {f" {stem(word)}" for word in keywords(prompt)[:MAX_KEYWORDS] if len(word) > 2}
-    texts = {entry: f" {entry.lower().translate(SEPARATORS)}" for entry in entries}
+    stems = {stem(word) for word in keywords(prompt)[:MAX_KEYWORDS] if len(word) > 2}
+    texts = {entry: set(stems_in(entry)) for entry in entries}
     shared = {entry: [s for s in stems if s in text] for entry, text in texts.items()}
     spread = Counter(word for words in shared.values() for word in words)
     found = [entry for entry in entries if len(shared[entry]) >= least]

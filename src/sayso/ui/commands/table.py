@@ -41,8 +41,9 @@ SERVE = (
     switch("--chat", "serve whole conversations at POST /chat, in place of the tools"),
 )
 SEARCH = (
-    argument("query", nargs="+", help="a symbol, an error message or a question"),
-    argument("--limit", type=int, default=10, metavar="N", help="default: 10"),
+    argument("query", nargs="+", help="a symbol, an error message, a question, or: who calls NAME"),
+    argument("--path", default="", help="only in this folder, file or glob"),
+    argument("--limit", type=int, metavar="N", help="default: 10, or all callers or importers"),
     JSON,
 )
 DECISIONS = ("allow", "ask", "approved", "declined", "deny", "rejected")

@@ -1,0 +1,79 @@
+CALLERS = {
+    "a.py": """\
+        from m import save as keep
+        def save(): ...  # save()
+        class Cart:
+            def close(self):
+                "save()"
+                self.store.save(1)
+        keep()
+        @save
+        def other(): autosave()
+    """,
+    "b.tsx": "// save()\nfunction f() {\n  db?.save<T>()\n}\nconst save = 'save()'",
+    "c.go": "package c\nfunc (c C) f() {\n\tc.save()\n}\nfunc save() {}",
+    "d.rs": 'fn f() {\n    db::save();\n    println!("{}", save(1));\n}',
+    "e.java": "class E {\n  void f() { save(); }\n  void save() {}\n}",
+    "f.c": "void save(void);\nvoid f(void) { save(); }",
+    "g.rb": "def save(x)\nend\nsave(1)",
+    "README.md": "Call save()",
+    "0/test_a.py": "save()",
+}
+IMPORTERS = {
+    "src/shop/__init__.py": "from .cart import Cart",
+    "src/shop/cart.py": "import yaml.loader\nclass Cart: ...",
+    "src/shop/types.py": "from . import cart\nimport types",
+    "src/shop/deep/x.py": "from ..types import T\n# import shop.cart\nimport other.cart",
+    "tests/test_a.py": "def test():\n    from shop import cart",
+    "web/util/index.ts": "export const pad = 1",
+    "web/a.ts": "import { pad } from './util'\nconst b = require('./b.js')\nlog('./b')",
+    "web/b.ts": "export * from '../web/util/index.js'\nimport x from './deep/util'",
+    "store/db.go": "package store",
+    "main.go": 'package main\nimport (\n"fmt"\n"example.com/app/store"\n)',
+    "src/net/tcp.rs": "",
+    "src/lib.rs": "use crate::net::{udp, tcp::Stream as S};\nuse std::fmt;",
+    "java/com/x/Bill.java": "class Bill {}",
+    "java/com/y/Till.java": "import com.x.Bill;",
+    "inc/list.h": "",
+    "list.c": '#include "list.h"',
+}
+
+
+def test_callers_are_calls_and_not_comments_strings_or_definitions(found):
+    assert found(CALLERS, "Who calls `save()`?") == [
+        *("a.py:6 Cart.close", "a.py:7", "a.py:8 other", "b.tsx:3 f", "c.go:3 C.f"),
+        *("d.rs:2 f", "d.rs:3 f", "e.java:2 E.f", "f.c:2 f", "g.rb:3", "0/test_a.py:1"),
+    ]
+    for query in ("callers of save", "where is Store.save called from?", "what calls save"):
+        assert found({}, query, path="*.go") == ["c.go:3 C.f"]
+    assert found({}, "who calls nothing_at_all") == []
+
+
+def test_a_cut_list_says_so_and_rules_hold(found, server):
+    found(CALLERS, "save")
+    answer = server.call(
+        "search_code", {"query": "who calls save", "limit": 1}, deny=["Read(a.py)"]
+    )
+    assert [hit["path"] for hit in answer["results"]] == ["b.tsx"]
+    assert "the first 1" in answer["note"]
+
+
+def test_importers_of_a_file_a_module_a_package_or_a_name(found):
+    found(IMPORTERS, "cart")
+    of_cart = ["src/shop/__init__.py:1", "src/shop/types.py:1", "tests/test_a.py:2 test"]
+    for name, expected in {
+        "src/shop/cart.py": of_cart,
+        "shop.cart": of_cart,
+        "types.py": ["src/shop/deep/x.py:1"],
+        "yaml": ["src/shop/cart.py:1"],
+        "Cart": ["src/shop/__init__.py:1"],
+        "web/util/index.ts": ["web/a.ts:1", "web/b.ts:1"],
+        "b.ts": ["web/a.ts:2"],
+        "pad": ["web/a.ts:1"],
+        "store/db.go": ["main.go:4"],
+        "tcp.rs": ["src/lib.rs:1"],
+        "Bill": ["java/com/y/Till.java:1"],
+        "list.h": ["list.c:1"],
+        "...": [],
+    }.items():
+        assert found({}, f"who imports {name}") == expected, name
