@@ -86,7 +86,7 @@ def test_a_call_needs_no_arguments():
 def test_a_whole_call_that_ends_in_stop_runs_and_the_loop_goes_on(endpoint, make_agent):
     endpoint.script(sse(fragment("get_nanotime", "{}", id="p"), delta("stop")), "Late.")
     assert make_agent().chat("Time?") == "Late."
-    assert "nanotime" in json.loads(endpoint.requests[1]["messages"][-1]["content"])
+    assert "nanotime" in endpoint.requests[1]["messages"][-1]["content"]
 
 
 @pytest.mark.parametrize("ending", [[delta("length")], []])

@@ -118,7 +118,7 @@ async def test_an_endpoint_that_rejects_tools_gets_text_from_then_on(endpoint, a
     assert ["tools" in body for body in endpoint.requests] == [True, False, False]
     system, _, written, result = endpoint.requests[2]["messages"]
     assert "Find files." in system["content"] and written["content"] == BARE
-    assert result["role"] == "user" and '{"files":["a"]}' in result["content"]
+    assert result["role"] == "user" and "\na\n" in result["content"]
     assert ask.shown == "Done."
 
 
@@ -147,7 +147,7 @@ def test_phi3_api_url_speaks_to_ollama_s_own_api(start, make_agent, path, stream
     agent = make_agent(phi3_url=mock.url + path, stream=stream, context_window=16000)
     assert agent.chat("Time?") == "Late\x85now."
     assert mock.requests[1]["model"] == "phi3" and mock.requests[1]["options"] == {"num_ctx": 16000}
-    assert '"nanotime":' in mock.requests[1]["messages"][-1]["content"]
+    assert "nanotime: " in mock.requests[1]["messages"][-1]["content"]
 
 
 @pytest.mark.parametrize("path", ["/v1", "/v1/chat/completions"])

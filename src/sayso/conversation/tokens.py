@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from sayso.events import AssistantMessage, Message, Prefix, ToolResult
 from sayso.protocol import as_json
+from sayso.protocol.results import result_text
 from sayso.protocol.text import CHARACTERS_A_TOKEN
 
 IMAGE_TOKENS = 1500
@@ -12,7 +13,7 @@ TRIMMED_CHARACTERS = 600
 
 def text_of(message: Message) -> str:
     if isinstance(message, ToolResult):
-        return as_json({name: value for name, value in message.result.items() if name != "image"})
+        return result_text(message.name, message.result)
     if isinstance(message, AssistantMessage):
         calls = (f"{call.name} {as_json(call.arguments)}" for call in message.calls)
         return "\n".join([message.text, *calls]).strip()

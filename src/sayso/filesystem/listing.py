@@ -14,6 +14,7 @@ def walk(
     *,
     enter: Callable[[str], bool] | None = None,
     inherited: Ignores | None = None,
+    with_ignored: bool = False,
 ) -> Iterator[WalkedFile]:
     """Yield each regular file and symbolic link, lazily and in no set order.
 
@@ -25,7 +26,7 @@ def walk(
         prefix, path, ignores = pending.pop()
         entries = _entries_of(path)
         if not entries.keys().isdisjoint(IGNORE_FILES):
-            ignores = ignores.entering(path)
+            ignores = Ignores() if with_ignored else ignores.entering(path)
             entries.pop(".git", None)
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)

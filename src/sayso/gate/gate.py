@@ -3,7 +3,13 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +27,7 @@ from sayso.telemetry.tracing import trace_call
 from sayso.undo.checkpoints import Checkpoints
 from sayso.workspace.call import Call, Output, Proposal, ToolError, discard
 from sayso.workspace.secrets import Secrets
+from sayso.workspace.seen import SeenFiles
 from sayso.workspace.threads import to_the_end
 from sayso.workspace.tool import Tool, as_result
 from sayso.workspace.workspace import Workspace
@@ -67,7 +74,8 @@ class Gate:
                 return await self._ask(judged, entry, proposal)  # 4. approve
             self._note_approval(judged, entry)
             async with self._checkpoint(judged):  # 5. checkpoint
-                result = await self._run(judged, entry, proposal, call)  # 6. run
+                with self._own_changes(judged):
+                    result = await self._run(judged, entry, proposal, call)  # 6. run
         return result | self._folder_instructions(judged)
 
     async def admit(self, attempt: Attempt, tool: Tool) -> JudgedCall | Approval:
@@ -160,6 +168,13 @@ class Gate:
         leaves_process = bool(judged.arguments.get(judged.tool.background))
         checkpoints = self.workspace.part(Checkpoints)
         return checkpoints.recording(judged.attempt.caller, judged.file, leaves_process)
+
+    def _own_changes(self, judged: JudgedCall) -> AbstractContextManager[object]:
+        """A model need not read a file again because its own command, or a hook, changed it."""
+        reader = judged.attempt.caller.reader
+        if not (reader and judged.verdict.writes):
+            return nullcontext()
+        return self.workspace.part(SeenFiles).making_changes(reader)
 
     async def _run(
         self, judged: JudgedCall, entry: AuditEntry, proposal: Proposal | None, call: Call

@@ -50,6 +50,11 @@ class Caller:
         """Names one model's history, to which the files and instructions that it saw belong."""
         return self.context or self.conversation
 
+    @property
+    def is_model(self) -> bool:
+        """Whether a model asked for this call, and not a program such as curl."""
+        return bool(self.call and self.reader)
+
     def to_headers(self) -> dict[str, str]:
         # Models choose call ids and users write rules, so both are kept to plain ASCII.
         headers = {

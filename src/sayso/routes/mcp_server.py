@@ -21,6 +21,7 @@ from sayso.gate.gate import Gate
 from sayso.http.bodies import MAX_BODY_BYTES
 from sayso.protocol import MAX_NESTING, MCP_PREFIX, Approval, Caller, Json, Refusal, nests_too_deep
 from sayso.protocol.operations.turns import Decline, Decliner
+from sayso.protocol.results import result_text
 from sayso.protocol.text import printable
 from sayso.routes.calls import caller_of
 from sayso.routes.lifetime import without_model_keys
@@ -57,7 +58,7 @@ def build_server(gate: Gate) -> Server[Any]:
         try:
             return await _answer(gate, context, params)
         except Refusal as refusal:
-            return _as_mcp({"error": str(refusal)})
+            return _as_mcp("", {"error": str(refusal)})
 
     return Server(
         "sayso", version=version("sayso"), on_list_tools=list_tools, on_call_tool=call_tool
@@ -80,7 +81,7 @@ async def _answer(
     if answer is None:
         approval = await _run(gate, context, attempt)
         if not isinstance(approval, Approval):
-            return _as_mcp(approval)
+            return _as_mcp(attempt.name, approval)
         if not _can_ask(context):
             rules = " and ".join(approval.always)
             fix = f"The user can allow it with the rule {rules}." if rules else ""
@@ -99,7 +100,7 @@ async def _answer(
     if isinstance(answer, types.ElicitResult) and answer.action == "accept":
         outcome = await _run(gate, context, replace(attempt, ticket=ticket))
         lapsed = {"error": "The approval lapsed, and the call did not run. Call again."}
-        return _as_mcp(lapsed if isinstance(outcome, Approval) else outcome)
+        return _as_mcp(attempt.name, lapsed if isinstance(outcome, Approval) else outcome)
     error = "The user did not approve this call. Do not work around it."
     return await _refuse(gate, attempt, "the user", error)
 
@@ -112,7 +113,7 @@ def _can_ask(context: Context) -> bool:
 
 async def _refuse(gate: Gate, attempt: Attempt, by: Decliner, error: str) -> types.CallToolResult:
     await decline(Decline(attempt.name, attempt.arguments, by), gate, attempt.caller)
-    return _as_mcp({"error": error})
+    return _as_mcp("", {"error": error})
 
 
 async def _run(gate: Gate, context: Context, attempt: Attempt) -> Json | Approval:
@@ -134,14 +135,15 @@ async def _run(gate: Gate, context: Context, attempt: Attempt) -> Json | Approva
     return call.result()
 
 
-def _as_mcp(result: Json) -> types.CallToolResult:
-    fields = {name: value for name, value in result.items() if name != "image"}
-    text = _encodable(json.dumps(fields, ensure_ascii=False, default=vars))
+def _as_mcp(name: str, result: Json) -> types.CallToolResult:
+    fields = {key: value for key, value in result.items() if key != "image"}
+    structured = json.loads(_encodable(json.dumps(fields, ensure_ascii=False, default=vars)))
+    text = _encodable(result_text(name, result))
     content: list[types.ContentBlock] = [types.TextContent(text=text)]
     if image := result.get("image"):
         content.append(types.ImageContent(data=image["data"], mime_type=image["media_type"]))
     return types.CallToolResult(
-        content=content, structured_content=json.loads(text), is_error=bool(result.get("error"))
+        content=content, structured_content=structured, is_error=bool(result.get("error"))
     )
 
 

@@ -25,6 +25,29 @@ _CUT_MARKER = re.compile(
     re.VERBOSE,
 )
 _SECRET_MARKER = re.compile(r"\[redacted:[^\]\n]{1,200}\]")
+_TERMINAL_CODE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B])"
+)
+_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
+
+
+def as_on_screen(output: str) -> str:
+    """Without colours, and with only the last frame of a line that was drawn again and again."""
+    text = _TERMINAL_CODE.sub("", _TO_LINE_START.sub("\r", output))
+    if "\r" not in text:
+        return text
+    return "\n".join(map(_last_frame, text.split("\n")))
+
+
+def _last_frame(line: str) -> str:
+    frames = [frame for frame in line.split("\r") if frame.strip()] or [line.rstrip("\r")]
+    return frames[-1] + ("\r" if line.endswith("\r") and line.count("\r") == 1 else "")  # CRLF
+
+
+def both_ends(text: str, room: int) -> str:
+    if (extra := len(text) - room) <= 0:
+        return text
+    return f"{text[: room // 2]}\n[... {extra:,} characters cut ...]\n{text[room // 2 + extra :]}"
 
 
 def part_of_line(line: str, column: int, width: int) -> str:

@@ -64,6 +64,12 @@ class Tool:
         try:
             return dict(self._arguments.model_validate(arguments))
         except ValidationError as error:
+            # Models send null for an argument that they mean to leave out.
+            refused = {fault["loc"][0] for fault in error.errors() if fault["loc"]}
+            required = self._parameters.get("required", ())
+            nulls = {name for name in refused if arguments.get(str(name), "") is None}
+            if nulls := nulls.difference(required):
+                return self.validate({n: v for n, v in arguments.items() if n not in nulls})
             faults = "; ".join(
                 f"{'.'.join(map(str, fault['loc'])):.80}: {fault['msg']}"
                 for fault in error.errors()[:5]

@@ -43,7 +43,7 @@ def test_real_servers_answer_and_sayso_can_list_itself(serve, workspace):
     assert "21:00" in run(server, "time__convert_time", **zones)["content"]
     assert "Mars" in run(server, "time__get_current_time", timezone="Mars/Base")["error"]
     assert "new.txt" in run(server, "git__git_status", repo_path=".")["content"]
-    assert json.loads(run(server, "me__ltr_evaluate", expr="2+3*4")["content"])["value"] == 20
+    assert "value: 20" in run(server, "me__ltr_evaluate", expr="2+3*4")["content"]
     assert not [name for name in tools["me"] if name.count("mcp__") > 1]
 
 

@@ -66,7 +66,8 @@ def test_any_edit_leaves_the_rest_of_any_file_alone(workspace, bom, around, end,
     call = Call(Workspace(load_settings(workspace)))
     old_string, new_string = ("<" + "\n".join(lines) + ">" for lines in (old, new))
     assume(old_string != new_string)
-    result = editing.edit(call, "f", old_string, new_string, replace_all=True).apply()
+    encoding = "" if new_string.isascii() else "utf-8"  # the file may have stray bytes
+    result = editing.edit(call, "f", old_string, new_string, True, encoding).apply()
     assert (workspace / "f").read_bytes() == file_with(new)
     assert result["replacements"] == len(around) - 1
 

@@ -13,7 +13,9 @@ def read(server, name="f", **arguments):
 def test_lines_are_numbered_as_an_editor_numbers_them(server, workspace):
     (workspace / "f").write_bytes(b"\xef\xbb\xbfone\r\ncaf\xe9\x0c\xe2\x80\xa8x\n\nlast")
     content = "1\tone\n2\tcaf\ufffd\x0c\u2028x\n3\t\n4\tlast"
-    assert read(server, str(workspace / "f")) == {"file_path": "f", "content": content}
+    result = read(server, str(workspace / "f"))
+    assert "not UTF-8" in result.pop("warning")
+    assert result == {"file_path": "f", "content": content}
 
 
 def test_a_long_file_comes_in_pages_that_say_how_to_go_on(server, workspace):

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from sayso.events import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
-from sayso.models.wire.transport import compact, encoded
+from sayso.models.wire.transport import encoded
 from sayso.protocol import Json
+from sayso.protocol.results import result_text
 from sayso.providers import Dialect
 
 NO_IMAGE = "[An image was left out: this model takes none.]"
@@ -82,10 +83,10 @@ def legal_name(call: ToolCall) -> str:
 def text_of(message: UserMessage | ToolResult, images: bool) -> str:
     """A message's words. Its image goes beside them where `images` are taken."""
     image = image_of(message)
+    left_out = f"\n{NO_IMAGE}" if image and not images else ""
     if isinstance(message, ToolResult):
-        shown = "attached" if images else NO_IMAGE
-        return compact(message.result | {"image": shown} if image else message.result)
-    text = f"{message.text}\n{NO_IMAGE}" if image and not images else message.text
+        return result_text(message.name, message.result) + left_out
+    text = message.text + left_out
     return f"<{message.label}>\n{text}\n</{message.label}>" if message.label else text
 
 

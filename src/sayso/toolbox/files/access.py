@@ -10,7 +10,6 @@ from typing import Annotated, BinaryIO
 
 from pydantic import AfterValidator
 
-from sayso.filesystem.text import is_binary
 from sayso.workspace.call import ToolError
 
 MAX_FILE_BYTES = 32 << 20  # of a file that is held in memory whole
@@ -60,8 +59,3 @@ def open_regular(path: Path, shown: str) -> BinaryIO:
         raise ToolError(f"{shown} is a pipe, socket or device. Name a regular file.")
     # It may have become a pipe this very moment, and opening one would wait for ever.
     return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
-
-
-def require_text(data: bytes, shown: str) -> None:
-    if is_binary(data):
-        raise ToolError(f"{shown} is a binary file, or UTF-16. Use a command made for its format.")

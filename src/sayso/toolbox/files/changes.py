@@ -5,13 +5,15 @@ from functools import partial
 
 from sayso.filesystem.atomic import replace_bytes
 from sayso.filesystem.diffs import unified_diff
-from sayso.filesystem.text import decoded, encoded, is_binary, valid
+from sayso.filesystem.text import SNIFFED_BYTES, valid
 from sayso.protocol import Json
 from sayso.toolbox.cuts import refuse_lost_text
 from sayso.toolbox.files.access import MAX_FILE_BYTES, explaining, open_regular
-from sayso.toolbox.files.seen import SeenFiles
+from sayso.toolbox.files.encodings import Encoding, is_utf8
+from sayso.toolbox.files.lookalikes import refuse_misspelt
 from sayso.toolbox.files.syntax import syntax_warning
 from sayso.workspace.call import Call, Proposal, ToolError
+from sayso.workspace.seen import Familiarity, SeenFiles
 
 MAX_DIFF_CHARACTERS = 4000  # in a result; a preview is whole
 
@@ -19,7 +21,7 @@ MAX_DIFF_CHARACTERS = 4000  # in a result; a preview is whole
 class EditedFile:
     """A file that may be changed, as it stands now. `data` is None if it does not exist."""
 
-    def __init__(self, call: Call, file_path: str) -> None:
+    def __init__(self, call: Call, file_path: str, encoding: str = "") -> None:
         self.call, self.file_path = call, file_path
         self.path = call.workspace.resolve(file_path)
         self.shown = valid(call.workspace.shown(self.path))
@@ -27,37 +29,55 @@ class EditedFile:
         if file_path.endswith("/"):
             raise ToolError(f"{file_path} names a folder. Add the file's name.")
         self.data = self._load()
-        reader = call.caller.reader
-        if self.data is not None and self._seen.is_stale(reader, self.path, self.data):
-            raise self._changed()
+        self.encoding = Encoding(encoding, self.data or b"", self.shown)
+        self.stored = self.encoding.decode(self.data or b"")
+        self.familiarity: Familiarity = "current"
+        if self.data is not None:
+            self.familiarity = self._seen.familiarity(call.caller.reader, self.path, self.data)
+        if self.familiarity == "stale":
+            raise self.changed()
+
+    def require(self) -> bytes:
+        if self.data is None:
+            refuse_misspelt(self.call, self.path)
+            raise ToolError(
+                f"{self.shown} does not exist. Glob finds files, and Write creates one."
+            )
+        return self.data
 
     def check_size(self, size: int) -> None:
         if size > MAX_FILE_BYTES:
             limit = f"{MAX_FILE_BYTES >> 20} MiB"
             raise ToolError(f"{self.shown} would be over {limit}. Use a command for such a file.")
 
-    def propose(self, stored: str, **facts: object) -> Proposal:
+    def propose(self, stored: str, in_part: bool = True, **facts: object) -> Proposal:
         """Offer to make `stored` the file's text. The facts go into the result."""
-        data = encoded(stored)
+        data = self.encoding.encode(stored)
         self.check_size(len(data))
-        before = None if self.data is None else decoded(self.data)
-        if self.data and is_binary(self.data):
+        before = None if self.data is None else self.stored
+        if self.data and "\0" in self.stored[:SNIFFED_BYTES]:
             before = f"(a binary file of {len(self.data):,} bytes)\n"
+        elif self.data and (in_part or not is_utf8(stored)):
+            self.encoding.refuse_mixing(self.data, self.stored, stored)
         refuse_lost_text(self.call, before or "", stored)
         diff = unified_diff(self.shown, before, stored)
         result = {"file_path": self.shown, **facts, "diff": _capped(diff)}
-        return Proposal(diff, partial(self._apply, data, result))
+        return Proposal(diff, partial(self._apply, stored, data, in_part, result))
 
-    def _apply(self, data: bytes, result: Json) -> Json:
+    def _apply(self, stored: str, data: bytes, in_part: bool, result: Json) -> Json:
         if self.call.workspace.resolve(self.file_path) != self.path or self._load() != self.data:
-            raise self._changed()
+            raise self.changed()
         if data != self.data:
             with explaining(self.shown):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 replace_bytes(self.path, data)
-        self._seen.note_write(self.call.caller.reader, self.path, data)
-        warning = syntax_warning(self.path, self.data, data)
-        return result | {"warning": warning} if warning else result
+        # To have changed a part is not to have seen the rest.
+        is_whole = not in_part or self.familiarity == "current"
+        self._seen.note_write(self.call.caller.reader, self.path, data, is_whole)
+        warnings = [syntax_warning(self.path, self.data, data)]
+        if is_utf8(stored) and not is_utf8(self.stored) and not stored.isascii():
+            warnings.append("The file was not UTF-8, and now it is.")
+        return result | {"warning": " ".join(warnings).strip()} if any(warnings) else result
 
     def _load(self) -> bytes | None:
         with explaining(self.shown):
@@ -75,7 +95,7 @@ class EditedFile:
                     )
                 return file.read()
 
-    def _changed(self) -> ToolError:
+    def changed(self) -> ToolError:
         return ToolError(f"{self.shown} changed since you last saw it. Read it again, then retry.")
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from difflib import SequenceMatcher
 
 from sayso.toolbox.cuts import LINE_CUT
+from sayso.toolbox.files.lookalikes import folded
 
 MAX_SHOWN_LINES = 40
 MAX_SHOWN_CHARACTERS = 4000
@@ -16,7 +17,9 @@ def nearest_lines(text: str, wanted: str) -> tuple[int, str] | None:
     """The number of the first such line, and the lines as they stand."""
     lines = text.split("\n")
     sought = wanted.strip("\n").split("\n")[:MAX_SHOWN_LINES]
-    start = _by_equal_lines(lines, sought)
+    start = _by_looks(text, wanted.strip("\n"))
+    if start is None:
+        start = _by_equal_lines(lines, sought)
     if start is None:
         start = _by_likeness(lines, sought)
     if start is None:
@@ -26,6 +29,11 @@ def nearest_lines(text: str, wanted: str) -> tuple[int, str] | None:
     if len(nearest) > MAX_SHOWN_CHARACTERS:
         nearest = f"{nearest[:MAX_SHOWN_CHARACTERS]} {LINE_CUT}"
     return start + 1, nearest
+
+
+def _by_looks(text: str, wanted: str) -> int | None:
+    before, found, _ = folded(text).partition(folded(wanted) or "\0")
+    return before.count("\n") if found else None
 
 
 def _by_equal_lines(lines: list[str], sought: list[str]) -> int | None:

@@ -8,7 +8,7 @@ from typing import Annotated, BinaryIO
 
 from pydantic import Field
 
-from sayso.filesystem.text import BOM, decoded, plain, valid
+from sayso.filesystem.text import BOM, UNKNOWN, decoded, encoded, plain, valid
 from sayso.protocol import Example, Json
 from sayso.toolbox.cuts import LINE_CHARACTERS, LINE_CUT
 from sayso.toolbox.files.access import (
@@ -16,10 +16,19 @@ from sayso.toolbox.files.access import (
     PathArgument,
     explaining,
     open_regular,
+)
+from sayso.toolbox.files.encodings import (
+    Encoding,
+    EncodingArgument,
+    is_utf8,
+    not_utf8,
     require_text,
 )
-from sayso.toolbox.files.seen import SeenFiles
+from sayso.toolbox.files.lookalikes import refuse_misspelt
+from sayso.toolbox.files.notebooks import is_notebook, parse_notebook, show_cells
+from sayso.toolbox.files.pdfs import read_pdf
 from sayso.workspace.call import Call, ToolError
+from sayso.workspace.seen import SeenFiles
 from sayso.workspace.tool import Guide
 
 PAGE_LINES = 2000
@@ -49,19 +58,38 @@ def read(
     file_path: PathArgument,
     offset: Annotated[int, Field(ge=0, description="First line, from 1.")] = 0,
     limit: Annotated[int | None, Field(ge=1, description="Number of lines.")] = None,
+    pages: Annotated[str, Field(coerce_numbers_to_str=True, description="Like 1-5")] = "",
+    encoding: EncodingArgument = "",
 ) -> Json:
-    """Read a text file, with numbered lines, or an image."""
+    """Read a text file, with numbered lines, or an image, PDF or notebook."""
     path = call.workspace.resolve(file_path)
-    shown = valid(call.workspace.shown(path))
+    shown, first = valid(call.workspace.shown(path)), max(offset, 1)
+    refuse_misspelt(call, path)
     with explaining(shown), open_regular(path, shown) as file:
         data = file.read(MAX_FILE_BYTES + 1)
         call.workspace.part(SeenFiles).note(call.caller.reader, path, data)
-        if image := _IMAGE.match(data):
-            return {"file_path": shown} | _image(data, f"image/{image.lastgroup}")
-        require_text(data, shown)
+        result: Json = {"file_path": shown}
+        is_whole, is_pdf = len(data) <= MAX_FILE_BYTES, data.startswith(b"%PDF-")
+        if (encoding or is_pdf) and not is_whole:
+            raise ToolError(
+                f"{shown} is over {MAX_FILE_BYTES >> 20} MiB. Use a command to read it."
+            )
+        if encoding:
+            data = encoded(Encoding(encoding, data, shown).decode(data))
+        elif image := _IMAGE.match(data):
+            return result | _image(data, f"image/{image.lastgroup}")
+        elif is_pdf:
+            return result | read_pdf(data, pages, PAGE_CHARACTERS)
+        elif is_notebook(path) and (notebook := parse_notebook(data)):
+            return result | show_cells(notebook, first, limit, PAGE_CHARACTERS)
+        else:
+            require_text(data, shown)
         file.seek(0)
-        source = io.BytesIO(data) if len(data) <= MAX_FILE_BYTES else file
-        return {"file_path": shown} | _page(source, max(offset, 1), limit or PAGE_LINES)
+        result |= _page(io.BytesIO(data) if is_whole else file, first, limit or PAGE_LINES)
+    # Only whole lines are judged, since the end of a huge file's start may be half a character.
+    if not (encoding or is_utf8(decoded(data if is_whole else data.rpartition(b"\n")[0]))):
+        result["warning"] = f"{not_utf8(shown)} Without it, {UNKNOWN} stands for each odd byte."
+    return result
 
 
 def _image(data: bytes, media_type: str) -> Json:

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 import regex
 
-from sayso.filesystem.listing import walk
 from sayso.filesystem.text import BOM, SNIFFED_BYTES, decoded, is_binary, plain
 from sayso.toolbox.files.access import MAX_FILE_BYTES
 from sayso.toolbox.search.query import FoundLine, GrepQuery
@@ -92,10 +91,7 @@ class BuiltinSearch:
         if not scope.is_folder:
             yield str(scope.path)
             return
-        inherited = scope.inherited_ignores()
-        for _, entry in walk(
-            scope.path, enter=lambda _: deadline.seconds_left() > 0, inherited=inherited
-        ):
+        for _, entry in scope.walk(enter=lambda _: deadline.seconds_left() > 0):
             if not entry.is_symlink() and is_named(entry.name) and scope.may_show(entry.path):
                 yield entry.path
 

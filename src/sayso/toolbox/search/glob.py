@@ -1,13 +1,15 @@
 """Glob: finds files by name."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated
 
 from pydantic import Field
 
-from sayso.filesystem.listing import walk
+from sayso.filesystem.ignores import IgnoresByFolder
 from sayso.protocol import Example, Json
 from sayso.toolbox.files.access import PathArgument
 from sayso.toolbox.search.scope import LEFT_OUT, Deadline, SearchScope, matcher, out_of_time
@@ -16,6 +18,7 @@ from sayso.workspace.tool import Guide
 
 MAX_FILES = 250
 PRUNED_DEPTH = 4
+_LITERAL_START = re.compile(r"(?:[^*?[\\/]+(?:/|$))*")
 
 GLOB = Guide(
     (
@@ -37,15 +40,17 @@ def glob(
     if not scope.is_folder:
         raise ToolError(f"{path} is not a folder. Give a folder as path, or leave it out.")
     globs = scope.globs(pattern)
-    found: list[tuple[int, str]] = []
-    notes = []
+    found: set[tuple[int, str]] = set()
+    notes, deadline = [], Deadline()
     try:
-        found.extend(_matching(scope, globs))
+        found.update(_from_named_folders(call, scope, globs, deadline))
         if not found and "/" not in pattern:
-            found.extend(_matching(scope, [f"**/{name}" for name in globs]))
+            found.update(_matching(scope, [f"**/{name}" for name in globs], deadline))
             notes += ["None is at the top; these are in subfolders."] if found else []
     except TimeoutError:
         notes.append(out_of_time())
+    if found and _is_ignored(scope, min(found)[1]):
+        notes.append("Files that are ignored are listed, since the pattern names their place.")
     if len(found) > MAX_FILES:
         notes.append(f"Capped at the newest {MAX_FILES} of {len(found):,}. Narrow the pattern.")
     note = " ".join(notes) or ("" if found else f"No file matches. {LEFT_OUT}")
@@ -53,15 +58,39 @@ def glob(
     return {"files": files, "note": note} if note else {"files": files}
 
 
-def _matching(scope: SearchScope, globs: list[str]) -> Iterator[tuple[int, str]]:
+def _is_ignored(scope: SearchScope, file: str) -> bool:
+    ignores = IgnoresByFolder(scope.path, scope.inherited_ignores)
+    return not scope.ignores_itself and ignores.cover(file)
+
+
+def _from_named_folders(
+    call: Call, scope: SearchScope, globs: list[str], deadline: Deadline
+) -> Iterator[tuple[int, str]]:
+    """What a pattern spells out is looked at even if it is ignored, as `path` is."""
+    by_start = defaultdict(list)
+    for glob in globs:
+        rest = _LITERAL_START.sub("", glob, count=1)
+        by_start[glob.removesuffix(rest)].append(rest)
+    for start, rests in by_start.items():
+        named = scope.path / start
+        if ".git" in start.split("/") or os.path.realpath(named) != str(named):
+            yield from _matching(scope, [start + rest for rest in rests], deadline)
+        elif os.path.isdir(named):
+            yield from _matching(SearchScope(call, str(named)) if start else scope, rests, deadline)
+        elif "" in rests and os.path.isfile(named) and scope.may_show(str(named)):
+            yield -named.stat().st_mtime_ns, str(named)
+
+
+def _matching(
+    scope: SearchScope, globs: list[str], deadline: Deadline
+) -> Iterator[tuple[int, str]]:
     """Each file's path, after a number that sorts the newest first."""
     matches, leads_to_match = matcher(globs), matcher(_folders_of(globs))
-    deadline = Deadline()
 
     def enter(folder: str) -> bool:
         return bool(deadline.seconds_left() and leads_to_match(folder))
 
-    for name, entry in walk(scope.path, enter=enter, inherited=scope.inherited_ignores()):
+    for name, entry in scope.walk(enter):
         if matches(name) and scope.may_show(entry.path) and _stays_inside(scope, entry):
             with suppress(OSError):
                 yield -entry.stat().st_mtime_ns, entry.path

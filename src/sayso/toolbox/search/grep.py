@@ -9,7 +9,8 @@ from sayso.filesystem.ignores import IgnoresByFolder
 from sayso.filesystem.text import SNIFFED_BYTES, valid
 from sayso.protocol import Example, Json
 from sayso.toolbox.cuts import part_of_line
-from sayso.toolbox.files.access import PathArgument, explaining, open_regular, require_text
+from sayso.toolbox.files.access import PathArgument, explaining, open_regular
+from sayso.toolbox.files.encodings import require_text
 from sayso.toolbox.search.filters import FileFilter
 from sayso.toolbox.search.pages import MAX_ENTRIES, GrepPage
 from sayso.toolbox.search.query import FoundLine, GrepQuery, SearchEngine
@@ -72,7 +73,7 @@ def grep(
     # rg gives up on an ignore file's lines after a byte that is not UTF-8, and misreads a BOM.
     is_ignored = IgnoresByFolder(scope.path, scope.inherited_ignores).cover
     paths = (p for p in sorted(found) if wanted.admits(p) and scope.may_show(p))
-    paths = (p for p in paths if not is_ignored(p))
+    paths = (p for p in paths if scope.ignores_itself or not is_ignored(p))
     if output_mode == "files_with_matches":
         return page.result("files", page.take(map(scope.shown, paths)))
     if output_mode == "count":

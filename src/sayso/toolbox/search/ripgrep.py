@@ -37,6 +37,7 @@ class Ripgrep:
         # rg's own look upwards passes the workspace and the repository, so it is told the rules.
         options += ["--no-require-git", "--no-ignore-global", "--no-ignore-parent"]
         options += ["--no-ignore-messages", "--ignore-file=/dev/stdin"]
+        options += ["--no-ignore"] if self.scope.ignores_itself else []
         # A --glob would bring ignored files back, and a type does not.
         if self.query.names and all(re.fullmatch(r"[\w.*-]+", n) for n in self.query.names):
             options += [*(f"--type-add=named:{name}" for name in self.query.names), "--type=named"]

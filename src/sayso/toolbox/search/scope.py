@@ -3,14 +3,17 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from sayso.filesystem.globs import glob_regex
 from sayso.filesystem.ignores import Ignores, ignores_above
+from sayso.filesystem.listing import WalkedFile, walk
 from sayso.filesystem.text import valid
 from sayso.policy.policy import Policy
 from sayso.toolbox.files.access import explaining
+from sayso.toolbox.files.lookalikes import refuse_misspelt
 from sayso.workspace.call import Call, ToolError
 
 TIME_LIMIT_SECONDS = 20.0
@@ -27,6 +30,7 @@ class SearchScope:
         self.path = call.workspace.resolve(path)
         self._root_prefix = os.path.join(self.root, "")
         self._is_readable = call.workspace.part(Policy).read_filter(call.caller)
+        refuse_misspelt(call, self.path)
         with explaining(self.shown(str(self.path))):
             os.stat(self.path)
         self.is_folder = self.path.is_dir()
@@ -42,8 +46,19 @@ class SearchScope:
     def inherited_ignores(self) -> Ignores:
         ignores = ignores_above(self.path, self.root)
         # A line like `out/*` hides all that is in a folder without naming the folder.
-        hides_all = all(ignores.cover(self.prefix + "\0", "\0", kind) for kind in (True, False))
-        return Ignores() if hides_all else ignores
+        return Ignores() if self.ignores_itself or self._hides_all(ignores) else ignores
+
+    @cached_property
+    def ignores_itself(self) -> bool:
+        """As `.venv` does, with a `*` in its own `.gitignore`. To name it is to want to see in."""
+        return self.path != self.root and self._hides_all(Ignores().entering(str(self.path)))
+
+    def _hides_all(self, ignores: Ignores) -> bool:
+        return all(ignores.cover(self.prefix + "\0", "\0", kind) for kind in (True, False))
+
+    def walk(self, enter: Callable[[str], bool]) -> Iterator[WalkedFile]:
+        inherited = self.inherited_ignores()
+        return walk(self.path, enter=enter, inherited=inherited, with_ignored=self.ignores_itself)
 
     def globs(self, pattern: str) -> list[str]:
         """A pattern's alternatives, each from the searched folder."""

@@ -6,8 +6,11 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
+from sayso.toolbox.cuts import as_on_screen
+
 SHOWN_BYTES = 24_000  # of one stream, in one result
 MEMORY_BYTES = 1 << 20
+REDRAWN_BYTES = 4 << 20  # the most that is read whole, in case it is mostly progress bars
 KEPT_BYTES = 256 << 20
 
 
@@ -62,6 +65,18 @@ class Spool:
         tail = tail[tail.find(b"\n", 0, len(tail) // 2) + 1 :]
         gap = f"[... {self.size - len(tail) - cut_from} bytes cut, from offset {cut_from} ...]\n"
         return (head + gap.encode() + tail).decode(errors="replace"), True
+
+    def screen(self, start: int) -> tuple[str, bool]:
+        """Like `ends`, but as a terminal would leave it."""
+        if self.size - start <= REDRAWN_BYTES:
+            begins, data = self.read(start, REDRAWN_BYTES)
+            text = as_on_screen(data.decode(errors="replace"))
+            if (begins, len(data)) == (start, self.size - start) and len(
+                text.encode()
+            ) <= SHOWN_BYTES:
+                return text, False
+        text, was_cut = self.ends(start)
+        return as_on_screen(text), was_cut
 
     def release(self) -> None:
         """Give up all but the head, and keep what comes later in a small ring in memory."""

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from sayso.protocol import Example, Json
+from sayso.toolbox.files.shown import note_files_shown
 from sayso.toolbox.shell.job import Job, Stream
 from sayso.toolbox.shell.live import LiveOutput
 from sayso.toolbox.shell.processes import Processes
@@ -53,7 +54,7 @@ async def bash(
     if run_in_background:
         name = processes.keep(job)
         await _watch_start_up(job)
-        return _news(job) | {"id": name}
+        return _news(job, call) | {"id": name}
 
     limit = min(timeout or DEFAULT_MS, MAX_MS)
     live = LiveOutput(job, call.output)
@@ -65,7 +66,9 @@ async def bash(
             await job.stop()
     await live.catch_up()
 
-    result = _news(job)
+    result = _news(job, call)
+    if call.caller.is_model:
+        await asyncio.to_thread(note_files_shown, call, command, result["stdout"])
     if "cut" in result:
         result["id"] = processes.keep(job)
     else:
@@ -98,7 +101,7 @@ async def jobs(
     elif wait > 0:
         await job.wait(min(wait, MAX_MS / 1000))
     if offset is None:
-        return _news(job)
+        return _news(job, call)
     spool = job.output[stream]
     start, data = spool.page(max(0, offset if offset >= 0 else spool.size + offset))
     page = {stream: data.decode(errors="replace"), "offset": start, "size": spool.size}
@@ -115,12 +118,13 @@ async def _watch_start_up(job: Job) -> None:
         raise
 
 
-def _news(job: Job) -> Json:
+def _news(job: Job, call: Call) -> Json:
     """What a job has printed since it was last read, and how it stands."""
     result: Json = {}
     cut = []
     for name, spool in job.output.items():
-        result[name], was_cut = spool.ends(job.read_to[name])
+        read = spool.screen if call.caller.is_model else spool.ends  # a program gets the very bytes
+        result[name], was_cut = read(job.read_to[name])
         job.read_to[name] = spool.size
         cut += [name] if was_cut else []
     result |= _state(job) | job.checks.fields()
