@@ -10,8 +10,8 @@ from sayso.protocol.operations.changes import GatherEvidence, changed_paths
 from sayso.protocol.text import CHARACTERS_A_TOKEN
 from sayso.ui.context import Context
 from sayso.workflow import reviewer
+from sayso.workflow.findings import Finding
 from sayso.workflow.plan import recent_plans
-from sayso.workflow.reviewer import Finding
 
 ASSUMED_WINDOW = 32_000
 
