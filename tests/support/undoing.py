@@ -1,9 +1,15 @@
 """Helpers for the tests of undo."""
 
 import asyncio
+import errno
+import itertools
 import os
+import signal
+import sqlite3
 import stat
 import subprocess
+import sys
+import traceback
 
 from sayso.gate.attempt import Attempt
 from sayso.gate.gate import Gate
@@ -14,6 +20,11 @@ from sayso.tools import TOOL_REGISTRY
 from sayso.undo import operations as history
 from sayso.undo.checkpoints import Checkpoints
 from sayso.workspace.workspace import Workspace
+
+GIT_SETUP = (
+    "export GIT_CONFIG_GLOBAL=/dev/null GIT_AUTHOR_NAME=test GIT_COMMITTER_NAME=test"
+    " EMAIL=test@example.com GIT_EDITOR=true;"
+)
 
 
 def everything_in(folder):
@@ -32,7 +43,7 @@ def everything_in(folder):
 
 
 def shell(folder, command):
-    subprocess.run(["sh", "-c", command], cwd=folder, check=True)
+    subprocess.run(["sh", "-c", f"{GIT_SETUP} {command}"], cwd=folder, check=True)
 
 
 def paths(rows):
@@ -62,11 +73,11 @@ class Session:
         result = await self.gate.call(Attempt("Write", arguments, self.caller(turn)))
         assert "error" not in result, result
 
-    def undo(self):
-        return history.undo(Undo(), self.gate.workspace, self.caller())
+    def undo(self, *paths, **fields):
+        return history.restore(Undo(paths=paths, **fields), self.gate.workspace, self.caller())
 
-    def redo(self):
-        return history.redo(Redo(), self.gate.workspace, self.caller())
+    def redo(self, **fields):
+        return history.restore(Redo(**fields), self.gate.workspace, self.caller())
 
     def changes(self, **which):
         return history.list_changes(ListChanges(**which), self.gate.workspace, self.caller())
@@ -76,3 +87,66 @@ class Session:
 
     async def close(self):
         await self.gate.workspace.close()
+
+
+# What can find a disk full, and the other calls by which Python changes one.
+WRITING = {"write", "flush", "pwrite", "fsync", "mkdir", "symlink", "rename", "replace", "commit"}
+CHANGING = {
+    *WRITING,
+    "open",
+    "unlink",
+    "rmdir",
+    "chmod",
+    "fchmod",
+    "truncate",
+    "utime",
+    "fork_exec",
+}
+
+
+def restore_with_fault(folder, request, fault, at):
+    """Run an undo or a redo in another process, which is killed ("kill") or finds the disk full
+    ("full") at its `at`-th call that changes anything. Says whether that cut it off.
+
+    No session of this process may be open, since SQLite's locks do not survive a fork.
+    """
+    calls = itertools.count()
+
+    def watch(frame, event, function):
+        if event != "c_call" or function.__name__ not in (CHANGING if fault == "kill" else WRITING):
+            return
+        owner = getattr(function, "__self__", None)
+        if isinstance(owner, str | bytes | os.PathLike) or next(calls) != at:
+            return
+        if fault == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if isinstance(owner, sqlite3.Connection):
+            raise sqlite3.OperationalError("database or disk is full")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    session = Session(folder)
+    if child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, 1, -signal.SIGKILL), "the restore ended in a traceback"
+        return status != 0
+    status = 2
+    try:
+        sys.setprofile(watch)
+        history.restore(request, session.gate.workspace, session.caller())
+        status = 0
+    except OSError:
+        status = 1
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def git(folder, words):
+    command = f"{GIT_SETUP} git {words}"
+    return subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True).stdout
+
+
+def as_git_sees(folder):
+    shown = ("status", "log --all --format='%H %D'", "stash list", "ls-files -sv", "diff")
+    return git(folder, "; git ".join(shown))

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sayso.undo import coverage, states, store, tree
+from sayso.undo import coverage, planning, states, store, tree
 from sayso.workspace import stamps
 from support.undoing import everything_in, paths, shell
 
@@ -14,19 +14,97 @@ def reasons(report):
 
 
 async def test_what_a_command_changed_but_is_not_stored_is_named(session, workspace, either_way):
-    shell(workspace, "printf '*.log\\nbuild/\\n' > .gitignore; mkdir -p build/x src/build")
-    shell(workspace, "truncate -s 21M huge; echo 1 | tee a.log quiet.log build/x/out > .env")
-    await session.run("echo 2 | tee -a huge a.log build/x/out .env src/build/new > covered")
+    shell(workspace, "printf '*.o\\nbuild/\\n' > .gitignore; mkdir -p build/x src/build")
+    shell(workspace, "truncate -s 21M huge; echo 1 | tee a.o quiet.o build/x/out > .env")
+    shell(workspace, "touch Makefile src/package.json")
+    await session.run("echo 2 | tee -a huge a.o build/x/out .env src/build/new > covered")
 
     report = session.undo()
     assert paths(report["restored"]) == ["covered"]
     assert reasons(report) == {
         ".env": states.SECRET,
-        "a.log": states.IGNORED,
-        "build": states.IGNORED,
+        "a.o": states.REBUILDABLE,
+        "build": states.REBUILDABLE,
         "huge": states.HUGE,
-        "src/build": states.IGNORED,
+        "src/build": states.REBUILDABLE,
     }
+
+
+@pytest.mark.parametrize(
+    ("project", "calls"),
+    [
+        ("mkdir -p data build; echo 1 | tee data/a build/b db.sqlite3", ["rm -r data build db*"]),
+        ("mkdir data; seq 9 > data/a", ["tar czf d.tgz data && rm -r data"]),
+        ("mkdir dist; touch Makefile dist/a", ["echo dist >> .gitignore", "rm -r dist"]),
+        ("mkdir build; touch Makefile build/a; git init -q; git add -f build/a", ["rm build/a"]),
+        ("git init -q; git add .gitignore; seq 9 > db.sqlite3", ["git clean -fdxq"]),
+    ],
+)
+@pytest.mark.needs("git")
+async def test_an_ignored_file_that_no_tool_builds_comes_back(session, workspace, project, calls):
+    shell(workspace, f"printf 'data/\\nbuild/\\n*.sqlite3\\n' > .gitignore; {project}")
+    before = everything_in(workspace)
+    for command in calls:
+        await session.run(command, turn="t")
+
+    assert reasons(session.undo()) == {}
+    assert everything_in(workspace) == before
+
+
+async def test_a_cache_that_ignores_itself_is_not_stored(session, workspace):
+    shell(workspace, "mkdir -p env/lib; echo '*' > env/.gitignore; touch env/pyvenv.cfg env/lib/a")
+    await session.run("rm env/lib/a")
+    assert reasons(session.undo()) == {"env/lib": states.REBUILDABLE}
+
+
+@pytest.mark.parametrize("command", ["echo more >> node_modules/a/b", "rm -r node_modules"])
+async def test_an_edit_and_a_command_on_one_uncovered_file_are_undone(session, workspace, command):
+    shell(workspace, "echo node_modules > .gitignore; mkdir -p node_modules/a")
+    (workspace / "node_modules/a/b").write_text("old")
+    async with session.recording("t", "node_modules/a/b"):
+        (workspace / "node_modules/a/b").write_text("edited")
+    await session.run(command, turn="t")
+
+    assert session.undo()["conflicts"] == []
+    assert (workspace / "node_modules/a/b").read_text() == "old"
+
+
+async def test_ignored_data_does_not_crowd_out_code(session, workspace, monkeypatch):
+    monkeypatch.setattr(coverage, "MAX_FILES", 12)
+    shell(workspace, "echo data > .gitignore; mkdir -p data src/deep; touch src/deep/a src/deep/b")
+    shell(workspace, "cd data; touch 1 2 3 4 5 6")
+    await session.run("true")
+    assert session.undo() == {"turn": None}
+
+    await session.run("rm src/deep/a data/1")
+    report = session.undo()
+    assert paths(report["restored"]) == ["src/deep/a"]
+    assert reasons(report) == {"data": states.IGNORED_OVER_LIMIT}
+
+
+async def test_an_archive_of_what_was_too_big_to_store_stays(session, workspace, monkeypatch):
+    monkeypatch.setattr(coverage, "MAX_FILE_BYTES", 5000)
+    shell(workspace, "mkdir data; yes | head -c 9000 > data/big")
+    await session.run("tar czf d.tgz data", turn="t")
+    await session.run("rm -r data", turn="t")
+
+    report = session.undo()
+    assert report["conflicts"] == [{"path": "d.tgz", "reason": planning.LAST_COPY}]
+    assert reasons(report) == {"data/big": states.HUGE}
+    assert (workspace / "d.tgz").exists()
+
+
+async def test_a_restart_sees_edits_and_new_rules(open_session, workspace, monkeypatch):
+    monkeypatch.setattr(states, "TICK_NS", -1)  # so that no file is read again for being new
+    shell(workspace, "echo '*.o' > .gitignore; mkdir -p a/b c; echo 1 | tee a/b/f > c/x.o")
+    await open_session().run("true")
+    shell(workspace, "echo yours > a/b/f; echo > .gitignore")
+    before = everything_in(workspace)
+
+    restarted = open_session()
+    await restarted.run("rm a/b/f c/x.o")
+    restarted.undo()
+    assert everything_in(workspace) == before
 
 
 async def test_a_covered_file_that_grows_huge_is_restored(session, workspace, monkeypatch):
@@ -55,17 +133,14 @@ async def test_files_that_a_command_starts_ignoring_are_restored(session, worksp
     assert everything_in(workspace) == before
 
 
-@pytest.mark.parametrize(
-    ("move", "kept"), [("data out", "out/a"), ("data/a a", "a"), (".env settings", "settings")]
-)
-async def test_undo_keeps_the_only_copy_of_an_uncovered_file(session, workspace, move, kept):
-    shell(workspace, "echo data > .gitignore; mkdir data; echo precious | tee data/a > .env")
-    shell(workspace, "touch -t 202001010000 data/a .env")
-    await session.run(f"mv {move}")
+async def test_undo_keeps_the_only_copy_of_an_uncovered_file(session, workspace):
+    shell(workspace, "echo node_modules > .gitignore; mkdir node_modules")
+    shell(workspace, "echo precious > node_modules/a; touch -t 202001010000 node_modules/a")
+    await session.run("mv node_modules/a a")
 
     assert "precious" not in session.diff()
-    assert reasons(session.undo())[kept] == states.MOVED_IN
-    assert (workspace / kept).read_text() == "precious\n"
+    assert reasons(session.undo())["a"] == states.MOVED_IN
+    assert (workspace / "a").read_text() == "precious\n"
 
 
 async def test_a_pipe_is_named_and_never_opened(session):
@@ -169,7 +244,7 @@ async def test_the_store_is_private_and_holds_no_secret_and_no_copy(session, wor
     stored = list(session.checkpoints.database.parent.rglob("*"))
     assert {stat.S_IMODE(path.stat().st_mode) for path in stored} == {0o600, 0o700}
     contents = b"".join(path.read_bytes() for path in stored if path.is_file())
-    assert len(contents) < 3 * len(data)
+    assert len(contents) < 5 * len(data)  # once in the file, and once in its log
     assert b"made-up-value" not in contents
 
 

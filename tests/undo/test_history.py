@@ -6,8 +6,9 @@ import pytest
 
 from sayso.events import UserMessage
 from sayso.protocol import Caller
-from sayso.undo.recorder import BACKGROUND
+from sayso.undo.checkpoints import BACKGROUND
 from support.scripts import ScriptedModel, call
+from support.serving import tool_server
 from support.undoing import everything_in, paths, shell
 
 
@@ -97,14 +98,34 @@ def test_after_quitting_undo_works_and_the_model_is_told_once(make_agent, server
 
 
 def test_the_slash_commands_name_conflicts_and_what_is_not_covered(server, sayso, workspace):
-    shell(workspace, "echo '*.log' > .gitignore")
-    server.call("Bash", {"command": "touch a b c.log"}, mode="full")
+    shell(workspace, "echo '*.o' > .gitignore")
+    server.call("Bash", {"command": "touch a b c.o"}, mode="full")
     (workspace / "b").write_text("mine")
 
     said = sayso(input="/undo\n/undo\n/redo\n").stdout
     assert (
         "Undid a turn.\n  removed   a\n"
         "Conflicts, kept as they are:\n  b (someone else has changed it)\n"
-        "Not restored:\n  c.log (ignored by an ignore file)\n"
+        "Not restored:\n  c.o (ignored, and a tool can build it again)\n"
         "Nothing to undo.\nRedid a turn.\n  restored  a\n"
     ) in said
+
+
+@pytest.mark.needs("bwrap")
+def test_a_background_job_alone_changes_no_path(server):
+    server.call("Bash", {"command": "touch a; rm a; sleep 30", "run_in_background": True})
+    changes = server.ask("diff")
+    assert changes["files"] + changes["uncovered"] == []
+
+
+def test_undo_is_audited_and_refused_under_max_mode_plan(server, workspace):
+    server.call("Write", {"file_path": "a", "content": "x"})
+    with tool_server(workspace, max_mode="plan") as limited:
+        refused = limited.http.post("/workspace/undo", json={})
+    assert (refused.status_code, (workspace / "a").exists()) == (403, True)
+    server.ask("undo")
+
+    lines = (server.settings.workspace_state / "audit.jsonl").read_text().splitlines()
+    denied, allowed = map(json.loads, lines[-2:])
+    assert (denied["tool"], denied["decision"]) == ("undo", "deny")
+    assert (allowed["decision"], paths(allowed["result"]["restored"])) == ("allow", ["a"])

@@ -1,8 +1,10 @@
 import os
+from pathlib import Path
 
 import pytest
 
-from sayso.undo import restoring, states
+from sayso.protocol import UsageError
+from sayso.undo import states, transaction
 from support.undoing import everything_in, paths, shell
 
 PROJECT = """
@@ -142,7 +144,7 @@ async def test_a_change_of_case_is_undone_on_a_disk_that_ignores_case(
     shell(workspace, "echo old > a")
     before = everything_in(workspace)
     await session.run("mv a A")
-    monkeypatch.setattr(restoring, "look_at", look_in_any_case)
+    monkeypatch.setattr(transaction, "look_at", look_in_any_case)
 
     assert session.undo()["conflicts"] == []
     assert everything_in(workspace) == before
@@ -154,6 +156,62 @@ async def test_hard_links_stay_linked(session, workspace):
     session.undo()
     assert (workspace / "b").read_text() == "old\n"
     assert (workspace / "a").samefile(workspace / "b")
+
+
+@pytest.mark.parametrize("removed", "ab")
+async def test_both_names_of_a_written_file_come_back(session, workspace, removed):
+    shell(workspace, "echo old > a; ln a b")
+    before = everything_in(workspace)
+    await session.write("a", "agent", turn="t")
+    await session.run(f"rm {removed}", turn="t")
+    session.undo()
+    assert everything_in(workspace) == before
+
+
+async def test_the_version_that_a_conflict_keeps_out_is_put_within_reach(session, workspace):
+    shell(workspace, "mkdir src; echo old > src/a")
+    await session.run("echo agent > src/a")
+    (workspace / "src/a").write_text("mine")
+    assert Path(session.undo()["copies"], "src/a").read_text() == "old\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "named", "left"),
+    [
+        ("echo x | tee a > b", "a", ["b"]),
+        ("echo x | tee src/deep/e src/new > b", "./src/", ["b"]),
+        ("rm -r src", "src/deep/e", ["src/h2"]),
+        ("mkdir -p new/er; touch new/er/f c", "new/er/f", ["c"]),
+        ("mkdir new; touch new/f new/g", "new/f", ["new/g"]),
+        ("mv src lib; rm link", "lib", ["link"]),
+        ("mv a c; rm b", "a", ["b"]),
+        ("ln -sf b link; rm a", "link", ["a"]),
+    ],
+)
+async def test_part_of_a_turn_is_undone(session, workspace, command, named, left):
+    shell(workspace, PROJECT)
+    before = everything_in(workspace)
+    await session.run(command)
+    after = everything_in(workspace)
+
+    assert session.undo(named)["conflicts"] == []
+    assert paths(session.changes()["files"]) == left
+    session.redo()
+    assert everything_in(workspace) == after
+    session.undo(named)
+    assert paths(session.undo()["restored"]) == left
+    assert everything_in(workspace) == before
+    session.redo(), session.redo()
+    assert everything_in(workspace) == after
+    session.undo()
+    assert everything_in(workspace) == before
+
+
+async def test_a_path_that_the_turn_did_not_change_is_refused(session, workspace):
+    await session.run("touch a")
+    with pytest.raises(UsageError, match="did not change typo"):
+        session.undo("a", "typo")
+    assert os.listdir(workspace) == ["a"]
 
 
 @pytest.mark.needs("git")

@@ -40,14 +40,17 @@ asyncio.run(main())
 
 async def test_a_killed_servers_changes_are_undone_and_later_ones_kept(session, workspace):
     shell(workspace, "echo old | tee gone > yours; echo whole file > linked; ln linked ../twin")
+    shell(workspace, "mkdir -p ../photos/2020 papers; touch ../photos/2020/a papers/a")
     killed = subprocess.run([sys.executable, "-c", KILLED_MIDWAY], cwd=workspace)
     assert killed.returncode == -signal.SIGKILL
     await asyncio.sleep(recorder.GRACE_NS / 1e9 + 0.05)
-    (workspace / "yours").write_text("mine")
+    shell(workspace, "printf mine > yours; mv ../photos .; mv papers filed")
 
     report = session.undo()
     assert paths(report["restored"]) == ["gone", "linked", "new"]
-    assert report["uncovered"] == [{"path": "yours", "reason": states.AFTER_CRASH}]
+    assert {row["reason"] for row in report["uncovered"]} == {states.AFTER_CRASH}
+    assert (workspace / "photos/2020/a").exists()
+    assert ((workspace / "filed/a").exists(), (workspace / "papers").exists()) == (True, False)
     assert (workspace / "../twin").read_text() == "whole file\n"
     assert (workspace / "yours").read_text() == "mine"
 
@@ -153,6 +156,6 @@ async def test_a_store_of_format_1_still_opens(session, workspace, server):
 
 
 async def test_a_store_from_a_newer_sayso_is_refused(session):
-    load_fixture(session, then="PRAGMA user_version = 2;")
+    load_fixture(session, then="PRAGMA user_version = 3;")
     with pytest.raises(OSError, match="Upgrade sayso"):
         session.undo()

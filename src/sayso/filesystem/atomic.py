@@ -11,19 +11,27 @@ from pathlib import Path
 _CANNOT_SWAP = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.ENOTSUP, errno.EROFS, errno.EBUSY)
 
 
-def replace_bytes(path: Path, data: bytes, mode: int | None = None) -> None:
+def new_temporary_name() -> str:
+    return f".sayso-{secrets.token_hex(6)}.tmp"
+
+
+def replace_bytes(
+    path: Path, data: bytes, mode: int | None = None, temporary_name: str = ""
+) -> None:
     """Write to a real path whose folder exists. Raises OSError, with the file as it was.
 
     A file keeps its owner, hard links, extended attributes and, unless one is given, its mode.
+    A caller that names the temporary file can remove it after a crash.
     """
+    temporary = path.with_name(temporary_name or new_temporary_name())
     try:
         old = os.stat(path)
     except FileNotFoundError:
-        _swap(path, data, None, mode)
+        _swap(path, temporary, data, None, mode)
         return
     if old.st_nlink == 1:
         try:
-            _swap(path, data, old, stat.S_IMODE(old.st_mode) if mode is None else mode)
+            _swap(path, temporary, data, old, stat.S_IMODE(old.st_mode) if mode is None else mode)
             return
         except OSError as error:
             if error.errno not in _CANNOT_SWAP:
@@ -33,8 +41,9 @@ def replace_bytes(path: Path, data: bytes, mode: int | None = None) -> None:
         os.chmod(path, mode)
 
 
-def _swap(path: Path, data: bytes, old: os.stat_result | None, mode: int | None) -> None:
-    temporary = path.with_name(f".sayso-{secrets.token_hex(6)}.tmp")
+def _swap(
+    path: Path, temporary: Path, data: bytes, old: os.stat_result | None, mode: int | None
+) -> None:
     # A new file gets the user's usual mode; any other stays private until it has its own.
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
     descriptor = os.open(temporary, flags, 0o666 if mode is None else 0o600)
@@ -59,6 +68,16 @@ def _copy_attributes(path: Path, descriptor: int) -> None:
     with suppress(AttributeError, OSError):
         for name in os.listxattr(path):
             os.setxattr(descriptor, name, os.getxattr(path, name))
+
+
+def is_half_overwritten(data: bytes, one: bytes, other: bytes) -> bool:
+    """Whether a crash could have left `data` while one of these was written over the other."""
+    for old, new in ((one, other), (other, one)):
+        grown = old + new[len(old) :]
+        written = len(os.path.commonprefix([data, new]))  # noqa: RUF071 (these are no paths)
+        if len(data) >= len(old) and data[written:] == grown[written : len(data)]:
+            return True
+    return False
 
 
 def _overwrite(path: Path, data: bytes) -> None:

@@ -11,7 +11,7 @@ from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal, SaysoError
 from sayso.protocol.operations import changes, memory, oversight, status, turns
 from sayso.protocol.operations.base import Handler
-from sayso.routes import agent_calls, briefing, evidence
+from sayso.routes import agent_calls, briefing, evidence, restoring
 from sayso.routes import oversight as oversight_routes
 from sayso.routes import status as status_routes
 from sayso.routes import turns as turn_routes
@@ -34,8 +34,8 @@ GATE_HANDLERS: tuple[Handler[Gate], ...] = (
 )
 WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
     turns.RunStopHooks.handled_by(turn_routes.run_stop_hooks),
-    changes.Undo.handled_by(undo.undo),
-    changes.Redo.handled_by(undo.redo),
+    changes.Undo.handled_by(restoring.undo_or_redo),
+    changes.Redo.handled_by(restoring.undo_or_redo),
     changes.DiffLastTurn.handled_by(undo.diff_last_turn),
     changes.ListChanges.handled_by(undo.list_changes),
     memory.ReadMemory.handled_by(notes.read_memory),

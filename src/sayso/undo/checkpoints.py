@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sayso.undo.recorder import Lease, Recorder
 
 HEARTBEAT_SECONDS = 0.1
+BACKGROUND = "What a background command changed after it had started."
 
 
 class Checkpoints:
@@ -38,11 +39,14 @@ class Checkpoints:
     @asynccontextmanager
     async def recording(
         self, caller: Caller, file: Path | None, leaves_process: bool = False
-    ) -> AsyncIterator[None]:
+    ) -> AsyncIterator[list[str]]:
         """Record what the body changes: in one file, or with None, anywhere in the workspace.
 
         `leaves_process` says that it leaves a process running, whose later changes go unrecorded.
+        The list that this gives holds the changed paths once the body has ended.
         """
+        changed: list[str] = []
+        caveats = [BACKGROUND] if leaves_process else []
         leases: list[Lease] = []  # filled in the thread, since a cancel would lose a return value
         heartbeat = asyncio.create_task(_beat(leases))
         try:
@@ -50,21 +54,22 @@ class Checkpoints:
                 await to_the_end(lambda: leases.append(self.recorder().begin(caller, file)))
             except OSError as error:
                 raise ToolError(f"Not run, since it could not be undone: {error}") from error
-            yield
+            yield changed
         finally:
             heartbeat.cancel()
             if leases:
-                await to_the_end(lambda: self._finish(leases[0], leaves_process))
+                await to_the_end(lambda: changed.extend(self._finish(leases[0], caveats)))
 
     async def close(self) -> None:
         if self._recorder:
             await asyncio.to_thread(self._recorder.close)
 
-    def _finish(self, lease: "Lease", leaves_process: bool) -> None:
+    def _finish(self, lease: "Lease", caveats: list[str]) -> list[str]:
         try:
-            self.recorder().finish(lease, leaves_process)
+            return self.recorder().finish(lease, caveats)
         except OSError as error:  # the call has run, so its result must still be given
             logging.getLogger("uvicorn.error").warning("A call is not recorded yet: %s", error)
+            return []
 
 
 async def _beat(leases: list["Lease"]) -> None:

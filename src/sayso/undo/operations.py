@@ -13,12 +13,13 @@ from sayso.undo.checkpoints import Checkpoints
 from sayso.workspace.workspace import Workspace
 
 
-def undo(request: Undo, workspace: Workspace, caller: Caller) -> RestoreReport:
-    return _restore(workspace, caller, request.remind_caller, redo=False)
+def restore(request: Undo | Redo, workspace: Workspace, caller: Caller) -> RestoreReport:
+    checkpoints = workspace.part(Checkpoints)
+    if not checkpoints.database.exists():
+        return {"turn": None}
+    from sayso.undo.requests import undo_or_redo
 
-
-def redo(request: Redo, workspace: Workspace, caller: Caller) -> RestoreReport:
-    return _restore(workspace, caller, request.remind_caller, redo=True)
+    return undo_or_redo(request, checkpoints.recorder(), caller)
 
 
 def diff_last_turn(request: DiffLastTurn, workspace: Workspace, caller: Caller) -> Changes:
@@ -48,17 +49,6 @@ def list_changes(request: ListChanges, workspace: Workspace, caller: Caller) -> 
         turns = recorder.store.turns(conversation)
         chosen = [each for each in turns if request.turn in ("", each.turn)]
         return describe(workspace, caller, recorder, chosen, request.diffs)
-
-
-def _restore(
-    workspace: Workspace, caller: Caller, remind_caller: bool, redo: bool
-) -> RestoreReport:
-    checkpoints = workspace.part(Checkpoints)
-    if not checkpoints.database.exists():
-        return {"turn": None}
-    from sayso.undo.reports import restore
-
-    return restore(workspace, caller, checkpoints.recorder(), remind_caller, redo)
 
 
 def _no_changes() -> Changes:

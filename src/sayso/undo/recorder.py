@@ -3,20 +3,24 @@
 import fcntl
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from sayso.protocol import Caller
 from sayso.storage import open_for_append
-from sayso.undo.states import AFTER_CRASH, GIT, MOVED_IN, Change, Difference, look_at
-from sayso.undo.store import OpenCall, Store
+from sayso.undo.attribution import work_from
+from sayso.undo.database import Database
+from sayso.undo.git.snapshots import Repositories
+from sayso.undo.states import Difference, SnapshotEntry, look_at
+from sayso.undo.store import OpenCall, Store, Work
+from sayso.undo.transaction import Transactions
 from sayso.undo.tree import Tree
 from sayso.workspace.workspace import Workspace
 
+MAX_NAMED = 5
 GRACE_NS = 300_000_000  # how long after its last heartbeat a call may still have been running
 
-BACKGROUND = "What a background command changed after it had started."
 OVERLAP = "Another turn's command ran at the same time, so a change may be counted with either."
 
 
@@ -48,109 +52,149 @@ class Recorder:
     """All servers share one snapshot. What differs from it is the work of the commands that are
     open, or, when none is, of the user."""
 
-    def __init__(self, workspace: Workspace, database: Path) -> None:
-        self.workspace, self.store = workspace, Store(database)
-        self.tree = Tree(workspace, self.store)
-        self._leases = database.with_name("running")
+    def __init__(self, workspace: Workspace, path: Path) -> None:
+        self.workspace, self.database = workspace, Database(path)
+        self.store = Store(self.database)
+        self.tree = Tree(workspace, self.database)
+        self.repositories = Repositories(workspace.root, self.database)
+        self.transactions = Transactions(
+            workspace.root, self.database, self.tree, self.repositories
+        )
+        self._leases = path.with_name("running")
 
     def begin(self, caller: Caller, file: Path | None) -> Lease:
         with ExitStack() as on_failure:
-            with self.caught_up() as running:
-                paths = [file, *(up for up in file.parents if not up.exists())] if file else []
-                files = {self.workspace.shown(p): look_at(str(p), self.store.keep) for p in paths}
-                if not (file or running):
-                    self.tree.scan(after_command=False)
+            with self.caught_up() as command_running:
+                has_hard_link = file and file.is_file() and file.stat().st_nlink > 1
+                if (has_hard_link or not file) and not command_running:
+                    self.refresh()
+                paths = self._touched_by_edit(file) if file else self._edited_but_uncovered(caller)
+                files = {path: self._look(path) for path in paths}
                 lease = Lease(self._leases / (name := secrets.token_hex(6)))
                 on_failure.callback(lease.release)
-                began = lease.path.stat().st_mtime_ns  # by the clock that stamps files
+                began_ns = lease.path.stat().st_mtime_ns  # by the clock that stamps files
                 turn = caller.turn or name
-                self.store.open_call(OpenCall(name, caller.conversation, turn, began, files))
+                call = OpenCall(name, caller.conversation, turn, began_ns, files, not file)
+                self.store.open_call(call)
             on_failure.pop_all()
         return lease
 
-    def finish(self, lease: Lease, leaves_process: bool) -> None:
-        """If this fails, the call is left as if its server had died, and is recorded later."""
+    def finish(self, lease: Lease, caveats: Sequence[str]) -> list[str]:
+        """Give the paths that the call changed.
+
+        If this fails, the call is left as if its server had died, and is recorded later.
+        """
         try:
-            with self.caught_up(lease.path.name, leaves_process):
-                self.store.tidy()
+            with self.database.transaction(self.tree.forget):
+                self.transactions.take_back_unfinished()
+                changed = self._record_open_calls(lease.path.name, caveats)
+                self.store.tidy(lambda: self.tree.digests().union(self.repositories.digests()))
+            lease.path.unlink(missing_ok=True)
         finally:
             lease.release()
+        return changed
 
     @contextmanager
-    def caught_up(self, finished: str = "", leaves_process: bool = False) -> Iterator[bool]:
-        """Hold the store, with every change so far recorded. Gives whether a command is running."""
-        with self.store.transaction(self.tree.forget):
-            calls = self.store.open_calls()
-            ends = {call.id: Lease.end_of(self._leases / call.id) for call in calls}
-            over = [call for call in calls if call.id == finished or ends[call.id]]
-            if commands := [call for call in calls if not call.files]:
-                # The one that has just finished, or else a live one, is the likeliest author.
-                author = max(commands, key=lambda call: (call.id == finished, not ends[call.id]))
-                self._record_command(author, calls, ends[author.id])
-            for call in over:
-                caveat = self._caveat(call, leaves_process and call.id == finished)
-                self.store.record(call, self._file_changes(call, ends[call.id]), caveat)
-                self.store.close_call(call)
-            yield any(call not in over for call in commands)
-        for call in over:
-            (self._leases / call.id).unlink(missing_ok=True)
+    def caught_up(self, may_finish_restore: bool = False) -> Iterator[bool]:
+        """Hold the store, with every change so far recorded. Gives whether a command is running.
+
+        An undo or a redo that was cut off is taken back, unless the body may finish it.
+        """
+        with self.database.transaction(self.tree.forget):
+            if not may_finish_restore:
+                self.transactions.take_back_unfinished()
+            if not self.transactions.has_unfinished():
+                self._record_open_calls()
+            yield any(call.is_command for call in self.store.open_calls())
+
+    def refresh(self) -> None:
+        """Take in all that has changed, as nobody's work."""
+        added: set[str] = set()
+        self.tree.load()
+        self.repositories.refresh(known := self.tree.repositories)
+        self.tree.refresh(added, tracked := self.repositories.tracked_build_files())
+        if self.tree.repositories != known:
+            self.repositories.refresh(self.tree.repositories)
+            if self.repositories.tracked_build_files() != tracked:
+                self.tree.refresh(added, self.repositories.tracked_build_files())
 
     def close(self) -> None:
-        self.store.close()
+        self.database.close()
         self.tree.close()
 
     def real_path(self, path: str) -> str:
         return os.path.join(self.workspace.root, path)
 
-    def _record_command(self, author: OpenCall, calls: list[OpenCall], end: int | None) -> None:
-        claimed = {path for call in calls for path in call.files}
-        differences = [d for d in self.tree.scan(after_command=True) if d.path not in claimed]
-        moved_in = _moved_in(differences, author.began_ns)
-        changes = [
-            d.as_change(MOVED_IN if d.path in moved_in else _lateness(d, end)) for d in differences
-        ]
-        others = [call for call in calls if not call.files and call.turn != author.turn]
-        self.store.record(author, changes, OVERLAP if changes and others else "")
+    def _look(self, path: str) -> SnapshotEntry | None:
+        return look_at(self.real_path(path), self.database.keep)
 
-    def _file_changes(self, call: OpenCall, end: int | None) -> list[Change]:
-        differences = (
-            Difference(path, old, look_at(self.real_path(path), self.store.keep))
-            for path, old in call.files.items()
-        )
-        return [d.as_change(_lateness(d, end)) for d in differences if d.is_real]
+    def _touched_by_edit(self, file: Path) -> list[str]:
+        """The file, the folders that will be made for it, and its other names."""
+        new_folders = (folder for folder in file.parents if not folder.exists())
+        paths = [self.workspace.shown(path) for path in (file, *new_folders)]
+        if file.is_file() and (info := file.stat()).st_nlink > 1:
+            paths += self.tree.names_of(info.st_ino)
+        return paths
 
-    def _caveat(self, call: OpenCall, leaves_process: bool) -> str:
-        if leaves_process:
-            return BACKGROUND
-        if call.files or not self.tree.left_out:
-            return ""
-        folders = sorted(self.tree.left_out, key=lambda folder: (folder.count("/"), folder))
-        more = f" and {len(folders) - 5:,} more" if len(folders) > 5 else ""
-        named = ", ".join(folder or "./" for folder in folders[:5])
-        return f"What commands changed in folders too big or closed to snapshot: {named}{more}."
+    def _edited_but_uncovered(self, caller: Caller) -> list[str]:
+        """A command must not break the record of a file that its turn has edited."""
+        turns = self.store.turns(caller.conversation)
+        own = [turn for turn in turns if turn.turn == caller.turn and not turn.undone]
+        stored = {
+            change.path
+            for change in self.store.work(own).changes
+            if change.after and not change.gap
+        }
+        return [path for path in stored if not self._is_covered(path)]
 
+    def _is_covered(self, path: str) -> bool:
+        entry = self.tree.known(path)
+        return bool(entry and not entry.state.gap)
 
-def _lateness(difference: Difference, end: int | None) -> str:
-    new = difference.new
-    return (
-        AFTER_CRASH
-        if end and new and not new.state.is_folder and new.stamp.changed_ns > end
-        else ""
-    )
+    def _record_open_calls(self, finished: str = "", caveats: Sequence[str] = ()) -> list[str]:
+        """Close the calls that are over, and give the paths that the `finished` one changed."""
+        calls = self.store.open_calls()
+        ends = {call.id: Lease.end_of(self._leases / call.id) for call in calls}
+        # The one that has just finished, or else a live one, is the likeliest author.
+        commands = (call for call in calls if call.is_command)
+        author = max(commands, key=lambda c: (c.id == finished, not ends[c.id]), default=None)
+        changed: list[str] = []
+        for call in sorted(calls, key=lambda call: call is not author):
+            works = self._work_of_command(call, calls, ends[call.id]) if call is author else []
+            if call.id == finished or ends[call.id]:
+                works.append(self._work_on_named_files(call, ends[call.id]))
+                works.append(Work(caveats=self._left_out_caveats(call)))
+                self.store.close_call(call)
+            if call.id == finished:
+                works.append(Work(caveats=caveats))
+                changed = sorted({change.path for work in works for change in work.changes})
+            for work in works:
+                self.store.record(call.conversation, call.turn, work)
+        if dead := [name for name, end_ns in ends.items() if end_ns]:
+            self.database.commit_to_disk()  # until then, a lease's time is still needed
+            for name in dead:
+                (self._leases / name).unlink(missing_ok=True)
+        return changed
 
+    def _work_of_command(
+        self, call: OpenCall, calls: list[OpenCall], end_ns: int | None
+    ) -> list[Work]:
+        claimed = {path for each in calls for path in each.files}
+        differences = self.tree.differences(self.repositories.tracked_build_files())
+        files = work_from([d for d in differences if d.path not in claimed], call.began_ns, end_ns)
+        git = self.repositories.work_of_command(self.tree.repositories, end_ns)
+        has_company = any(each.is_command and each.turn != call.turn for each in calls)
+        is_in_doubt = has_company and (files.changes or git.git)
+        return [files, git, Work(caveats=[OVERLAP] if is_in_doubt else [])]
 
-def _moved_in(differences: list[Difference], began_ns: int) -> set[str]:
-    """Old files that turned up while something uncovered changed. Undo must not delete them, as
-    it could not put them back where they came from."""
-    if not any(
-        old and old.state.gap not in ("", GIT) and (old.state.is_folder or not new)
-        for _, old, new in differences
-    ):
-        return set()
-    covered = {old.stamp.inode for _, old, _ in differences if old and not old.state.gap}
-    return {
-        path
-        for path, _, new in differences
-        if new and not new.state.is_folder
-        if new.stamp.modified_ns < began_ns and new.stamp.inode not in covered
-    }
+    def _work_on_named_files(self, call: OpenCall, end_ns: int | None) -> Work:
+        differences = (Difference(path, old, self._look(path)) for path, old in call.files.items())
+        return work_from([each for each in differences if each.is_real], call.began_ns, end_ns)
+
+    def _left_out_caveats(self, call: OpenCall) -> list[str]:
+        if not (call.is_command and (left_out := self.tree.left_out)):
+            return []
+        folders = sorted(left_out, key=lambda folder: (folder.count("/"), folder))
+        more = f" and {len(folders) - MAX_NAMED:,} more" if len(folders) > MAX_NAMED else ""
+        named = ", ".join(folder or "./" for folder in folders[:MAX_NAMED])
+        return [f"What commands changed in folders too big or closed to snapshot: {named}{more}."]

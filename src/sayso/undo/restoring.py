@@ -1,143 +1,166 @@
-"""Takes a turn's changes back, or makes them again, and leaves everyone else's work alone."""
+"""Carries out a plan. Each step looks before it acts, so a plan that was cut off can run again."""
 
 import errno
 import os
 import stat
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from sayso.filesystem.atomic import replace_bytes
-from sayso.undo.recorder import Recorder
-from sayso.undo.states import Change, PathState, has_real_folder, look_at
+from sayso.filesystem.atomic import is_half_overwritten, replace_bytes
+from sayso.undo.planning import CHANGED_SINCE, NAME_TAKEN, RestorePlan
+from sayso.undo.states import Change, Move, PathState, SnapshotEntry, has_real_folder
 
-CHANGED_SINCE = "someone else has changed it"
 HOLDS_MORE = "it holds other files"
 FOLDER_GONE = "its folder is gone, or is now a link"
-
-
-@dataclass
-class RestoreOutcome:
-    """What an undo or a redo changed, and what it left as it was."""
-
-    restored: list[Change] = field(default_factory=list)
-    conflicts: dict[str, str] = field(default_factory=dict)  # each path, with the reason
-    uncovered: dict[str, str] = field(default_factory=dict)
-
-
-def reversed_changes(changes: list[Change]) -> list[Change]:
-    return [change._replace(before=change.after, after=change.before) for change in changes[::-1]]
+# These stop the whole plan, to be finished later. Any other error is one path's conflict.
+PASSING_ERRORS = (
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO),
+    *(errno.EMFILE, errno.ENFILE, errno.ENOMEM),
+)
 
 
 class Restoration:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._outcome = recorder, RestoreOutcome()
+    """Brings the workspace's paths to a plan's states, and takes what it cannot out of the plan."""
 
-    def apply(self, changes: list[Change]) -> RestoreOutcome:
-        """Make each change whose path is as that change found it."""
-        by_path: dict[str, list[Change]] = defaultdict(list)
-        for change in changes:
-            by_path[change.path].append(change)
-        # All is planned before anything is written, since hard links change together.
-        plans = {path: self._plan(by_path[path]) for path in sorted(by_path, reverse=True)}
-        steps = self._each([step for step in plans.values() if step], self._clear)
-        # Where the disk ignores case, `a` seemed to be there until `A` was cleared.
-        steps += filter(None, (self._plan(by_path[path]) for path in plans if not plans[path]))
-        steps = self._each(sorted(steps, key=lambda step: step.path), self._create)
-        steps = self._each(steps[::-1], self._set_folder_mode)  # last, as it may forbid writing
-        self._outcome.restored = steps[::-1]
-        return self._outcome
+    def __init__(
+        self,
+        root: str,
+        look: Callable[[str], SnapshotEntry | None],
+        contents: Callable[[str], bytes],
+        temporary_name: str,
+    ) -> None:
+        self._root, self._look, self._contents = root, look, contents
+        self._temporary_name = temporary_name
 
-    def _plan(self, changes: list[Change]) -> Change | None:
-        path, recorder = changes[0].path, self._recorder
-        now = look_at(recorder.real_path(path), lambda *_: None, recorder.tree.known(path))
-        found = now.state if now else None
-        step = Change(path, found, found, True, changes[-1].at)
-        for change in changes:
-            if step.is_continued_by(change) and not change.gap:
-                step = step.joined(change)
-        self._outcome.conflicts.pop(path, None)
-        if step.after != changes[-1].after:
-            if gap := next((change.gap for change in changes if change.gap), ""):
-                self._outcome.uncovered[path] = gap
-            else:
-                self._outcome.conflicts[path] = CHANGED_SINCE
-        return step if step.before != step.after else None
+    def apply(self, plan: RestorePlan) -> None:
+        for move in list(plan.renames):
+            try:
+                self._rename(move)
+            except OSError as error:
+                _note_failure(plan, Change.now(move.source, None, None), error)
+                plan.renames.remove(move)
+        for folder in {os.path.dirname(self._real(step.path)) for step in plan.steps}:
+            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+                if os.path.lexists(leftover := os.path.join(folder, self._temporary_name)):
+                    os.unlink(leftover)
 
-    def _each(self, steps: list[Change], act: Callable[[str, Change], None]) -> list[Change]:
+        steps = sorted(plan.steps, key=lambda step: step.path)
+        steps = self._each(plan, steps[::-1], self._clear)
+        steps = self._each(plan, steps[::-1], self._create)
+        steps = self._each(plan, steps[::-1], self._set_folder_mode)  # last: it may forbid writing
+        plan.steps = steps[::-1]
+
+    def _each(
+        self, plan: RestorePlan, steps: list[Change], act: Callable[[Change], None]
+    ) -> list[Change]:
         """Give the steps that succeed."""
         done = []
         for step in steps:
             try:
-                act(self._recorder.real_path(step.path), step)
+                act(step)
                 done.append(step)
             except OSError as error:
-                self._note_failure(step, error)
+                _note_failure(plan, step, error)
+                if step.before and step.before.is_folder and error.errno == errno.ENOTEMPTY:
+                    self._set_folder_mode(step._replace(after=step.before))
         return done
 
-    def _note_failure(self, step: Change, error: OSError) -> None:
-        outcome, inside = self._outcome, step.path + "/"
-        if error.errno != errno.ENOTEMPTY:
-            outcome.conflicts[step.path] = error.strerror or str(error)
-        elif step.after or not any(
-            path.startswith(inside) for path in (*outcome.uncovered, *outcome.conflicts)
-        ):
-            outcome.conflicts[step.path] = HOLDS_MORE
-
-    def _clear(self, path: str, step: Change) -> None:
-        """Remove what cannot be turned into the wanted state where it stands."""
-        found, wanted = step.before, step.after
-        if not found:
+    def _rename(self, move: Move) -> None:
+        source, target = self._look(move.source), self._look(move.target)
+        if target and target.stamp.inode == move.inode and not source:
             return
-        if wanted and stat.S_IFMT(wanted.mode) == stat.S_IFMT(found.mode):
-            # Writing into a file that was linked in would change its other names too.
-            is_own = step.in_place or os.lstat(path).st_nlink == 1
-            if found.is_folder or (stat.S_ISREG(found.mode) and is_own):
-                return
-        with _folder_opened(path):
-            (os.rmdir if found.is_folder else os.unlink)(path)
+        if target:
+            raise OSError(0, NAME_TAKEN)
+        if not (source and source.stamp.inode == move.inode):
+            raise OSError(0, CHANGED_SINCE)
+        self._make_folder(os.path.dirname(self._real(move.target)))
+        os.rename(self._opened(move.source), self._opened(move.target))
 
-    def _create(self, path: str, step: Change) -> None:
+    def _make_folder(self, folder: str) -> None:
+        if not os.path.lexists(folder):
+            self._make_folder(os.path.dirname(folder))
+            os.mkdir(self._opened(folder), 0o700)
+
+    def _clear(self, step: Change) -> None:
+        """Remove what cannot be turned into the wanted state where it stands."""
+        found = step.before
+        if not (found and _needs_clearing(step) and (now := self._look(step.path))):
+            return
+        if now.state.has_contents_of(found):
+            (os.rmdir if found.is_folder else os.unlink)(self._opened(step.path))
+        elif not now.state.has_contents_of(step.after):
+            raise OSError(0, CHANGED_SINCE)
+
+    def _create(self, step: Change) -> None:
         if not (wanted := step.after):
             return
-        with _folder_opened(path):
-            if not wanted.is_folder:
-                self._write(path, step.before, wanted)
-            elif not (step.before and step.before.is_folder):
-                os.mkdir(path, 0o700)
-
-    def _write(self, path: str, found: PathState | None, wanted: PathState) -> None:
-        contents, mode = self._recorder.store.contents(wanted), stat.S_IMODE(wanted.mode)
-        if stat.S_ISLNK(wanted.mode):
-            os.symlink(contents, path)
-        elif os.path.islink(path):
+        entry = self._look(step.path)
+        if entry and entry.state.has_contents_of(wanted):
+            if stat.S_ISREG(wanted.mode) and entry.state.mode != wanted.mode:
+                os.chmod(self._real(step.path), stat.S_IMODE(wanted.mode))
+        elif self._is_ready(step, entry.state if entry else None):
+            self._write(self._opened(step.path), wanted)
+        else:
             raise OSError(0, CHANGED_SINCE)
-        elif found and found.digest == wanted.digest and os.path.exists(path):
-            os.chmod(path, mode)
+
+    def _is_ready(self, step: Change, now: PathState | None) -> bool:
+        """Whether the path is as the plan found it, or as far as an earlier try had got."""
+        found, wanted = step.before, step.after
+        if not (found and wanted) or _needs_clearing(step):
+            return now is None
+        if not (now and stat.S_ISREG(now.mode)) or now.gap:
+            return False
+        return now.has_contents_of(found) or is_half_overwritten(
+            Path(self._real(step.path)).read_bytes(),
+            self._contents(found.digest),
+            self._contents(wanted.digest),
+        )
+
+    def _write(self, path: str, wanted: PathState) -> None:
+        mode = stat.S_IMODE(wanted.mode)
+        if wanted.is_folder:
+            os.mkdir(path, 0o700)
+        elif stat.S_ISLNK(wanted.mode):
+            os.symlink(self._contents(wanted.digest), path)
         else:
             if os.path.exists(path) and not os.access(path, os.W_OK):
                 os.chmod(path, mode | stat.S_IRUSR | stat.S_IWUSR)  # to write it in place
-            replace_bytes(Path(path), contents, mode)
+            replace_bytes(Path(path), self._contents(wanted.digest), mode, self._temporary_name)
 
-    def _set_folder_mode(self, path: str, step: Change) -> None:
+    def _set_folder_mode(self, step: Change) -> None:
         if step.after and step.after.is_folder:
-            os.chmod(path, stat.S_IMODE(step.after.mode))
+            os.chmod(self._real(step.path), stat.S_IMODE(step.after.mode))
+
+    def _opened(self, path: str) -> str:
+        """The real path, in a folder that can be written. A later step gives that its mode."""
+        real_path = self._real(path)
+        if not has_real_folder(real_path):
+            raise OSError(0, FOLDER_GONE)
+        folder = os.path.dirname(real_path)
+        if not os.access(folder, os.W_OK | os.X_OK):
+            os.chmod(folder, stat.S_IMODE(os.stat(folder).st_mode) | stat.S_IRWXU)
+        return real_path
+
+    def _real(self, path: str) -> str:
+        return os.path.join(self._root, path)
 
 
-@contextmanager
-def _folder_opened(path: str) -> Iterator[None]:
-    """Check that no link leads elsewhere, and get past a folder that a command left read-only."""
-    if not has_real_folder(path):
-        raise OSError(0, FOLDER_GONE)
-    folder = os.path.dirname(path)
-    if os.access(folder, os.W_OK | os.X_OK):
-        yield
+def _needs_clearing(step: Change) -> bool:
+    found, wanted = step.before, step.after
+    if not (found and wanted) or stat.S_IFMT(found.mode) != stat.S_IFMT(wanted.mode):
+        return True
+    return not (found.is_folder or (stat.S_ISREG(found.mode) and step.in_place))
+
+
+def _note_failure(plan: RestorePlan, step: Change, error: OSError) -> None:
+    if error.errno in PASSING_ERRORS:
+        raise error
+    plan.withhold(step.path, step.after)
+    if error.errno != errno.ENOTEMPTY:
+        plan.conflicts[step.path] = error.strerror or str(error)
         return
-    mode = stat.S_IMODE(os.stat(folder).st_mode)
-    os.chmod(folder, mode | stat.S_IRWXU)
-    try:
-        yield
-    finally:
-        os.chmod(folder, mode)
+    inside = step.path + "/"
+    is_explained = any(path.startswith(inside) for path in (*plan.uncovered, *plan.conflicts))
+    if step.after or not is_explained:
+        plan.conflicts[step.path] = HOLDS_MORE

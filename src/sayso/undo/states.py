@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
 from typing import Any, NamedTuple
 
 from sayso.workspace.stamps import FileStamp, stamp_fields
@@ -13,15 +13,17 @@ MAX_EDITED_BYTES = 256 << 20  # of a file that a call names, or that was covered
 TICK_NS, COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
 # Why a path is not covered.
-IGNORED = "ignored by an ignore file"
-GIT = "git's own state"
+REBUILDABLE = "ignored, and a tool can build it again"
+GIT = "a whole git repository"
 SECRET = "a secret"
 HUGE = "too big to snapshot"
 OVER_LIMIT = "past the limits of a snapshot"
+IGNORED_OVER_LIMIT = "ignored, and past the limits of a snapshot"
 UNREADABLE = "not readable"
 SPECIAL = "not a regular file"
 MOVED_IN = "perhaps moved from a place that is not covered"
 AFTER_CRASH = "changed after the server had stopped"
+IRREPLACEABLE = (GIT, SECRET, HUGE, OVER_LIMIT, IGNORED_OVER_LIMIT, UNREADABLE)
 
 Keep = Callable[[str, bytes], object]  # stores bytes under their digest
 
@@ -36,6 +38,12 @@ class PathState(NamedTuple):
     @property
     def is_folder(self) -> bool:
         return stat.S_ISDIR(self.mode)
+
+    def has_contents_of(self, other: "PathState | None") -> bool:
+        """Whether the two differ at most in their permissions."""
+        if not other:
+            return False
+        return stat.S_IFMT(self.mode) == stat.S_IFMT(other.mode) and self.digest == other.digest
 
 
 class SnapshotEntry(NamedTuple):
@@ -73,6 +81,29 @@ class Change(NamedTuple):
     def joined(self, later: "Change") -> "Change":
         return later._replace(before=self.before, in_place=self.in_place and later.in_place)
 
+    def reversed(self) -> "Change":
+        return self._replace(before=self.after, after=self.before)
+
+    @classmethod
+    def now(cls, path: str, before: PathState | None, after: PathState | None) -> "Change":
+        return cls(path, before, after, False, time.time())
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> "Change":
+        path, before, after, in_place, at = fields
+        return cls(path, before and PathState(*before), after and PathState(*after), in_place, at)
+
+
+class Move(NamedTuple):
+    """A file or a folder that got another name."""
+
+    source: str
+    target: str
+    inode: int
+
+    def reversed(self) -> "Move":
+        return Move(self.target, self.source, self.inode)
+
 
 class Difference(NamedTuple):
     """Two looks at one path."""
@@ -101,7 +132,8 @@ def is_settled(info: os.stat_result) -> bool:
 
 
 def unstored_entry(info: os.stat_result, gap: str, sign: object = "") -> SnapshotEntry:
-    state = PathState(info.st_mode, f"{stamp_fields(info)}{sign}", gap)
+    # What happens inside a repository is recorded in git's own terms.
+    state = PathState(info.st_mode, "" if gap == GIT else f"{stamp_fields(info)}{sign}", gap)
     return SnapshotEntry(state, FileStamp.of(info), settled=True)
 
 
@@ -138,6 +170,21 @@ def look_at(path: str, keep: Keep, old: SnapshotEntry | None = None) -> Snapshot
 def has_real_folder(path: str) -> bool:
     folder = os.path.dirname(path)
     return os.path.realpath(folder) == folder and os.path.isdir(folder)
+
+
+def keep_nothing(digest: str, data: bytes) -> None:
+    """A `Keep` for when only the state is wanted."""
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """From "a/b/c": "a/b", then "a"."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def is_within(path: str, tops: Container[str]) -> bool:
+    """Whether a path is one of `tops`, or lies under one."""
+    return path in tops or any(folder in tops for folder in folders_above(path))
 
 
 def _bytes_of(path: str, size: int) -> bytes:

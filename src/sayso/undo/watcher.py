@@ -22,17 +22,24 @@ class Watcher:
         self._libc = ctypes.CDLL(None)
         self._labels: dict[int, str] = {}
         self._queue, self._room = -1, 0
+        self._local_device: int | None = None
         with suppress(OSError):
             self._room = int(MAX_WATCHES.read_text()) // 4  # editors need theirs too
             self._queue = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
 
-    def watch(self, folder: str, label: str) -> bool:
-        """Report changes in `folder` under `label`. False where that cannot be relied on."""
+    def watch(self, folder: str, label: str, device: int | None = None) -> bool:
+        """Report changes in `folder` under `label`. False where that cannot be relied on.
+
+        Naming its `device` saves asking again what kind of disk that is.
+        """
         if self._queue < 0 or len(self._labels) >= self._room:
             return False
-        path, disk = os.fsencode(folder), (ctypes.c_uint32 * 64)()
-        if self._libc.statfs(path, disk) or disk[0] not in LOCAL_DISKS:
-            return False
+        path = os.fsencode(folder)
+        if device is None or device != self._local_device:
+            disk = (ctypes.c_uint32 * 64)()
+            if self._libc.statfs(path, disk) or disk[0] not in LOCAL_DISKS:
+                return False
+            self._local_device = device
         if (number := self._libc.inotify_add_watch(self._queue, path, EVENTS)) < 0:
             return False
         self._labels[number] = label

@@ -4,7 +4,7 @@ import pytest
 
 from sayso.toolbox.memory.memory import Memory
 from sayso.tools import TOOL_REGISTRY
-from sayso.undo import reports
+from sayso.undo import requests
 
 
 def test_the_platform_checks_pass_with_no_model_and_leave_nothing_behind(sayso, workspace, home):
@@ -24,7 +24,7 @@ BREAKAGES = {
         "sayso.toolbox.index.ranking.search", lambda *_: []
     ),
     "a note persists": lambda patch: patch.setattr(Memory, "add_note", lambda *_: None),
-    "undo restores": lambda patch: patch.setattr(reports, "next_turn", lambda *_, **__: None),
+    "undo restores": lambda patch: patch.setattr(requests, "next_turn", lambda *_, **__: None),
 }
 
 

@@ -30,15 +30,19 @@ class Changes(TypedDict):
     files: list[ChangedPath]
     uncovered: list[ChangedPath]  # changed, but not stored
     caveats: list[str]  # sentences for the user
+    git: NotRequired[list[str]]  # such as "branch main" and "the index"
 
 
 class RestoreReport(TypedDict, total=False):
     """What an undo or a redo did. With no turn to work on, it holds only `turn`, as None."""
 
     turn: str | None
+    turns: list[str]  # that one, and any others
     conversation: str
     restored: list[ChangedPath]
+    git: list[str]
     conflicts: list[SkippedPath]
+    copies: str  # a folder with the versions that conflicts kept out of the workspace
     uncovered: list[SkippedPath]
     caveats: list[str]
 
@@ -49,12 +53,20 @@ class Undo(Operation[RestoreReport]):
 
     route = "undo"
     remind_caller: bool = False  # tell the caller's model too, and not only that turn's
+    remind_author: bool = True
+    turns: tuple[str, ...] = ()  # these, as one step, in place of the last
+    paths: tuple[str, ...] = ()  # only these of the last turn's
+    preview: bool = False  # say what would be done
 
 
 @dataclass(frozen=True)
 class Redo(Operation[RestoreReport]):
+    """Make the last undone turn's changes again. The fields are as in `Undo`."""
+
     route = "redo"
     remind_caller: bool = False
+    remind_author: bool = True
+    turns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,15 @@ EFFECTS = {"created": "restored", "deleted": "removed", "modified": "restored", 
 
 
 async def undo(context: Context, arguments: Namespace) -> int:
-    return await _restore(context, arguments, Undo, "Undid")
+    talking = bool(context.agent.conversation.messages)
+    request = Undo(remind_caller=talking, paths=tuple(arguments.paths))
+    done = "Undid part of" if request.paths else "Undid"
+    return await _restore(context, arguments, request, done)
 
 
 async def redo(context: Context, arguments: Namespace) -> int:
-    return await _restore(context, arguments, Redo, "Redid")
+    talking = bool(context.agent.conversation.messages)
+    return await _restore(context, arguments, Redo(remind_caller=talking), "Redid")
 
 
 async def diff(context: Context, arguments: Namespace) -> int:
@@ -32,34 +36,38 @@ async def diff(context: Context, arguments: Namespace) -> int:
         return 0
     if changes["files"]:
         context.frontend.say_diff("".join(file["diff"] for file in changes["files"]))
+    if in_git := changes.get("git"):
+        context.frontend.say(f"Changed in git: {', '.join(in_git)}.")
     if gaps := _gaps(changes):
         context.frontend.say("\n".join(["Not shown, and undo cannot restore:", *gaps]))
-    elif not changes["files"]:
+    elif not (changes["files"] or in_git):
         context.frontend.note("No changes to show.")
     return 0
 
 
-async def _restore(
-    context: Context, arguments: Namespace, operation: type[Undo | Redo], done: str
-) -> int:
-    conversation = context.agent.conversation
-    talking = bool(conversation.messages)
-    report = await context.ask_server(operation(remind_caller=talking))
+async def _restore(context: Context, arguments: Namespace, request: Undo | Redo, done: str) -> int:
+    report = await context.ask_server(request)
     if arguments.json:
         context.frontend.say_json(report)
     elif report["turn"] is None:
-        context.frontend.say(f"Nothing to {operation.route}.")
+        context.frontend.say(f"Nothing to {request.route}.")
     else:
         owner = report["conversation"]
-        whose = "" if owner in ("", conversation.id) else f" of conversation {owner}"
-        lines = [f"{done} a turn{whose}."]
-        lines += _capped([f"  {EFFECTS[r['kind']]:<8}  {_name(r)}" for r in report["restored"]])
-        if report["conflicts"]:
-            lines += ["Conflicts, kept as they are:", *map(_with_reason, report["conflicts"])]
-        if gaps := _gaps(report):
-            lines += ["Not restored:", *gaps]
-        context.frontend.say("\n".join(lines))
+        whose = "" if owner in ("", context.agent.conversation.id) else f" of conversation {owner}"
+        context.frontend.say("\n".join([f"{done} a turn{whose}.", *report_lines(report)]))
     return 0
+
+
+def report_lines(report: RestoreReport) -> list[str]:
+    lines = _capped([f"  {EFFECTS[row['kind']]:<8}  {_name(row)}" for row in report["restored"]])
+    lines += _capped([f"  {'in git':<8}  {what}" for what in report.get("git", ())])
+    if report["conflicts"]:
+        lines += ["Conflicts, kept as they are:", *map(_with_reason, report["conflicts"])]
+    if gaps := _gaps(report):
+        lines += ["Not restored:", *gaps]
+    if copies := report.get("copies"):
+        lines.append(f"The versions that could not be put back are in {copies}")
+    return lines
 
 
 def _gaps(report: Changes | RestoreReport) -> list[str]:

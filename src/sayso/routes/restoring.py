@@ -1,0 +1,22 @@
+"""Undo and redo change files, so they obey the server's `--max-mode` and are audited."""
+
+from sayso.gate.audit import AuditLog
+from sayso.protocol import Caller, Refusal
+from sayso.protocol.operations.changes import Redo, RestoreReport, Undo
+from sayso.undo import operations
+from sayso.workspace.workspace import Workspace
+
+
+def undo_or_redo(request: Undo | Redo, workspace: Workspace, caller: Caller) -> RestoreReport:
+    if isinstance(request, Undo) and request.preview:
+        return operations.restore(request, workspace, caller)
+    with workspace.part(AuditLog).recording(request.route, request.body, caller) as entry:
+        entry.risk = "write"
+        if workspace.settings.max_mode == "plan":
+            entry.decision, entry.rule = "deny", "--max-mode plan"
+            reason = f"This server runs with --max-mode plan, so {request.route} changes nothing."
+            raise Refusal(403, reason, rule=entry.rule)
+        entry.decision, entry.rule = "allow", "the user"
+        report = operations.restore(request, workspace, caller)
+        entry.result = dict(report)
+        return report

@@ -1,0 +1,1 @@
+"""Undo for git: HEAD, branches, tags, the index, the stash and an operation in progress."""

@@ -1,0 +1,151 @@
+"""An undo or a redo as a transaction: plan, check, write the plan down, and only then act.
+
+A plan that is found in the journal was cut off. The same request finishes it, and anything else
+first takes it back.
+"""
+
+import json
+import os
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sayso.filesystem.atomic import new_temporary_name
+from sayso.protocol import as_json
+from sayso.storage import StorageError
+from sayso.undo.database import Database
+from sayso.undo.git.planning import plan_git
+from sayso.undo.git.restoring import restore_git
+from sayso.undo.git.snapshots import Repositories
+from sayso.undo.planning import Planner, RestorePlan
+from sayso.undo.restoring import Restoration
+from sayso.undo.states import Keep, SnapshotEntry, keep_nothing, look_at
+from sayso.undo.store import RecordedTurn, Store, Work
+from sayso.undo.tree import Tree
+
+MAX_NAMED = 5
+
+
+class RestoreRequest(NamedTuple):
+    """Which turns to undo or redo, from the top of their stack down."""
+
+    turns: Sequence[RecordedTurn]
+    is_undo: bool
+    paths: Sequence[str] = ()  # to undo only these changes of one turn
+
+
+class JournalEntry(NamedTuple):
+    """A plan that has begun."""
+
+    request: str  # as JSON
+    plan: RestorePlan
+    temporary_name: str
+
+
+class Transactions:
+    """Runs the undos and redos of one workspace, inside one of the database's transactions."""
+
+    def __init__(
+        self, root: Path, database: Database, tree: Tree, repositories: Repositories
+    ) -> None:
+        self._root, self._database, self._store = str(root), database, Store(database)
+        self._tree, self._repositories = tree, repositories
+
+    def plan(self, request: RestoreRequest) -> RestorePlan:
+        """What would be done. Whatever it would replace is stored by now."""
+        work = self._work_of(request)
+        keep = self._database.keep_or_mend
+        plan = Planner(self._root, lambda path: self._look(path, keep), work).plan(request.is_undo)
+        plan_git(plan, work.git, self._repositories)
+        return plan
+
+    def run(self, request: RestoreRequest) -> RestorePlan:
+        """Give what was done. If this raises, the turns count as they did before."""
+        entry = self._unfinished()
+        if not (entry and entry.request == as_json(request)):
+            self.take_back_unfinished()
+            entry = JournalEntry(as_json(request), self.plan(request), new_temporary_name())
+            self._check(entry.plan)
+            stored = as_json([entry.request, vars(entry.plan), entry.temporary_name])
+            self._database.run("INSERT INTO journal VALUES (?)", stored)
+            self._database.commit_to_disk()
+        self._apply(entry)
+        for turn in request.turns:
+            if request.paths:
+                self._store.mark_part_undone(turn, request.paths)
+            elif request.is_undo:
+                self._store.mark_undone(turn)
+            else:
+                self._store.mark_redone(turn)
+        return entry.plan
+
+    def has_unfinished(self) -> bool:
+        return bool(self._database.value("SELECT 1 FROM journal"))
+
+    def take_back_unfinished(self) -> None:
+        if entry := self._unfinished():
+            self._apply(entry._replace(plan=entry.plan.reversed()))
+            self._database.commit_to_disk()
+
+    def _unfinished(self) -> JournalEntry | None:
+        if not (text := self._database.value("SELECT entry FROM journal")):
+            return None
+        request, plan, temporary_name = json.loads(text)
+        return JournalEntry(request, RestorePlan.from_json(plan), temporary_name)
+
+    def _work_of(self, request: RestoreRequest) -> Work:
+        if not request.is_undo:
+            return self._store.work(request.turns)
+        work = self._store.work(request.turns[::-1])
+        if paths := set(request.paths):
+            work = Work([change for change in work.changes if change.path in paths], work.moves)
+        return work.reversed()
+
+    def _look(self, path: str, keep: Keep = keep_nothing) -> SnapshotEntry | None:
+        return look_at(os.path.join(self._root, path), keep, self._tree.known(path))
+
+    def _check(self, plan: RestorePlan) -> None:
+        """Refuse a plan that is bound to fail, while nothing has been touched."""
+        damaged = []
+        growth: Counter[str] = Counter()  # in bytes, by folder
+        for step in plan.steps:
+            if step.after and not step.after.is_folder:
+                size = self._database.intact_size(step.after.digest)
+                if size is None:
+                    damaged.append(step.path)
+                    continue
+                freed = self._database.intact_size(step.before.digest) if step.before else 0
+                growth[os.path.dirname(step.path)] += max(0, size - (freed or 0))
+        if damaged:
+            raise StorageError(
+                f"Nothing was changed: the stored copy of {', '.join(damaged[:MAX_NAMED])} is "
+                "damaged. `sayso undo PATH` takes back other paths."
+            )
+        self._check_room(growth)
+
+    def _check_room(self, growth: Counter[str]) -> None:
+        needed: Counter[int] = Counter()  # by disk
+        for folder, size in growth.items():
+            path = Path(self._root, folder)
+            existing = next(up for up in (path, *path.parents) if os.path.isdir(up))
+            disk = existing.stat().st_dev
+            needed[disk] += size
+            if needed[disk] > (free := shutil.disk_usage(existing).free):
+                raise StorageError(
+                    f"Nothing was changed: {existing} has {free:,} bytes free, and this needs at "
+                    f"least {needed[disk]:,}. Make room, and try again."
+                )
+
+    def _apply(self, entry: JournalEntry) -> None:
+        contents = self._database.contents
+        try:
+            Restoration(self._root, self._look, contents, entry.temporary_name).apply(entry.plan)
+            restore_git(entry.plan, self._repositories, entry.temporary_name)
+        except OSError as error:
+            raise StorageError(
+                f"An undo or a redo stopped part of the way ({error.strerror or error}). Nothing "
+                "is lost. Mend that, and run the same command again to finish it."
+            ) from error
+        self._database.run("DELETE FROM journal")

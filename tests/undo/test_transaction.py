@@ -1,0 +1,120 @@
+"""An undo that is cut off, or cannot be done."""
+
+import itertools
+import shutil
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from sayso.filesystem.atomic import is_half_overwritten
+from sayso.protocol.operations.changes import Undo
+from sayso.storage import StorageError
+from support.undoing import everything_in, paths, restore_with_fault, shell
+
+PROJECT = """
+mkdir -p d app; echo 1 > a; echo 2 > d/f; ln -s a link; echo KEY=made-up > app/.env
+echo a longer line > h1; ln h1 h2; echo 3 > app/main
+"""
+TURN = """
+rm a; mkdir a; echo 4 > a/f; rm -r d; echo 5 > d; ln -sfn d link; echo short > h1
+mkdir new; mv app new/app; echo 6 >> new/app/main
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "then", "stride"),
+    [
+        ("kill", "undo", 19),
+        ("full", "diff", 7),
+        pytest.param("kill", "diff", 2, marks=pytest.mark.slow),
+        pytest.param("full", "undo", 1, marks=pytest.mark.slow),
+    ],
+)
+async def test_after_a_fault_undo_finishes_and_anything_else_takes_it_back(
+    open_session, workspace, fault, then, stride
+):
+    session = open_session()
+    await session.run(PROJECT, turn="earlier")
+    before = everything_in(workspace)
+    await session.run(TURN, turn="last")
+    after = everything_in(workspace)
+
+    half_done = 0
+    for at in itertools.count(step=stride):
+        await session.close()
+        if not restore_with_fault(workspace, Undo(), fault, at):
+            break
+        half_done += everything_in(workspace) not in (before, after)
+        session = open_session()
+        if then == "diff":
+            assert "a/f" in paths(session.changes()["files"])
+            assert everything_in(workspace) == after
+        report = session.undo()
+        assert (report["turn"], report["conflicts"]) == ("last", [])
+        assert everything_in(workspace) == before
+        session.redo()
+    assert half_done
+    assert everything_in(workspace) == before
+
+
+async def test_what_the_user_writes_before_the_retry_stays(open_session, workspace):
+    shell(workspace, "echo old | tee a > b")
+    session = open_session()
+    await session.run("echo new | tee a > b")
+    await session.close()
+    for at in itertools.count():
+        restore_with_fault(workspace, Undo(), "full", at)
+        if (workspace / "a").read_text() == "old\n":
+            break
+    (workspace / "b").write_text("mine")
+
+    assert paths(open_session().undo()["conflicts"]) == ["b"]
+    assert (workspace / "b").read_text() == "mine"
+
+
+def test_a_half_written_file_is_told_from_an_edit():
+    assert is_half_overwritten(b"NEd text", b"old text", b"NEW")
+    assert is_half_overwritten(b"old TE", b"old", b"NEW TEXT")
+    assert not is_half_overwritten(b"old text!", b"old text", b"NEW")
+    assert not is_half_overwritten(b"old", b"old text", b"NEW TEXT")
+
+
+def damage(session, data, statement="UPDATE blobs SET data = x'00' WHERE data = ?"):
+    with closing(sqlite3.connect(session.checkpoints.database)) as database, database:
+        assert database.execute(statement, [data]).rowcount == 1
+
+
+@pytest.mark.parametrize("statement", [(), ("DELETE FROM blobs WHERE data = ?",)])
+async def test_a_damaged_copy_is_refused_before_anything_is_touched(session, workspace, statement):
+    shell(workspace, "echo 1 > a; echo 2 > z")
+    await session.run("echo 3 | tee a z > new")
+    after = everything_in(workspace)
+    damage(session, b"2\n", *statement)
+
+    with pytest.raises(StorageError, match="copy of z is damaged"):
+        session.undo()
+    assert everything_in(workspace) == after
+    assert paths(session.undo("a", "new")["restored"]) == ["a", "new"]
+
+
+async def test_what_undo_replaces_is_stored_afresh(session, workspace):
+    await session.run("echo work > a")
+    damage(session, b"work\n")
+    session.undo()
+    session.redo()
+    assert (workspace / "a").read_text() == "work\n"
+
+
+async def test_too_little_room_is_refused_before_anything_is_touched(
+    session, workspace, monkeypatch
+):
+    shell(workspace, "seq 1000 > big")
+    await session.run("rm big; touch new")
+    with monkeypatch.context() as full:
+        full.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=100))
+        with pytest.raises(StorageError, match="has 100 bytes free"):
+            session.undo()
+    assert list(everything_in(workspace)) == ["new"]
+    assert paths(session.undo()["restored"]) == ["big", "new"]
