@@ -23,5 +23,5 @@ class Agent(BaseAgent):
             if reply.calls:
                 results = await calls.run(reply.calls)  # each is a POST to /tools/<name>
                 turn.review(reply.calls, results)
-            elif await checks.pass_all():
+            elif await checks.pass_all(reply.text):
                 return reply.text

@@ -33,7 +33,7 @@ async def repl(context: "Context") -> int:
 async def run(arguments: Namespace) -> int:
     from sayso.settings import load_settings
     from sayso.ui.context import Context
-    from sayso.ui.headless import frontend_for, run_once
+    from sayso.ui.headless import frontend_for, run_tasks
     from sayso.ui.trusting import offer_trust
 
     frontend = frontend_for(arguments)
@@ -55,12 +55,13 @@ async def run(arguments: Namespace) -> int:
         if command := find_command(arguments.command):
             return await context.run_command(command, arguments)
         context.start_server()
-        if arguments.resume is not None:
-            from sayso.ui.commands.conversations import reopen
+        if arguments.resume is not None or arguments.session_id is not None:
+            from sayso.ui.commands.conversations import open_as_flags_say
 
-            reopen(context, arguments.resume, arguments.fork)
+            await open_as_flags_say(context, arguments)
         if arguments.prompt is not None:
-            return await run_once(context, arguments.prompt)
+            return await run_tasks(context, arguments)
+        frontend.start_with([arguments.task] if arguments.task else [])
         return await repl(context)
     finally:
         await context.close()

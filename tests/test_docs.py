@@ -11,7 +11,7 @@ from sayso.loop.base_agent import AGENT_TOOLS
 from sayso.settings import load_settings
 from sayso.settings.options import OPTIONS
 from sayso.tools import TOOL_REGISTRY
-from sayso.ui.cli import RUN_FLAGS, SETTINGS_FLAGS, build_parser
+from sayso.ui.cli import RUN_FLAGS, SETTINGS_FLAGS, parse_arguments
 from sayso.ui.commands.table import COMMANDS
 
 ROOT = Path(__file__).parents[1]
@@ -50,7 +50,7 @@ def test_every_command_line_in_the_manual_parses(page):
             lexer.whitespace_split = True
             words = list(iter(lambda lexer=lexer: lexer.get_token(), None))
             end = next((n for n, word in enumerate(words) if set(word) <= set("|&;<>)")), None)
-            assert build_parser().parse_args(words[:end])
+            assert parse_arguments(words[:end])
 
 
 @EACH_PAGE

@@ -135,6 +135,7 @@ class Notice:
 
 
 TurnStatus = Literal["done", "failed", "misconfigured", "blocked", "interrupted"]
+Limit = Literal["", "steps", "cost", "answer_format"]
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,11 @@ class TurnEnded:
     steps: int = 0
     usage: Usage = Usage()
     receipt: str = ""  # the files that changed, and whether a check ran since
+    limit: Limit = ""  # which one blocked it, if one did
+    changed: tuple[str, ...] = ()  # paths; not looked up for a turn that was interrupted
+    refused: tuple[ToolCall, ...] = ()  # by a rule or by the user; a sub-agent's too
+    duration_ms: int = field(default=0, compare=False)
+    model_ms: int = field(default=0, compare=False)  # the part of it spent on its own replies
     type: Literal["turn_ended"] = "turn_ended"
 
 

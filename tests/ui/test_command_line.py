@@ -12,7 +12,6 @@ import pytest
 from starlette.responses import JSONResponse
 
 from sayso.main import main
-from sayso.ui.cli import parse_arguments
 from sayso.ui.context import Context
 from sayso.ui.frontend import Frontend
 from support.scripts import ScriptedModel, call
@@ -149,14 +148,6 @@ def test_a_script_gets_its_json_when_no_turn_could_begin(workspace, monkeypatch,
     assert result["is_error"] and "current folder" in result["result"]
 
 
-def test_a_task_may_start_with_a_minus_or_be_piped_and_a_stray_one_is_pointed_to_p(capsys):
-    assert parse_arguments(["-p", "-(2+3)"]).prompt.strip() == "-(2+3)"
-    assert parse_arguments(["-p", "--mode", "auto"]).prompt == "-"
-    with pytest.raises(SystemExit, match="2"):
-        parse_arguments(["fix the bug"])
-    assert "sayso -p" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
 )
@@ -180,6 +171,17 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@pytest.mark.slow
+@pytest.mark.needs("fish")
+def test_fish_completes_commands_and_flags(sayso):
+    script = (
+        sayso("completion", "fish").stdout
+        + "\ncomplete -C 'sayso sess'; complete -C 'sayso --max-s'"
+    )
+    completed = subprocess.run(["fish", "-N", "-c", script], capture_output=True, text=True)
+    assert re.findall(r"(?m)^\S+", completed.stdout) == ["sessions", "--max-steps"]
 
 
 def test_bash_completes_commands_and_flags(sayso):

@@ -106,6 +106,7 @@ class Conversation:
     def _fold(self, event: Stored) -> None:
         match event:
             case Prefix():
+                self._estimated_tokens -= tokens_in(self.prefix) if self.prefix else 0
                 self.prefix = event
                 self._estimated_tokens += tokens_in(event)
             case UserMessage():

@@ -18,10 +18,13 @@ from sayso.settings import Settings
 from sayso.storage import append_line, check_format, open_for_append, writing
 
 FORMAT = 1
+WHOLE_ID = re.compile(r"[0-9a-f]{12}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")  # ours, or a UUID
 EVENT_TYPES = {kind.type: kind for kind in get_args(Stored)}
 NESTED: dict[str, Callable[[Any], object]] = {
     "call": lambda fields: ToolCall(**fields),
     "calls": lambda calls: tuple(ToolCall(**fields) for fields in calls),
+    "refused": lambda calls: tuple(ToolCall(**fields) for fields in calls),
+    "changed": tuple,
     "tools": lambda tools: tuple(map(ToolSpec.from_json, tools)),
     "usage": lambda fields: Usage(**fields),
     "approval": Approval.from_json,
@@ -119,10 +122,21 @@ def find_log(settings: Settings, wanted: str = "") -> Log:
     return found[0]
 
 
+def new_log(settings: Settings, chosen_id: str | None) -> Log:
+    """For a new conversation, whose id a script may choose."""
+    if chosen_id is None:
+        return Log.new(settings)
+    if not WHOLE_ID.fullmatch(name := chosen_id.strip().lower()):
+        raise UsageError(f"--session-id is {chosen_id!r:.100}. It must be a UUID, as from uuidgen.")
+    if exact_log(settings, name):
+        raise UsageError(f"Conversation {name} exists already. To go on with it, use -r {name}.")
+    return Log(folder_of(settings) / f"{name}.jsonl")
+
+
 def exact_log(settings: Settings, whole_id: str) -> Log | None:
     """For programs, which must not land in another conversation through part of an id."""
     path = folder_of(settings) / f"{whole_id}.jsonl"
-    return Log(path) if re.fullmatch(r"[0-9a-f]{12}", whole_id) and path.is_file() else None
+    return Log(path) if WHOLE_ID.fullmatch(whole_id) and path.is_file() else None
 
 
 def _decode(record: Json) -> Stored:

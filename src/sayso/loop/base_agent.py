@@ -14,6 +14,7 @@ from sayso.client.tools import ToolClient
 from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import Log, find_log
 from sayso.events import Emit, Event, TurnEnded, UserMessage, ignore
+from sayso.loop.answer_format import format_request
 from sayso.loop.arithmetic import is_arithmetic
 from sayso.loop.blocking import run_blocking
 from sayso.loop.budget import Budget
@@ -111,6 +112,9 @@ class BaseAgent(ABC):
         """Take one turn, telling `listen` of each event. Cancelling it keeps the conversation."""
         turn = Turn(self.conversation, self._role(check), listen)
         work = calculate if is_arithmetic(text, self.conversation) else self.work
+        if (schema := self.settings.json_schema) is not None:
+            self.attach("note", format_request(schema))
+            work = self.work
         self.client.emit = turn.emit
         try:
             ended = await take_turn(work, turn, text)
@@ -163,8 +167,9 @@ class BaseAgent(ABC):
 
     def _role(self, check: str = "") -> Role:
         """The main agent's, for one turn."""
+        prompts = (self.settings.system_prompt or SYSTEM_PROMPT, self.settings.append_system_prompt)
         return Role(
-            system_prompt=SYSTEM_PROMPT,
+            system_prompt="\n\n".join(filter(None, prompts)),
             model=lambda: self.model,
             agent_tools=AGENT_TOOLS,
             work=self.work,
@@ -176,4 +181,5 @@ class BaseAgent(ABC):
             inbox=self.inbox,
             checks=checks_for(self.settings, check),
             gives_receipt=True,
+            answer_schema=self.settings.json_schema,
         )

@@ -3,6 +3,7 @@
 from sayso.conversation.conversation import is_standing
 from sayso.events import Notice, Prefix, UserMessage
 from sayso.loop.agent_tools import offered_agent_tools
+from sayso.loop.chosen_tools import as_flags_say
 from sayso.loop.guards import Blocked
 from sayso.loop.memory import known_memory
 from sayso.loop.turn import Turn
@@ -19,10 +20,12 @@ async def give_prompt(turn: Turn, prompt: str) -> None:
     await model.warm_up()
     window = await model.context_window()
     turn.served = await turn.client.first_specs(window)
-    if not turn.conversation.prefix:
+    if not (prefix := turn.conversation.prefix):
         listed = [spec for spec in turn.served if not spec.on_demand]
         listed += [tool.spec for tool in offered_agent_tools(turn).values()]
-        turn.emit(Prefix(turn.role.system_prompt, tuple(listed)))
+        prefix = Prefix(turn.role.system_prompt, tuple(listed))
+    if (prefix := as_flags_say(prefix, turn)) != turn.conversation.prefix:
+        turn.emit(prefix)
     await _give(turn, prompt, window, first=not turn.conversation.briefed)
 
 

@@ -17,7 +17,8 @@ class Budget:
     def take_step(self) -> None:
         if self.steps >= self._max_steps:
             raise Blocked(
-                f"Stopped at the limit of {self._max_steps} steps. Raise it with --max-steps."
+                f"Stopped at the limit of {self._max_steps} steps. Raise it with --max-steps.",
+                "steps",
             )
         self.check_cost()
         self.steps += 1
@@ -26,4 +27,6 @@ class Budget:
         """Call it before each request to a model."""
         spent, cap = self._conversation.known_cost_usd, self._max_cost
         if cap and spent >= cap:
-            raise Blocked(f"Stopped: ${spent:.4f} spent, of ${cap:g}. Raise it with --max-cost.")
+            raise Blocked(
+                f"Stopped: ${spent:.4f} spent, of ${cap:g}. Raise it with --max-cost.", "cost"
+            )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from sayso.events import ToolCall
 from sayso.loop.agent_tools import offered_agent_tools
+from sayso.loop.chosen_tools import is_chosen
 from sayso.loop.turn import Turn
 from sayso.protocol.agent_tools import USE_TOOL
 
@@ -14,7 +15,10 @@ def as_meant(call: ToolCall, turn: Turn) -> ToolCall:
     inner, arguments = call.arguments.get("name"), call.arguments.get("arguments") or {}
     # Some providers let a model name listed tools only, so one of those stands for the others.
     if name == USE_TOOL and isinstance(inner, str) and isinstance(arguments, dict):
-        return with_kind(replace(call, name=inner, arguments=arguments), turn)
+        name, call = inner, replace(call, arguments=arguments)
+    if not is_chosen(name, turn.settings):
+        listed = ", ".join(turn.conversation.tool_names) or "none"
+        call = replace(call, problem=f"--tools leaves {name:.100} out. The tools are: {listed}.")
     return with_kind(replace(call, name=name), turn)
 
 

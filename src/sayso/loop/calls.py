@@ -91,6 +91,8 @@ class CallRunner:
                 outcome = first
         milliseconds = round((time.monotonic() - started) * 1000)
         self.turn.emit(result := ToolResult(call.id, call.name, *outcome, milliseconds))
+        if result.status in ("denied", "refused"):
+            self.turn.role.refused.append(call)
         return result
 
     async def _post(

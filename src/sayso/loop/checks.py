@@ -1,6 +1,7 @@
 """Runs the check commands and the Stop hooks, when the model thinks that it is done."""
 
 from sayso.events import Notice, ToolCall, UserMessage
+from sayso.loop.answer_format import AnswerFormat
 from sayso.loop.calls import CallRunner
 from sayso.loop.guards import Blocked
 from sayso.loop.role import Check
@@ -34,10 +35,12 @@ class Checks:
         self.turn, self.calls = turn, calls
         self._failed_after: list[int] = []  # how many calls the model had made, at each failure
         self._objections = 0
+        self._format = AnswerFormat(turn)
 
-    async def pass_all(self) -> bool:
+    async def pass_all(self, answer: str) -> bool:
         """If one fails, the model is told, and must go on."""
-        return await self._commands_pass() and await self._hooks_pass()
+        passes = await self._commands_pass() and await self._hooks_pass()
+        return passes and self._format.accepts(answer)
 
     async def _hooks_pass(self) -> bool:
         turn = self.turn

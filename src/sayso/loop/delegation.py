@@ -37,6 +37,7 @@ def sub_agent_role(parent: Role, conversation: Conversation) -> Role:
         inbox=inbox,
         checks=(),
         gives_receipt=False,
+        answer_schema=None,
     )
 
 

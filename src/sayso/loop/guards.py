@@ -5,7 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from sayso.events import ToolCall, ToolResult
+from sayso.events import Limit, ToolCall, ToolResult
 from sayso.protocol import SaysoError
 
 LONGEST_CYCLE = 4  # in steps
@@ -17,6 +17,10 @@ WAITS = re.compile(r"\b(sleep|wait)")
 
 class Blocked(SaysoError):
     """The turn cannot go on: a limit, no progress, or an approval that nobody could give."""
+
+    def __init__(self, reason: str, limit: Limit = "") -> None:
+        super().__init__(reason)
+        self.limit = limit
 
 
 class LoopGuard:

@@ -24,7 +24,7 @@ class Replies:
 
     async def next(self) -> AssistantMessage:
         turn = self._turn
-        value = arithmetic.lone_value(turn.conversation)
+        value = "" if turn.role.answer_schema else arithmetic.lone_value(turn.conversation)
 
         def show(event: Event) -> None:
             # While the answer may yet be a bare value, the model's words for it are held back.

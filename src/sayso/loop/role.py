@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sayso.client.tools import ToolClient
-from sayso.events import Answer, ApprovalAsked
+from sayso.events import Answer, ApprovalAsked, ToolCall
 from sayso.loop.budget import Budget
 from sayso.loop.inbox import Inbox
 from sayso.models.base import Model
-from sayso.protocol import Caller
+from sayso.protocol import Caller, Json
 from sayso.settings import Settings
 
 if TYPE_CHECKING:
@@ -47,3 +47,5 @@ class Role:
     checks: tuple[Check, ...]
     gives_receipt: bool
     one_question: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked
+    refused: list[ToolCall] = field(default_factory=list)  # its sub-agents add theirs
+    answer_schema: Json | None = None  # what its answer must fit

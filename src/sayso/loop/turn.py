@@ -1,5 +1,6 @@
 """One turn's bookkeeping: its events, its steps, and what its calls came to."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -40,6 +41,7 @@ class Turn:
         self.unapproved: list[str] = []  # how to allow each call that nobody could approve
         self.reply_so_far: list[str] = []
         self._listen = trace_turn(listen, conversation.id)
+        self.began, self.model_ms = time.monotonic(), 0
         self._guard = LoopGuard()
         self._steps_before = role.budget.steps
 
@@ -69,6 +71,8 @@ class Turn:
                 self.conversation.record(event)
         if isinstance(event, AssistantMessage | Spent):
             self.usage += event.usage
+        if isinstance(event, AssistantMessage):
+            self.model_ms += event.duration_ms
         self._listen(event)
 
     def take_step(self) -> None:

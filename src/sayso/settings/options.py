@@ -11,6 +11,7 @@ from sayso.settings import values
 from sayso.settings.hooks import Hook, parse_hooks
 from sayso.settings.profiles import API, PROVIDER, parse_profiles
 from sayso.settings.rules import rule_list
+from sayso.settings.schemas import parse_schema
 from sayso.settings.server_lists import parse_server_lists
 from sayso.storage import workspace_state
 
@@ -164,6 +165,12 @@ class Settings:
 
     # MCP servers for this run alone, by name, from --mcp-config or an editor.
     mcp_config: Json | None = option(None, parse_server_lists)
+
+    # Only flags set these.
+    system_prompt: str = option("", values.text)
+    append_system_prompt: str = option("", values.text)
+    tools: tuple[str, ...] | None = option(None, values.texts)  # None for all
+    json_schema: Json | None = option(None, parse_schema)
 
     @property
     def workspace_state(self) -> Path:

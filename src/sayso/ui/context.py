@@ -37,6 +37,7 @@ class Context:
         self._server = server
         self._running: asyncio.Task[Any] | None = None
         self.in_turn = False
+        self.is_leaving = False  # a signal has asked the program to end
 
     @property
     def settings(self) -> Settings:
@@ -90,6 +91,8 @@ class Context:
             last, ended = event, event if isinstance(event, TurnEnded) else ended
             self.frontend.shortened.follow(event)
             self.frontend.show(event)
+            for whole in self.frontend.shortened.take_newest() if self.frontend.verbose else ():
+                self.frontend.note(whole.text)
 
         async def tell_of_silence() -> None:
             for ticks in itertools.count(1):
@@ -126,10 +129,15 @@ class Context:
 
         def leave(number: int) -> None:
             loop.remove_signal_handler(number)  # a second one ends it at once
+            self.is_leaving = True
             # With nobody at the keys, a stopped turn is the end, and still gives its result.
             (program if self.frontend.attended else self._running or program).cancel()
 
-        loop.add_signal_handler(signal.SIGINT, self.interrupt)
+        def stop_work() -> None:
+            self.is_leaving = not self.frontend.attended
+            self.interrupt()
+
+        loop.add_signal_handler(signal.SIGINT, stop_work)
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 loop.add_signal_handler(number, leave, number)

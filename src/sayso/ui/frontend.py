@@ -35,6 +35,8 @@ class Frontend:
 
     attended = False  # whether a person types the lines, and sees how each one ends
     keys_help = ""
+    verbose = False  # whether each call's whole output is shown
+    permission_mode = ""  # as --permission-mode gave it
 
     def __init__(self) -> None:
         self.shortened = Shortened()
@@ -47,6 +49,9 @@ class Frontend:
 
     async def next_line(self) -> str | None:
         return await self._lines.read()
+
+    def start_with(self, lines: Sequence[str]) -> None:
+        """Take these as the first lines that are typed. Only a person's REPL has any."""
 
     def interrupt_idle(self) -> None:
         """Ctrl-C came while nothing was running."""
@@ -113,6 +118,8 @@ class Frontend:
                 return listed.current
 
     async def approve(self, asked: ApprovalAsked) -> Answer:
+        if self.permission_mode == "dontAsk":
+            return Answer("no", "In this run, every call that needs approval is refused.")
         if not self.can_ask:
             return Answer("nobody")
         approval = asked.approval

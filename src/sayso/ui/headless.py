@@ -4,28 +4,28 @@ import os
 from argparse import Namespace
 from contextlib import suppress
 
-from sayso.events import Event, TurnEnded, TurnStatus, Waiting
+from sayso.events import Event, TurnEnded, TurnStatus
 from sayso.protocol import SaysoError, UsageError
 from sayso.ui import keyboard
 from sayso.ui.cli import EXIT_STATUS
 from sayso.ui.context import Context
 from sayso.ui.frontend import Frontend
 from sayso.ui.result import result_object
+from sayso.ui.streams.input import piped_messages
+from sayso.ui.streams.output import EventLines
 from sayso.ui.terminal.choose import frontend_for_repl
 
 PIPE_WAIT_SECONDS = 3
 
 
 class JsonFrontend(Frontend):
-    """Keeps stdout for JSON: with `streamed`, one event a line."""
+    """Keeps stdout for JSON. With `lines`, each event is printed as it comes."""
 
-    def __init__(self, streamed: bool) -> None:
-        super().__init__()
-        self._streamed = streamed
+    lines: EventLines | None = None
 
     def show(self, event: Event) -> None:
-        if self._streamed and not isinstance(event, Waiting):
-            self.say_json(event)
+        for line in self.lines.of(event) if self.lines else ():
+            self.say_json(line)
         super().show(event)
 
     def show_ending(self, ended: TurnEnded) -> None:
@@ -34,23 +34,56 @@ class JsonFrontend(Frontend):
 
 
 def frontend_for(arguments: Namespace) -> Frontend:
+    wants_json = arguments.output_format != "text" or arguments.json_schema is not None
+    frontend: Frontend
     if arguments.command:
-        return JsonFrontend(streamed=False) if vars(arguments).get("json") else Frontend()
-    if arguments.output_format == "text":
-        return frontend_for_repl(arguments.plain) if arguments.prompt is None else Frontend()
-    if arguments.prompt is None:
-        raise UsageError("--output-format needs a task. Give one with -p, or pipe one to -p -.")
-    return JsonFrontend(streamed=arguments.output_format == "stream-json")
+        frontend = JsonFrontend() if vars(arguments).get("json") else Frontend()
+    elif arguments.prompt is not None:
+        frontend = JsonFrontend() if wants_json else Frontend()
+    elif wants_json:
+        flag = "--output-format" if arguments.output_format != "text" else "--json-schema"
+        raise UsageError(f"{flag} needs a task. Give one with -p, or pipe one to -p -.")
+    else:
+        frontend = frontend_for_repl(arguments.plain)
+    frontend.verbose, frontend.permission_mode = arguments.verbose, arguments.permission_mode or ""
+    return frontend
 
 
-async def run_once(context: Context, prompt: str) -> int:
-    agent = context.agent  # loads before any wait on the pipe
+async def run_tasks(context: Context, arguments: Namespace) -> int:
+    """The one task, or each that comes on stdin. Gives the status of the last that failed."""
+    agent, frontend = context.agent, context.frontend  # it loads before any wait on the pipe
     with suppress(SaysoError):  # the turn reports it, if it needs a model
         if agent.model.notice:
-            context.frontend.note(agent.model.notice)
-    ended = await context.turn(await _task(context, prompt))
-    if isinstance(context.frontend, JsonFrontend):
-        context.frontend.say_json(result_object(ended, agent.conversation.id))
+            frontend.note(agent.model.notice)
+    if arguments.output_format == "stream-json" and isinstance(frontend, JsonFrontend):
+        frontend.lines = EventLines(context)
+    if arguments.input_format == "text":
+        ended = await context.turn(await _task(context, arguments.prompt))
+        return _report(context, arguments, ended)
+    status = 0
+    async for message in piped_messages(context):
+        if isinstance(message, UsageError):
+            frontend.show_ending(ended := TurnEnded("misconfigured", reason=str(message)))
+        else:
+            for image in message.images:
+                agent.attach("attachment", "An image", image)
+            ended = await context.turn(message.text)
+        status = _report(context, arguments, ended) or status
+        if context.is_leaving:
+            break
+    return status
+
+
+def _report(context: Context, arguments: Namespace, ended: TurnEnded) -> int:
+    result = result_object(ended, context.agent.conversation.id)
+    if ended.answer and context.settings.json_schema is not None:
+        from sayso.loop.answer_format import structured
+
+        result["structured_output"] = structured(ended.answer)
+    if arguments.output_format != "text":
+        context.frontend.say_json(result)
+    elif "structured_output" in result:
+        context.frontend.say_json(result["structured_output"])
     return EXIT_STATUS[ended.status]
 
 

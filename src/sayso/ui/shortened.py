@@ -1,15 +1,14 @@
 """Keeps what the last turn showed only in part, so that Ctrl-O and /expand can show it whole."""
 
-import json
 from collections import deque
 from typing import NamedTuple
 
 from sayso.events import CallStarted, Event, ToolCall, ToolResult
+from sayso.protocol.results import result_text
 from sayso.ui.text import describe_call
 
 MAX_KEPT = 500
 LINES_AT_ONCE = 300
-TEXT_FIELDS = ("diff", "content", "stdout", "stderr", "report", "error")
 
 
 class WholeText(NamedTuple):
@@ -53,7 +52,7 @@ class Shortened:
 
 
 def whole_result(call: ToolCall, result: ToolResult) -> WholeText:
-    fields = {name: value for name, value in result.result.items() if name != "image"}
-    texts = [str(fields[name]).rstrip("\n") for name in TEXT_FIELDS if fields.get(name)]
-    text = "\n".join(texts) or json.dumps(fields, indent=1, ensure_ascii=False)
-    return WholeText(describe_call(call, 10_000), text, "diff" in fields)
+    title = describe_call(call, 10_000)
+    if diff := result.result.get("diff"):
+        return WholeText(title, str(diff), is_diff=True)
+    return WholeText(title, result_text(result.name, result.result).rstrip("\n"))

@@ -166,15 +166,13 @@ def test_resume_offers_a_picker(start, make_agent, endpoint):
     for prompt in ("I like plums", "I like pears"):
         with make_agent() as earlier:
             earlier.chat(prompt)
-    terminal = start()
-    terminal.type("/resume\r")
+    terminal = start("What do I like?", "-r")
     terminal.wait_for("Resume which?")
     terminal.wait_for("I like pears")
     terminal.type("noted")  # a word of the answer
     terminal.wait_until(lambda: "I like pears" not in terminal.text)
     terminal.type("\r")
     terminal.wait_for("> I like plums\nNoted.")
-    terminal.type("What do I like?\r")
     terminal.wait_for("Plums.")
     assert "Noted." in json.dumps(endpoint.requests[2])
     terminal.process.kill(signal.SIGTERM)

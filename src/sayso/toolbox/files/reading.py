@@ -2,7 +2,6 @@
 
 import base64
 import io
-import re
 from collections.abc import Iterator
 from typing import Annotated, BinaryIO
 
@@ -10,6 +9,7 @@ from pydantic import Field
 
 from sayso.filesystem.text import BOM, UNKNOWN, decoded, encoded, plain, valid
 from sayso.protocol import Example, Json
+from sayso.protocol.images import MAX_IMAGE_BYTES, image_type
 from sayso.toolbox.cuts import LINE_CHARACTERS, LINE_CUT
 from sayso.toolbox.files.access import (
     MAX_FILE_BYTES,
@@ -33,11 +33,6 @@ from sayso.workspace.tool import Guide
 
 PAGE_LINES = 2000
 PAGE_CHARACTERS = 60_000
-MAX_IMAGE_BYTES = 3_750_000  # 5 MB once encoded, which is the least that providers take
-_IMAGE = re.compile(
-    rb"(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)",
-    re.DOTALL,
-)
 
 READ = Guide(
     (
@@ -76,8 +71,8 @@ def read(
             )
         if encoding:
             data = encoded(Encoding(encoding, data, shown).decode(data))
-        elif image := _IMAGE.match(data):
-            return result | _image(data, f"image/{image.lastgroup}")
+        elif media_type := image_type(data):
+            return result | _image(data, media_type)
         elif is_pdf:
             return result | read_pdf(data, pages, PAGE_CHARACTERS)
         elif is_notebook(path) and (notebook := parse_notebook(data)):

@@ -26,7 +26,9 @@ async def serve_acp(context: Context, arguments: Namespace) -> int:
         os.dup2(2, 1)  # whatever else prints, llama.cpp too, must stay out of the protocol
         with redirect_stdout(wire):
             reader, writer = await stdio_streams(DEFAULT_STDIO_BUFFER_LIMIT_BYTES)
-        agent = EditorAgent(settings_flags(arguments))
+        flags = settings_flags(arguments)
+        del flags["folder"]  # each session names its own
+        agent = EditorAgent(flags)
         # The library's type lists every optional method.
         connection = AgentSideConnection(agent, writer, reader, listening=False)  # type: ignore[arg-type]
         try:

@@ -5,10 +5,11 @@ from argparse import Namespace
 from datetime import datetime
 
 from sayso.conversation.conversation import Conversation
-from sayso.conversation.log import Log, find_log, recent_logs
+from sayso.conversation.log import Log, find_log, new_log, recent_logs
 from sayso.events import AssistantMessage, UserMessage
 from sayso.protocol import Json, UsageError
 from sayso.ui.choices import Choice
+from sayso.ui.cli import NO_ID
 from sayso.ui.context import Context
 from sayso.ui.playback import play_back, show_so_far
 from sayso.ui.text import counted, one_line
@@ -55,11 +56,26 @@ async def replay(context: Context, arguments: Namespace) -> int:
     return 0
 
 
-def reopen(context: Context, wanted: str, fork: bool) -> None:
+async def open_as_flags_say(context: Context, arguments: Namespace) -> None:
+    """Act on -c, -r, --fork and --session-id."""
+    wanted, chosen_id = arguments.resume, arguments.session_id
+    if wanted is None:
+        context.agent.switch_to(Conversation(new_log(context.settings, chosen_id)))
+    elif chosen_id is not None and not arguments.fork:
+        raise UsageError("--session-id names a new conversation. With -c or -r, add --fork.")
+    elif wanted == NO_ID and context.frontend.attended and chosen_id is None:
+        context.frontend.start_with(["/resume", "/fork"] if arguments.fork else ["/resume"])
+    else:
+        if wanted == NO_ID and not (wanted := await _pick(context)):
+            raise UsageError("No conversation was chosen.")
+        reopen(context, wanted, arguments.fork, chosen_id)
+
+
+def reopen(context: Context, wanted: str, fork: bool, copy_id: str | None = None) -> None:
     log = find_log(context.settings, wanted)
     is_other = log.id != context.agent.conversation.id
     if fork:
-        conversation = Conversation.copy(log.events(), Log.new(context.settings))
+        conversation = Conversation.copy(log.events(), new_log(context.settings, copy_id))
     else:
         conversation = Conversation.resume(log) if is_other else context.agent.conversation
     context.agent.switch_to(conversation)

@@ -132,7 +132,8 @@ COMMANDS = (
             (argument("name", nargs="?", help="plan, ask, auto or full"),), shell=False,
             at_once=True),
     Command("completion", "setup:completion", "print a completion script for your shell",
-            (argument("shell", choices=("bash", "zsh", "tcsh"), help="the shell"),), slash=False),
+            (argument("shell", choices=("bash", "zsh", "fish", "tcsh"), help="the shell"),),
+            slash=False),
     Command("help", "setup:show_help", "list the commands and keys", shell=False, at_once=True),
 )
 # fmt: on

@@ -1,11 +1,10 @@
 """`sayso trace`: a conversation as a timeline of prompts, model calls and tool calls."""
 
 import json
-import re
 from argparse import Namespace
 from pathlib import Path
 
-from sayso.conversation.log import find_log, recent_logs
+from sayso.conversation.log import WHOLE_ID, find_log, recent_logs
 from sayso.protocol import SaysoError
 from sayso.storage import write_private
 from sayso.ui.context import Context
@@ -41,4 +40,4 @@ def _is_id(context: Context, word: str) -> bool:
     """A whole id counts even if it is unknown, so that a mistyped one makes no file."""
     word = word.strip().lower()
     is_known = any(log.id.startswith(word) for log in recent_logs(context.settings))
-    return is_known or bool(re.fullmatch(r"[0-9a-f]{12}", word))
+    return is_known or bool(WHOLE_ID.fullmatch(word))

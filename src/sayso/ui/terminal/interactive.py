@@ -4,7 +4,7 @@ import asyncio
 import importlib
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from sayso.ui.context import Context
@@ -47,6 +47,9 @@ class InteractiveFrontend(Frontend, ABC):
             self.context = None
             for task in self._beside_turn:
                 task.cancel()
+
+    def start_with(self, lines: Sequence[str]) -> None:
+        self.waiting_lines.extend(lines)
 
     def submit(self, line: str | None, may_steer: bool = True) -> None:
         """A line answers the open question, or steers the running turn, or waits its turn."""

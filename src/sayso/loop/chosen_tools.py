@@ -1,0 +1,32 @@
+"""What `--tools`, `--system-prompt` and `--append-system-prompt` make of the prefix."""
+
+from dataclasses import replace
+
+from sayso.events import Notice, Prefix
+from sayso.loop.agent_tools import offered_agent_tools
+from sayso.loop.turn import Turn
+from sayso.protocol import MCP_PREFIX
+from sayso.settings import Settings
+
+
+def is_chosen(name: str, settings: Settings) -> bool:
+    """`--tools` chooses among sayso's own, and leaves those of MCP servers."""
+    if settings.tools is None or name.startswith(MCP_PREFIX):
+        return True
+    return name.lower() in map(str.lower, settings.tools)
+
+
+def as_flags_say(prefix: Prefix, turn: Turn) -> Prefix:
+    """A resumed conversation's prefix changes only where a flag of this run differs from it."""
+    settings = turn.settings
+    if settings.system_prompt or settings.append_system_prompt:
+        prefix = replace(prefix, system=turn.role.system_prompt)
+    if settings.tools is None:
+        return prefix
+    specs = [*turn.served, *(tool.spec for tool in offered_agent_tools(turn).values())]
+    known = {spec.name.lower() for spec in specs}
+    if unknown := [name for name in settings.tools if name.lower() not in known]:
+        turn.emit(Notice(f"--tools names no tool with: {', '.join(unknown)}."))
+    own = [s for s in specs if not s.name.startswith(MCP_PREFIX) and is_chosen(s.name, settings)]
+    of_servers = [spec for spec in prefix.tools if spec.name.startswith(MCP_PREFIX)]
+    return replace(prefix, tools=(*own, *of_servers))

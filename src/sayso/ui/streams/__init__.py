@@ -1,0 +1,1 @@
+"""`stream-json`: a conversation as JSON Lines, out on stdout and in on stdin."""
