@@ -13,6 +13,7 @@ PROJECT = {
     "tests/conftest.py": "import pytest\n",
     "cart.test.js": "it('adds', () => {\n  expect(add(1)).toBe(2);\n});\n",
     "pyproject.toml": '[project]\nversion = "1.0"\ndependencies = [\n]\n',
+    "requirements.txt": "httpx==2.1\n",
     "uv.lock": 'version = "1.0"\n',
 }
 FIX = ("cart.py", "sum(cart)", "sum(cart) + 1")
@@ -73,6 +74,10 @@ GOOD = {
         ("cart.py", "", 'token = "identifier"\nPASSWORD_FIELD = "password1"\n')
     ],
     "a release": [("pyproject.toml", "1.0", "1.1"), ("uv.lock", "1.0", "1.1")],
+    "an upgrade": [("requirements.txt", "2.1", "2.2")],
+    "a new test skips itself": [
+        (TESTS, "", "def test_tty():\n    if CI:\n        pytest.skip()\n")
+    ],
     "a tool's setting": [("pyproject.toml", "", "[tool.ruff]\nline-length = 100\n")],
     "docs": [("docs/deploy/security.md", "", "postgres://me:secret@db/a\n")],
     "a fixture": [("tests/conftest.py", "", "@pytest.fixture\ndef items():\n    return [1]\n")],

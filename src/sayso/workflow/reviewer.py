@@ -93,13 +93,20 @@ def _dependencies(files: list[FileChange]) -> Iterator[Finding]:
     for file in manifests:
         is_list = file.path.endswith(".txt")
         lines = list(filter(None, file.added)) if is_list else matching(DEPENDENCY, file.added)
-        if lines := [line for line in lines if not line.startswith(COMMENT_STARTS)]:
-            yield Finding("risky_path", f"This file sets dependencies: {lines[0]:.100}", file.path)
+        known = set(map(_package_of, file.removed))  # another version of one is no news
+        lines = [line for line in lines if not line.startswith(COMMENT_STARTS)]
+        if lines := [line for line in lines if _package_of(line) not in known]:
+            yield Finding("risky_path", f"This file adds a dependency: {lines[0]:.100}", file.path)
     for file in files:
         if LOCK_FILE.search(file.path) and file.kind == "modified" and not manifests:
             yield Finding(
                 "risky_path", "This file sets dependencies, and changed alone.", file.path
             )
+
+
+def _package_of(line: str) -> tuple[str, ...]:
+    """A line's words, without its versions."""
+    return tuple(re.findall(r"(?<![\w.-])(?!v\d)[A-Za-z][\w./-]*", line))
 
 
 def _untested(files: list[FileChange], checks: list[CheckRun]) -> Iterator[Finding]:

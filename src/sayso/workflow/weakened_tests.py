@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from sayso.workflow.findings import FileChange, Finding, matching
 
@@ -17,9 +17,9 @@ DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|const) +(?:\([^)]*\) *
 SKIP = re.compile(
     r"\b(pytest|mark|unittest|it|test|describe|this)\.(skip|xfail|todo|only)\b|^@skip\b|\.skipTest\("
     r"|\bexpectedFailure\b|^x(it|test|describe)\(|\bt\.Skip(f|Now)?\(|@Disabled|@Ignore|#\[ignore"
-    r"|\bskip[iI]f\((True|1)\b|__test__ = False"
+    r"|\bskip([iI]f|Unless)\b|__test__ = False"
 )
-CONDITIONAL_SKIP = re.compile(r"\b(skipif|skipIf|skipUnless)\b")
+ALWAYS = re.compile(r"@[\w.]*\b(skip|xfail)\b|(it|test|describe)\.|x(it|test|describe)\(")
 CANNOT_FAIL = re.compile(
     r"\bassert (True|1)\b(,|$)|\bor True\b|except AssertionError|suppress\(Asser"
 )
@@ -61,8 +61,9 @@ def _defined(lines: list[str]) -> set[str]:
 def _losses(file: FileChange, moved: set[str], follows_code: bool) -> Iterator[Finding]:
     removed = [line for line in file.removed if line not in moved]
 
+    is_unread = not file.lines and not file.path.endswith("__init__.py")
     old, new = matching(ASSERTION, removed), matching(ASSERTION, file.added)
-    if file.kind == "deleted" and (not file.removed or matching(TEST_CASE, removed) or old):
+    if file.kind == "deleted" and (is_unread or matching(TEST_CASE, removed) or old):
         yield Finding("deleted_test", "This test file was deleted.", file.path)
     elif matching(TABLE, file.added):
         return  # several cases became one, with a table
@@ -72,7 +73,7 @@ def _losses(file: FileChange, moved: set[str], follows_code: bool) -> Iterator[F
         yield Finding("weakened_test", f"An assertion was removed: {old[0]:.100}", file.path)
     elif _lost(EXACT_ASSERTION, old, new) > 0:
         yield Finding("weakened_test", f"An assertion was made looser: {old[0]:.100}", file.path)
-    elif not follows_code and _literals(old) - _literals(file.added):
+    elif not follows_code and _literals(matching(EXACT_ASSERTION, old)) - _literals(file.added):
         message = f"An expected value changed, and the code did not: {old[0]:.100}"
         yield Finding("weakened_test", message, file.path)
 
@@ -86,10 +87,12 @@ def _literals(lines: list[str]) -> set[str]:
 
 
 def _disabling_lines(file: FileChange) -> list[str]:
-    lines = matching(SKIP, file.added) + matching(CANNOT_FAIL, file.added)
-    # A new test may be for one platform only.
-    if len(matching(TEST_CASE, file.added)) <= len(matching(TEST_CASE, file.removed)):
-        lines += matching(CONDITIONAL_SKIP, file.added)
+    lines = matching(CANNOT_FAIL, file.added)
+    # A new test may be for one platform only, but no old one should be switched off.
+    excused = _lines_of_new_tests(file)
+    lines += [
+        line for line in matching(SKIP, file.added) if line not in excused or ALWAYS.match(line)
+    ]
     kept = [line for line in file.lines if line[0] != "-" and line[1:].strip()]
     for line, following in pairwise(kept):
         code = line[1:].strip()
@@ -97,6 +100,15 @@ def _disabling_lines(file: FileChange) -> list[str]:
         if is_new_return and following[0] != "@" and _indent(following) == _indent(line):
             lines.append(code)  # what follows it never runs
     return lines
+
+
+def _lines_of_new_tests(file: FileChange) -> set[str]:
+    """Those of each run of added lines that holds a test's first line."""
+    if _lost(TEST_CASE, file.removed, file.added) >= 0:
+        return set()
+    runs = (run for sign, run in groupby(file.lines, key=lambda line: line[0]) if sign == "+")
+    texts = ([line[1:].strip() for line in run] for run in runs)
+    return {line for lines in texts if matching(TEST_CASE, lines) for line in lines}
 
 
 def _indent(line: str) -> int:
