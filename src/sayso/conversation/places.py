@@ -7,12 +7,15 @@ from pathlib import Path
 
 from sayso.http.identity import FORMAT, stored_workspace_id
 from sayso.settings import Settings
+from sayso.settings.moved_folders import follow_at_start
 from sayso.storage import read_document, write_document
 
 ASK_SECONDS = 3
 
 
 def agent_state(settings: Settings) -> Path:
+    if settings.workspace != settings.folder:  # whose state was followed as the settings loaded
+        follow_at_start(settings.state, settings.workspace)
     if not settings.server_url:
         return settings.workspace_state
     return _state_for(settings.server_url, settings.workspace_state)

@@ -118,7 +118,11 @@ class Gate:
 
         judge = partial(self.policy.judge, name, tool, arguments, caller, hook_decision.allowed_by)
         # Judging a command may expand globs, and the first time it tries the sandbox.
-        verdict = hook_decision.tighten(await asyncio.to_thread(judge) if tool.command else judge())
+        verdict = await asyncio.to_thread(judge) if tool.command else judge()
+        if tool.command and verdict.writes:
+            check = self.workspace.part(Checkpoints).asking_before_loss
+            verdict = await asyncio.to_thread(check, verdict, arguments[tool.command])
+        verdict = hook_decision.tighten(verdict)
         entry.decision, entry.rule = verdict.effect, verdict.rule
         if verdict.effect == "deny":
             raise Refusal(403, verdict.reason, rule=verdict.rule)
@@ -166,8 +170,9 @@ class Gate:
         if not judged.verdict.writes:
             return nullcontext()
         leaves_process = bool(judged.arguments.get(judged.tool.background))
+        command = judged.arguments.get(judged.tool.command, "")
         checkpoints = self.workspace.part(Checkpoints)
-        return checkpoints.recording(judged.attempt.caller, judged.file, leaves_process)
+        return checkpoints.recording(judged.attempt.caller, judged.file, leaves_process, command)
 
     def _own_changes(self, judged: JudgedCall) -> AbstractContextManager[object]:
         """A model need not read a file again because its own command, or a hook, changed it."""

@@ -10,6 +10,7 @@ from sayso.protocol import UsageError
 from sayso.settings.claude_form import SettingsFile
 from sayso.settings.files import NotAFile, read_settings_file
 from sayso.settings.layers import NO_SUCH_SETTING, SettingsLayer
+from sayso.settings.moved_folders import follow_at_start
 from sayso.settings.options import (
     OPTIONS,
     PROVIDER_OPTIONS,
@@ -42,6 +43,7 @@ def load_settings(
     state, config = state_folder(home), config_folder(home)
     named = folder or os.environ.get("SAYSO_WORKSPACE", "").strip()
     start = _existing_folder(Path(named or "."))
+    follow_at_start(state, start)
     given, project, user = _read_given(flags), _read_project(start), _read_user(config)
 
     guarded = [found for found in project.values if not OPTIONS[found.name].harmless(found.value)]

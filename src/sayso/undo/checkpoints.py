@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sayso.protocol import Caller
-from sayso.workspace.call import ToolError
+from sayso.workspace.call import ToolError, Verdict
 from sayso.workspace.threads import to_the_end
 from sayso.workspace.workspace import Workspace
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from sayso.undo.recorder import Lease, Recorder
 
 HEARTBEAT_SECONDS = 0.1
+BEYOND_UNDO = "built-in: beyond undo"
 BACKGROUND = "What a background command changed after it had started."
 
 
@@ -36,9 +38,23 @@ class Checkpoints:
             self._recorder = self._recorder or Recorder(self.workspace, self.database)
         return self._recorder
 
+    def asking_before_loss(self, verdict: Verdict, command: str) -> Verdict:
+        """`auto` runs a command unasked because undo can take it back. Where it cannot, ask."""
+        is_unasked = verdict.effect == "allow" and verdict.decided_by == "mode"
+        if not (is_unasked and verdict.writes and verdict.sandbox_level != "none"):
+            return verdict
+        from sayso.policy.command_line import CommandLine
+        from sayso.undo.losses import loss_from
+
+        with _required():
+            loss = loss_from(CommandLine(self.workspace, command), self.recorder())
+        if not loss:
+            return verdict
+        return replace(verdict, effect="ask", rule=BEYOND_UNDO, reason=loss, decided_by="guard")
+
     @asynccontextmanager
     async def recording(
-        self, caller: Caller, file: Path | None, leaves_process: bool = False
+        self, caller: Caller, file: Path | None, leaves_process: bool = False, command: str = ""
     ) -> AsyncIterator[list[str]]:
         """Record what the body changes: in one file, or with None, anywhere in the workspace.
 
@@ -46,30 +62,44 @@ class Checkpoints:
         The list that this gives holds the changed paths once the body has ended.
         """
         changed: list[str] = []
-        caveats = [BACKGROUND] if leaves_process else []
         leases: list[Lease] = []  # filled in the thread, since a cancel would lose a return value
         heartbeat = asyncio.create_task(_beat(leases))
         try:
-            try:
+            with _required():
                 await to_the_end(lambda: leases.append(self.recorder().begin(caller, file)))
-            except OSError as error:
-                raise ToolError(f"Not run, since it could not be undone: {error}") from error
             yield changed
         finally:
             heartbeat.cancel()
             if leases:
-                await to_the_end(lambda: changed.extend(self._finish(leases[0], caveats)))
+                await to_the_end(
+                    lambda: changed.extend(self._finish(leases[0], leaves_process, command))
+                )
 
     async def close(self) -> None:
         if self._recorder:
             await asyncio.to_thread(self._recorder.close)
 
-    def _finish(self, lease: "Lease", caveats: list[str]) -> list[str]:
+    def _finish(self, lease: "Lease", leaves_process: bool, command: str) -> list[str]:
+        caveats = [BACKGROUND] if leaves_process else []
+        if "push" in command:
+            from sayso.policy.command_line import CommandLine
+            from sayso.undo.git.snapshots import PUSHED
+            from sayso.undo.losses import pushes
+
+            caveats += [PUSHED] if pushes(CommandLine(self.workspace, command)) else []
         try:
             return self.recorder().finish(lease, caveats)
         except OSError as error:  # the call has run, so its result must still be given
             logging.getLogger("uvicorn.error").warning("A call is not recorded yet: %s", error)
             return []
+
+
+@contextmanager
+def _required() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(f"Not run, since it could not be undone: {error}") from error
 
 
 async def _beat(leases: list["Lease"]) -> None:

@@ -4,10 +4,11 @@ import fcntl
 import os
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from sayso.protocol import Caller
+from sayso.settings.moved_folders import follow_folder
 from sayso.storage import open_for_append
 from sayso.undo.attribution import work_from
 from sayso.undo.database import Database
@@ -85,7 +86,7 @@ class Recorder:
         If this fails, the call is left as if its server had died, and is recorded later.
         """
         try:
-            with self.database.transaction(self.tree.forget):
+            with self._transaction():
                 self.transactions.take_back_unfinished()
                 changed = self._record_open_calls(lease.path.name, caveats)
                 self.store.tidy(lambda: self.tree.digests().union(self.repositories.digests()))
@@ -100,12 +101,19 @@ class Recorder:
 
         An undo or a redo that was cut off is taken back, unless the body may finish it.
         """
-        with self.database.transaction(self.tree.forget):
+        with self._transaction():
             if not may_finish_restore:
                 self.transactions.take_back_unfinished()
             if not self.transactions.has_unfinished():
                 self._record_open_calls()
             yield any(call.is_command for call in self.store.open_calls())
+
+    def uncovered(self) -> dict[str, str]:
+        """Each path that a snapshot now leaves out, with the reason. A folder's ends in a slash."""
+        with self.caught_up() as command_running:
+            if not command_running:
+                self.refresh()
+            return dict(self.tree.gaps)
 
     def refresh(self) -> None:
         """Take in all that has changed, as nobody's work."""
@@ -124,6 +132,11 @@ class Recorder:
 
     def real_path(self, path: str) -> str:
         return os.path.join(self.workspace.root, path)
+
+    def _transaction(self) -> AbstractContextManager[None]:
+        """Another folder may have taken the workspace's path, even while this server runs."""
+        follow_folder(self.workspace.settings.state, self.workspace.root)
+        return self.database.transaction(self.tree.forget)
 
     def _look(self, path: str) -> SnapshotEntry | None:
         return look_at(self.real_path(path), self.database.keep)
