@@ -3,6 +3,7 @@ import json
 import os
 import sys
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import acp
@@ -78,6 +79,7 @@ async def test_an_editor_drives_the_real_program(workspace, endpoint, tmp_path):
         call("Edit", file_path="app.py", old_string="x = 1", new_string="x = 3"),
         call("Write", file_path="new.py", content="z = 4\n"),
         "I changed x.",
+        call("mcp__notes__variables"),
         call("Bash", command="echo started; sleep 99"),
     )
     editor = Editor("allow_once", "reject_once")
@@ -89,7 +91,11 @@ async def test_an_editor_drives_the_real_program(workspace, endpoint, tmp_path):
         transport_kwargs={"shutdown_timeout": 30},
     ) as (agent, program):
         assert (await agent.initialize(protocol_version=1)).agent_capabilities.load_session
-        theirs = schema.McpServerStdio(name="notes", command="false", args=[], env=[])
+        colour = schema.EnvVariable(name="COLOUR", value="plum")
+        mcp_stub = str(Path(__file__).parents[1] / "support" / "mcp_stub.py")
+        theirs = schema.McpServerStdio(
+            name="notes", command=sys.executable, args=[mcp_stub], env=[colour]
+        )
         session = await agent.new_session(cwd=str(workspace), mcp_servers=[theirs])
         assert session.modes.current_mode_id == "ask"
         assert await ask(agent, session.session_id, "Change x") == "end_turn"
@@ -103,7 +109,7 @@ async def test_an_editor_drives_the_real_program(workspace, endpoint, tmp_path):
         statuses = [update.status for update in editor.of("tool_call_update")]
         assert statuses == ["in_progress", "completed", "failed"]
         assert editor.text() == "I changed x.\n\nChanged app.py. No check ran since."
-        assert all(words in editor.text("agent_thought_chunk") for words in ("notes", "trust"))
+        assert "trust" in editor.text("agent_thought_chunk")
 
         await agent.set_session_mode(session_id=session.session_id, mode_id="full")
         sleeping = asyncio.create_task(ask(agent, session.session_id, "Sleep"))
@@ -115,6 +121,7 @@ async def test_an_editor_drives_the_real_program(workspace, endpoint, tmp_path):
     assert program.returncode == 0
     assert (workspace / "app.py").read_text() == "x = 3\ny = 2\n"
     assert not (workspace / "new.py").exists()
+    assert "plum" in endpoint.requests[-1]["messages"][-1]["content"]
 
 
 def test_stdout_carries_the_protocol_alone(sayso, workspace):
@@ -212,3 +219,53 @@ def test_a_command_is_shown_whole_whatever_it_looks_like():
     command = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n```\nrm x\r"
     [shown] = diff_or_text("command", command, Path("/project"))
     assert shown.content.text == "``````\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n```\nrm x\\r\n``````"
+
+
+async def test_the_mode_and_the_model_are_options_and_conversations_are_listed(
+    connect, workspace, endpoint, home
+):
+    profile = f'[profiles.second]\nbase_url = "{endpoint.url}/v1"\nmodel = "other"\n'
+    (home / "config.toml").write_text(profile)
+    endpoint.script("Hello.")
+    async with connect(editor := Editor()) as agent:
+        session = await agent.new_session(cwd=str(workspace))
+        mode, model = session.config_options
+        assert (mode.category, mode.current_value, model.current_value) == (
+            "mode",
+            "ask",
+            "scripted",
+        )
+        assert [option.value for option in model.options] == ["scripted", "second"]
+        choose = partial(agent.set_config_option, session_id=session.session_id)
+        await choose(config_id="mode", value="plan")
+        chosen = (await choose(config_id="model", value="second")).config_options
+        assert [option.current_value for option in chosen] == ["plan", "second"]
+        assert editor.of("current_mode_update")[0].current_mode_id == "plan"
+        with pytest.raises(acp.RequestError, match="mode and model"):
+            await choose(config_id="colour", value="red")
+        await ask(agent, session.session_id, "Greet me")
+        assert endpoint.requests[0]["model"] == "other"
+
+        [listed] = (await agent.list_sessions(cwd=str(workspace))).sessions
+        assert (listed.session_id, listed.title) == (session.session_id, "Greet me")
+        assert (await agent.list_sessions(cwd=str(home))).sessions == []
+
+
+async def test_with_no_model_it_asks_for_a_key_and_finds_one_that_is_added(
+    connect, workspace, endpoint, monkeypatch
+):
+    for name in endpoint.variables:
+        monkeypatch.delenv(name)
+    endpoint.script("Hello.")
+    async with connect(Editor()) as agent:
+        [method] = (await agent.initialize(protocol_version=1)).auth_methods
+        await agent.authenticate(method_id=method.id)
+        session_id = (await agent.new_session(cwd=str(workspace))).session_id
+        for step in (ask(agent, session_id, "Hi"), agent.authenticate(method_id=method.id)):
+            with pytest.raises(acp.RequestError, match="OPENAI_API_KEY") as refused:
+                await step
+            assert refused.value.code == -32000
+        for name, value in endpoint.variables.items():
+            monkeypatch.setenv(name, value)
+        await agent.authenticate(method_id=method.id)
+        assert await ask(agent, session_id, "Hi") == "end_turn"

@@ -1,5 +1,6 @@
 """The Agent Client Protocol. Each public coroutine of EditorAgent answers one of its methods."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -10,25 +11,33 @@ from acp import PROTOCOL_VERSION, Client, RequestError, schema
 
 from sayso.agent import Agent
 from sayso.client.launcher import ToolServer
-from sayso.conversation.log import exact_log
+from sayso.conversation.log import exact_log, recent_logs
 from sayso.events import Notice
-from sayso.protocol import MODES, Json, SaysoError, UsageError
-from sayso.settings import load_settings
+from sayso.models.base import NoModel
+from sayso.models.choose import choose_model
+from sayso.protocol import Json, SaysoError, UsageError, as_json
+from sayso.protocol.text import printable
+from sayso.settings import Settings, load_settings
 from sayso.ui.acp.prompts import Block
 from sayso.ui.acp.session import EditorSession
+from sayso.ui.commands.conversations import listed_row
 from sayso.ui.trusting import skipped_notice
 
-INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
-MODE_HELP = {
-    "plan": "Reads and plans, and changes nothing",
-    "ask": "Asks before each edit and command",
-    "auto": "Edits, and runs commands in the sandbox, without asking",
-    "full": "Never asks, and has no sandbox",
-}
+AUTH_REQUIRED, INVALID_PARAMS, INTERNAL_ERROR = -32000, -32602, -32603
+SESSIONS_A_PAGE = 100
 CAPABILITIES = schema.AgentCapabilities(
     load_session=True,
     prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
-    session_capabilities=schema.SessionCapabilities(close=schema.SessionCloseCapabilities()),
+    mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
+    session_capabilities=schema.SessionCapabilities(
+        list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
+    ),
+)
+API_KEY = schema.AuthMethodAgent(
+    id="api-key",
+    name="Use an API key",
+    description="Put OPENAI_API_KEY, or another provider's key, in the project's .env, "
+    "or in the environment that the editor starts sayso with.",
 )
 
 
@@ -38,7 +47,7 @@ class EditorAgent:
     def __init__(self, flags: Json) -> None:
         self._flags = flags
         self._sessions: dict[str, EditorSession] = {}
-        self._servers: dict[tuple[Path, bool], ToolServer] = {}
+        self._servers: dict[tuple[Path, bool, str], ToolServer] = {}
 
     def on_connect(self, editor: Client) -> None:
         self._editor = editor
@@ -47,27 +56,69 @@ class EditorAgent:
         return schema.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
             agent_capabilities=CAPABILITIES,
+            auth_methods=[API_KEY],
             agent_info=schema.Implementation(name="sayso", version=version("sayso")),
         )
+
+    async def authenticate(self, method_id: str, **_: Any) -> schema.AuthenticateResponse:
+        """Look again for a key, for the open sessions that had none."""
+        if method_id != API_KEY.id:
+            raise RequestError(INVALID_PARAMS, f"The one method is {API_KEY.id}.")
+        with _explained():
+            for agent in [session.agent for session in self._sessions.values()]:
+                if not agent.chosen_model:
+                    settings = self._settings(str(agent.settings.folder))
+                    await agent.set_model(choose_model(settings))
+        return schema.AuthenticateResponse()
 
     async def new_session(
         self, cwd: str, mcp_servers: Sequence[Any] | None = None, **_: Any
     ) -> schema.NewSessionResponse:
-        session = self._open(cwd, None, mcp_servers)
-        return schema.NewSessionResponse(session_id=session.id, modes=_modes(session))
+        session = self._open(cwd, None, mcp_servers or ())
+        options = session.options
+        return schema.NewSessionResponse(
+            session_id=session.id, modes=options.modes(), config_options=[*options.listed()]
+        )
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
     ) -> schema.LoadSessionResponse:
-        session = self._sessions.get(session_id) or self._open(cwd, session_id, mcp_servers)
+        session = self._sessions.get(session_id) or self._open(cwd, session_id, mcp_servers or ())
         await session.replay()
-        return schema.LoadSessionResponse(modes=_modes(session))
+        options = session.options
+        return schema.LoadSessionResponse(modes=options.modes(), config_options=[*options.listed()])
+
+    async def list_sessions(
+        self, cwd: str | None = None, cursor: str | None = None, **_: Any
+    ) -> schema.ListSessionsResponse:
+        """With no `cwd`, those of the folder that sayso was started in."""
+        with _explained():
+            if cursor and not (cursor.isdecimal() and len(cursor) < 9):
+                raise UsageError("That cursor is not from an earlier list. Start again with none.")
+            settings, start = self._settings(cwd or os.getcwd()), int(cursor or 0)
+            logs, end = recent_logs(settings), start + SESSIONS_A_PAGE
+            sessions = [
+                schema.SessionInfo(
+                    session_id=row["id"],
+                    cwd=cwd or str(settings.folder),
+                    title=printable(row["title"]),
+                    updated_at=row["updated"],
+                )
+                for row in map(listed_row, logs[start:end])
+            ]
+        next_cursor = str(end) if end < len(logs) else None
+        return schema.ListSessionsResponse(sessions=sessions, next_cursor=next_cursor)
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
-        agent = self._find(session_id).agent
-        if mode_id not in MODES:
-            raise RequestError(INVALID_PARAMS, f"The modes are: {', '.join(MODES)}.")
-        agent.set_mode(mode_id)
+        await self.set_config_option("mode", session_id, mode_id)
+
+    async def set_config_option(
+        self, config_id: str, session_id: str, value: str | bool, **_: Any
+    ) -> schema.SetSessionConfigOptionResponse:
+        session = self._find(session_id)
+        with _explained():
+            await session.set_option(config_id, value)
+        return schema.SetSessionConfigOptionResponse(config_options=[*session.options.listed()])
 
     async def prompt(self, session_id: str, prompt: list[Block], **_: Any) -> schema.PromptResponse:
         with _explained():
@@ -87,21 +138,25 @@ class EditorAgent:
         for server in self._servers.values():
             server.close()
 
-    def _open(
-        self, cwd: str, resume: str | None, mcp_servers: Sequence[Any] | None
-    ) -> EditorSession:
+    def _settings(self, cwd: str, mcp_servers: Sequence[Any] = ()) -> Settings:
+        if not Path(cwd).is_absolute() or not Path(cwd).is_dir():
+            raise UsageError(f"cwd is {cwd!r:.200}. It must be a folder's absolute path.")
+        lists = list(self._flags.get("mcp_config") or ())
+        if entries := {server.name: _mcp_entry(server) for server in mcp_servers}:
+            lists.append(as_json({"mcpServers": entries}))
+        flags: Json = self._flags | {"mcp_config": lists or None}
+        return load_settings(cwd, **flags)
+
+    def _open(self, cwd: str, resume: str | None, mcp_servers: Sequence[Any]) -> EditorSession:
         with _explained():
-            if not Path(cwd).is_absolute() or not Path(cwd).is_dir():
-                raise UsageError(f"cwd is {cwd!r:.200}. It must be a folder's absolute path.")
-            settings = load_settings(cwd, **self._flags)
+            settings = self._settings(cwd, mcp_servers)
             if resume is not None and not exact_log(settings, resume):
                 raise UsageError(f"This folder has no conversation {resume!r:.100}.")
-            place = settings.workspace, settings.trusted  # a server reads the trust only once
+            # A server reads these only once.
+            place = settings.workspace, settings.trusted, as_json(settings.mcp_config)
             server = self._servers[place] = self._servers.get(place) or ToolServer(settings)
             agent = Agent(settings=settings, server=server, resume=resume)
         notices = [*settings.notices, skipped_notice(settings), *agent.conversation.warnings]
-        if names := ", ".join(server.name for server in mcp_servers or ()):
-            notices.append(f"The editor's MCP servers are not used: {names}. See `sayso mcp add`.")
         session = EditorSession(agent, self._editor, [Notice(text) for text in notices if text])
         self._sessions[session.id] = session
         return session
@@ -112,11 +167,16 @@ class EditorAgent:
         return self._sessions[session_id]
 
 
-def _modes(session: EditorSession) -> schema.SessionModeState:
-    modes = [schema.SessionMode(id=m, name=m.title(), description=MODE_HELP[m]) for m in MODES]
-    return schema.SessionModeState(
-        current_mode_id=session.agent.settings.mode, available_modes=modes
-    )
+def _mcp_entry(server: object) -> Json:
+    """As `.mcp.json` would have it."""
+    match server:
+        case schema.McpServerStdio():
+            variables = {variable.name: variable.value for variable in server.env}
+            return {"command": server.command, "args": server.args, "env": variables}
+        case schema.HttpMcpServer() | schema.SseMcpServer():
+            headers = {header.name: header.value for header in server.headers}
+            return {"type": server.type, "url": server.url, "headers": headers}
+    raise UsageError("sayso reaches MCP servers over stdio, http or sse. Leave the others out.")
 
 
 @contextmanager
@@ -124,6 +184,8 @@ def _explained() -> Iterator[None]:
     """Editors show an error's message, and the library's own is just "Internal error"."""
     try:
         yield
+    except NoModel as error:
+        raise RequestError(AUTH_REQUIRED, str(error)) from None
     except (SaysoError, OSError) as error:
         code = INVALID_PARAMS if isinstance(error, UsageError) else INTERNAL_ERROR
         raise RequestError(code, str(error)) from None

@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import Any
 
 from acp import Client, RequestError, schema
 
 from sayso.agent import Agent
 from sayso.events import Answer, ApprovalAsked, Event, Notice, TurnEnded, UserMessage
+from sayso.models.base import NoModel
 from sayso.protocol import SaysoError, UsageError
 from sayso.protocol.text import printable
+from sayso.ui.acp.options import SessionOptions
 from sayso.ui.acp.prompts import Block, read_prompt
 from sayso.ui.acp.updates import EditorUpdates
 
@@ -19,6 +22,7 @@ class EditorSession:
     def __init__(self, agent: Agent, editor: Client, notices: list[Notice]) -> None:
         self.agent, self.id, self._editor = agent, agent.conversation.id, editor
         agent.set_approver(self._ask)
+        self.options = SessionOptions(agent)
         self._notices = notices  # an editor takes no update before it has the session's id
         self._updates = EditorUpdates(agent.settings.workspace)
         self._sending: set[asyncio.Task[None]] = set()
@@ -42,8 +46,17 @@ class EditorSession:
         if turn.cancelled():
             return "cancelled"
         if (ended := turn.result()).status in ("failed", "misconfigured"):
-            raise SaysoError(ended.reason)
+            raise (SaysoError if self.agent.chosen_model else NoModel)(ended.reason)
         return "end_turn" if ended.status == "done" else "max_turn_requests"
+
+    async def set_option(self, option: str, value: object) -> None:
+        if option == "model" and self._turn:
+            raise UsageError("This session is in a turn. Change the model once it has ended.")
+        await self.options.set(option, value)
+        if option == "mode":  # an editor may show it in either place
+            self._send(schema.CurrentModeUpdate(current_mode_id=self.agent.settings.mode))
+            self._send(schema.ConfigOptionUpdate(config_options=[*self.options.listed()]))
+            await self._flush()
 
     async def cancel(self) -> None:
         if turn := self._turn:
@@ -62,10 +75,14 @@ class EditorSession:
             self._show(event)
 
     def _show(self, event: Event) -> None:
-        for update in self._updates.of(event):  # tasks start, and so write, in this order
-            task = asyncio.create_task(self._editor.session_update(self.id, update))
-            self._sending.add(task)
-            task.add_done_callback(self._sending.discard)
+        for update in self._updates.of(event):
+            self._send(update)
+
+    def _send(self, update: Any) -> None:
+        """Tasks start, and so write, in the order that they are made."""
+        task = asyncio.create_task(self._editor.session_update(self.id, update))
+        self._sending.add(task)
+        task.add_done_callback(self._sending.discard)
 
     async def _flush(self) -> None:
         await asyncio.gather(*self._sending)

@@ -21,7 +21,7 @@ SEARCHED_CHARACTERS = 100_000  # of one conversation
 
 async def sessions(context: Context, arguments: Namespace) -> int:
     logs = recent_logs(context.settings)
-    for row in map(_row, logs):
+    for row in map(listed_row, logs):
         if arguments.json:
             context.frontend.say_json(row)
         else:
@@ -93,7 +93,7 @@ async def _pick(context: Context) -> str:
     if not logs:
         raise UsageError("This folder has no other conversation.")
     if not context.frontend.can_ask:
-        rows = "\n".join(_line(_row(log)) for log in logs[:20])
+        rows = "\n".join(_line(listed_row(log)) for log in logs[:20])
         raise UsageError(f"Name one by its id, such as {logs[0].id}:\n{rows}")
     choices = await asyncio.to_thread(lambda: [_choice(log) for log in logs])
     chosen = await context.frontend.choose("Resume which?", choices)
@@ -108,10 +108,10 @@ def _choice(log: Log) -> Choice:
         if isinstance(event, AssistantMessage)
         or (isinstance(event, UserMessage) and not event.label)
     ]
-    return Choice(_line(_row(log)), "\n".join(said)[:SEARCHED_CHARACTERS])
+    return Choice(_line(listed_row(log)), "\n".join(said)[:SEARCHED_CHARACTERS])
 
 
-def _row(log: Log) -> Json:
+def listed_row(log: Log) -> Json:
     prompts = (e.text for e in log.events() if isinstance(e, UserMessage) and not e.label)
     updated = datetime.fromtimestamp(log.path.stat().st_mtime).astimezone()
     title = one_line(next(prompts, ""), 60)
