@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from sayso.loop.user import User
+
 NEVER_AT_START = {
     *("rich", "pygments", "mcp", "acp", "playwright", "distributed", "tree_sitter", "sqlite3"),
     *("numpy", "xllamacpp", "huggingface_hub", "genai_prices", "bs4", "psutil", "regex"),
@@ -33,5 +35,7 @@ def test_heavy_imports_wait_until_they_are_needed(code, barred, workspace):
 
 def test_the_first_request_is_small(make_agent, endpoint):
     endpoint.script("Hello.")
-    make_agent().chat("Hi")
-    assert len(json.dumps(endpoint.requests[0], separators=(",", ":"))) <= 9000
+    agent = make_agent()
+    agent.set_user(User(answer=print))  # as in the terminal, where every tool is listed
+    agent.chat("Hi")
+    assert len(json.dumps(endpoint.requests[0], separators=(",", ":"))) < 11_000

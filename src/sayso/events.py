@@ -116,6 +116,7 @@ class Compacted:
 
     count: int
     summary: str = ""
+    kept: str = ""  # goes with the summary: what must not depend on how good that is
     type: Literal["compacted"] = "compacted"
 
 

@@ -64,10 +64,12 @@ def test_a_dead_server_gets_one_clear_line(workspace):
             Agent(ScriptedModel(), settings=settings).chat("Hi")
 
 
-def test_a_wrong_token_names_the_fix(workspace, server):
+def test_a_wrong_token_names_the_fix_before_the_model_is_asked(workspace, server):
     settings = load_settings(workspace, server_url=server.url, server_token="wrong")
+    model = ScriptedModel(call("Glob", pattern="*"))
     with pytest.raises(SaysoError, match="AGENT_SERVER_TOKEN"):
-        Agent(ScriptedModel(call("Glob", pattern="*")), settings=settings).chat("Look")
+        Agent(model, settings=settings).chat("Look")
+    assert model.requests == []
 
 
 def test_a_server_started_by_hand_is_used_once_it_proves_itself(workspace, server):

@@ -3,9 +3,9 @@ import asyncio
 import pytest
 
 from sayso.conversation.tokens import tokens_in
-from sayso.events import AssistantMessage, ToolResult, UserMessage
+from sayso.events import Usage, UserMessage
 from sayso.models.base import ContextOverflow, ModelError
-from support.scripts import ScriptedModel, call
+from support.scripts import ScriptedModel, assert_calls_keep_their_results, call, says
 
 WINDOW = 8000
 
@@ -22,19 +22,6 @@ class SmallModel(ScriptedModel):
         if not request.tools:
             self.steps.insert(0, self.summary)
         return await super().reply(request, emit)
-
-
-def assert_calls_keep_their_results(messages):
-    open_calls = []
-    for message in messages:
-        if isinstance(message, ToolResult):
-            assert message.call_id == open_calls.pop(0)
-        else:
-            assert not open_calls
-            open_calls = (
-                [c.id for c in message.calls] if isinstance(message, AssistantMessage) else []
-            )
-    assert not open_calls
 
 
 def reads(workspace, count, lines=100):
@@ -68,7 +55,9 @@ def test_the_current_request_survives_a_summary_word_for_word(make_agent, worksp
     assert agent.chat(task_b) == "B is done."
 
     last = model.requests[-1].messages
-    assert last[:2] == [UserMessage("They did task A.", "summary"), UserMessage(task_b)]
+    assert [message.label for message in last[:3]] == ["environment", "summary", ""]
+    assert last[1].text.startswith("They did task A.") and "> Task A" in last[1].text
+    assert last[2] == UserMessage(task_b)
     for request in model.requests:
         assert_calls_keep_their_results(request.messages)
     logged = [event for event in agent.conversation.log.events() if event.type == "tool_result"]
@@ -108,3 +97,67 @@ def test_one_result_larger_than_the_window_is_cut(make_agent, workspace):
     model = SmallModel(*reads(workspace, 1, lines=1500), "Too big to read whole.", window=WINDOW)
     assert make_agent(model).chat("Read it") == "Too big to read whole."
     assert "smaller part" in model.results_seen[0].result["note"]
+
+
+def test_three_summaries_that_say_nothing_lose_nothing_essential(make_agent, workspace, put):
+    put("api/AGENTS.md", "Name every handler in French.")
+    put("api/app.py", "x = 1")
+    todos = [{"content": "Mend the größe test", "status": "in_progress"}]
+    model = SmallModel(
+        "Which one?",
+        call("TodoWrite", todos=todos),
+        call("Read", file_path="api/app.py"),
+        call("Bash", command="echo made > by_shell.txt"),
+        call("Bash", command="echo AssertionError in $((6 * 7)); exit 1"),
+        *reads(workspace, 70),
+        "Done.",
+        window=WINDOW,
+    )
+    model.summary = "Things happened."
+    agent = make_agent(model, mode="full")
+    agent.chat("Fix the bug, and never touch the schema")
+    assert agent.chat("The first") == "Done."
+
+    assert sum(bool(event.summary) for event in compactions(agent)) >= 3
+    seen = "\n".join(m.text for m in model.requests[-1].messages if isinstance(m, UserMessage))
+    wanted = ["never touch the schema", "The first", "Mend the größe test", "in French"]
+    wanted += ["by_shell.txt", "AssertionError in 42", "Mode: full"]
+    assert [seen.count(words) for words in wanted] == [1] * len(wanted)
+
+
+def test_a_subfolders_instructions_outlast_trimming(make_agent, workspace, put):
+    put("api/AGENTS.md", "Name every handler in French." + " Be kind." * 100)
+    put("api/app.py", "a line of the app\n" * 200)
+    model = SmallModel(call("Read", file_path="api/app.py"), *reads(workspace, 10), "Done.")
+    model.window = model.limit = 12000
+    agent = make_agent(model)
+    agent.chat("Read them")
+    assert [event.summary for event in compactions(agent)] == [""]
+    assert "in French" in str(model.results_seen[0]) and len(str(model.results_seen[0])) < 2500
+
+
+@pytest.mark.parametrize("known_window", [WINDOW, None])
+async def test_a_prompt_that_is_too_long_is_dropped_and_costs_no_summary(make_agent, known_window):
+    model = SmallModel("Hello.", "Hi again.", window=known_window)
+    agent = make_agent(model, max_cost=0.5)
+    await agent.run("Hello")
+    agent.attach("piped_input", "word " * 50_000)
+    refused = await agent.run("more " * 50_000)
+    assert refused.status == "failed" and "left out of the conversation" in refused.reason
+    agent.close()
+
+    assert (await make_agent(model, resume="").run("hi")).answer == "Hi again."
+    assert [m.text for m in model.requests[-1].messages[1:]] == ["Hello", "Hello.", "hi"]
+    assert len(model.requests) == 2
+
+
+async def test_the_cap_on_cost_holds_between_summary_requests(make_agent):
+    model = SmallModel(*["word " * 3000] * 8)
+    model.limit = 10 * WINDOW
+    agent = make_agent(model, max_cost=0.5)
+    for number in range(8):
+        await agent.run(f"Essay {number}")
+    model.window = model.limit = WINDOW
+    model.summary = says("Essays.", usage=Usage(cost_usd=0.3))
+    ended = await agent.run("Go on")
+    assert (ended.status, ended.usage.cost_usd) == ("blocked", 0.6)

@@ -138,7 +138,7 @@ async def test_a_prompt_hook_adds_context_or_blocks_and_skips_sub_agents(hooked,
     command = "echo >> runs; if [ -e no ]; then echo Frozen >&2; exit 2; fi; echo On main"
     server = hooked(hooks("UserPromptSubmit", command))
     await take_turn(server, model := ScriptedModel(call("Task", prompt="Look"), "seen", "ok"))
-    assert model.requests[0].messages[0].text == "On main"
+    assert model.requests[0].messages[-2].text == "On main"
     assert (workspace / "runs").read_text() == "\n"
 
     put("no", "")

@@ -70,13 +70,13 @@ def test_instructions_are_sent_once_and_outlast_a_summary(put, make_agent):
     agent = make_agent(model := ScriptedModel("one", "two", "three"))
     agent.chat("first")
     agent.chat("second")
-    assert labels(model.requests[-1]) == ["instructions", "", ""]
+    assert labels(model.requests[-1]) == ["instructions", "environment", "", ""]
     assert "tabs" not in model.requests[-1].system
 
     agent.conversation.record(Compacted(len(agent.conversation.messages), "We talked."))
     assert "tabs" in agent.conversation.messages[0].text
     agent.chat("third")
-    assert labels(model.requests[-1]) == ["instructions", "summary", ""]
+    assert labels(model.requests[-1]) == ["instructions", "environment", "summary", ""]
 
 
 def test_a_subfolders_instructions_come_when_the_model_first_works_there(put, make_agent):

@@ -40,6 +40,19 @@ async def test_a_models_lone_evaluation_is_answered_by_the_value_alone(make_agen
     assert not any("twelve" in vars(event).get("text", "") for event in events)
 
 
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("The result is 12.", "12"),
+        ("2 + 2 makes 4, and that times 3 is 12.", None),
+        ("It is 12. The sum is done first, since it stands on the left.", None),
+    ],
+)
+def test_only_a_sentence_that_hands_over_the_value_is_replaced(make_agent, reply, answer):
+    model = ScriptedModel(call("ltr_evaluate", expr="2 + 2 * 3"), reply)
+    assert make_agent(model).chat("Work it out left to right") == (answer or reply)
+
+
 def test_an_evaluation_among_other_calls_leaves_the_answer_to_the_model(make_agent):
     model = ScriptedModel(call("ltr_evaluate", expr="1 + 1"), call("get_nanotime"), "Two, now.")
     assert make_agent(model).chat("Both, please") == "Two, now."

@@ -40,7 +40,9 @@ def test_one_conversation_passes_through_every_provider_and_back(start, make_age
         mock.script(calls(call("get_nanotime"), call("get_nanotime")), f"From {mock.name}.")
         agent.model = choose_model(agent.settings, mock.name)
         assert agent.chat("What time is it?") == f"From {mock.name}."
-    assert [mock.refusals for mock in mocks] == [[]] * len(mocks)
+    # Context goes before a prompt, so a server that wants no two in a row has to say so.
+    refusals = {refusal for mock in mocks for refusal in mock.refusals}
+    assert refusals == {"Conversation roles must alternate"}
     thinkers = [mock.name for mock in mocks if THOUGHT in json.dumps(mock.requests)]
     assert thinkers == ["openrouter", "deepseek", "ollama"]
 

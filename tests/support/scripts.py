@@ -27,6 +27,19 @@ def says(text, **fields):
     return AssistantMessage(text, **fields)
 
 
+def assert_calls_keep_their_results(messages):
+    open_calls = []
+    for message in messages:
+        if isinstance(message, ToolResult):
+            assert message.call_id == open_calls.pop(0)
+        else:
+            assert not open_calls
+            open_calls = (
+                [c.id for c in message.calls] if isinstance(message, AssistantMessage) else []
+            )
+    assert not open_calls
+
+
 def _as_message(step):
     if isinstance(step, str):
         return says(step)

@@ -234,3 +234,10 @@ async def test_the_real_program_keeps_its_ceiling_and_stops_with_its_child(
     assert "--max-mode ask" in result["reason"] and not list(workspace.iterdir())
     while child.is_running() and child.status() != psutil.STATUS_ZOMBIE:
         await asyncio.sleep(0.02)
+
+
+async def test_the_answer_names_the_mode_that_the_ceiling_left(workspace, endpoint):
+    endpoint.script("Planned.")
+    with serving(create_chat_app(load_settings(workspace, max_mode="plan"), TOKEN), True) as url:
+        async with client_of(url) as http:
+            assert (await say(http, "Go", mode="auto"))["mode"] == "plan"

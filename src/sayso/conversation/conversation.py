@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from sayso.conversation.essentials import Essentials
 from sayso.conversation.log import Damaged, Log
 from sayso.conversation.tokens import tokens_in, trimmed
 from sayso.events import (
@@ -22,10 +23,12 @@ from sayso.events import (
     UserMessage,
 )
 
+STANDING_LABELS = ("environment", "instructions", "skills")
+
 
 def is_standing(message: Message) -> bool:
     """Whether it outlasts a summary, as the project's instructions must."""
-    return isinstance(message, UserMessage) and message.label in ("instructions", "skills")
+    return isinstance(message, UserMessage) and message.label in STANDING_LABELS
 
 
 OUTCOME_UNKNOWN = "The outcome is unknown: it may have run. Check before you repeat it."
@@ -46,6 +49,7 @@ class Conversation:
         self.known_cost_usd = 0.0  # leaves out replies whose price is unknown
         self.warnings: list[str] = []  # from reading the log, and not yet shown
         self.unanswered: list[UserMessage] = []  # the open turn's, since the model last replied
+        self.essentials = Essentials()
         self.window: int | None = None  # of the model that was last asked
         self._estimated_tokens = self._reported_tokens = 0
         self._calls: tuple[ToolCall, ...] = ()  # of the last reply, until all have results
@@ -82,6 +86,11 @@ class Conversation:
     def tool_names(self) -> list[str]:
         return [tool.name for tool in self.prefix.tools] if self.prefix else []
 
+    def is_in_force(self, message: UserMessage) -> bool:
+        """Whether it is standing, and the very last that the model was told of its kind."""
+        same_kind = (m for m in reversed(self.messages) if vars(m).get("label") == message.label)
+        return is_standing(message) and next(same_kind, None) == message
+
     def record(self, event: Stored) -> None:
         self.log.append(event)
         self._fold(event)
@@ -104,6 +113,7 @@ class Conversation:
             self.record(TurnEnded("interrupted", reason="sayso stopped during this turn."))
 
     def _fold(self, event: Stored) -> None:
+        self.essentials.take(event)
         match event:
             case Prefix():
                 self._estimated_tokens -= tokens_in(self.prefix) if self.prefix else 0
@@ -168,7 +178,8 @@ class Conversation:
         if event.summary:
             requests = [m for m in old if any(m is request for request in self.requests)]
             latest = {vars(m)["label"]: m for m in old if is_standing(m)}.values()
-            self._set_messages([*latest, UserMessage(event.summary, "summary"), *requests, *recent])
+            summary = UserMessage(f"{event.summary}\n\n{event.kept}".rstrip(), "summary")
+            self._set_messages([*latest, summary, *requests, *recent])
             self.briefed = False
         else:
             self._set_messages([*map(trimmed, old), *recent])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from sayso.events import AssistantMessage, Message, Prefix, ToolResult
 from sayso.protocol import as_json
+from sayso.protocol.result_fields import FOLDER_INSTRUCTIONS
 from sayso.protocol.results import result_text
 from sayso.protocol.text import CHARACTERS_A_TOKEN
 
@@ -36,11 +37,14 @@ def trimmed(message: Message) -> Message:
     """A long tool result cut to its two ends. Any other message is left as it is."""
     if not isinstance(message, ToolResult):
         return message
-    text, half = text_of(message), TRIMMED_CHARACTERS // 2
+    output = dict(message.result)
+    lasting = {name: output.pop(name) for name in output.keys() & {FOLDER_INSTRUCTIONS}}
+    text, half = text_of(replace(message, result=output)), TRIMMED_CHARACTERS // 2
     if len(text) <= 2 * TRIMMED_CHARACTERS and "image" not in message.result:
         return message
     ends = text if len(text) <= TRIMMED_CHARACTERS else f"{text[:half]} [...] {text[-half:]}"
     note = "Cut to fit the context window. If you need it, call again for a smaller part."
     return replace(
-        message, result={"output" if message.status == "ok" else "error": ends, "note": note}
+        message,
+        result={"output" if message.status == "ok" else "error": ends, "note": note} | lasting,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from sayso.events import ToolCall
 from sayso.loop.turn import Turn
@@ -9,6 +10,7 @@ from sayso.protocol import Approval, Caller, Json, Refusal, ToolSpec, as_json
 from sayso.protocol.builtin_calls import READ
 from sayso.protocol.operations.turns import AdmitAgentCall, FinishAgentCall
 
+Shape = TypeVar("Shape")
 TEXT: Json = {"type": "string"}
 
 
@@ -23,10 +25,32 @@ class AgentTool:
     spec: ToolSpec
     run: Callable[[Turn, ToolCall], Awaitable[Json]]
     for_sub_agents: bool = True
+    needs_person: bool = False  # it is listed only where somebody can answer
 
 
 def object_of(required: Sequence[str], **properties: Json) -> Json:
     return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def read_as(shape: type[Shape], value: object) -> Shape:
+    """Arguments as a typed value. A null counts as absent."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(shape).validate_python(_without_nulls(value))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise BadArguments(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _without_nulls(part) for name, part in value.items() if part is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+
+
+def list_of(items: Json) -> Json:
+    return {"type": "array", "items": items}
 
 
 def offered_agent_tools(turn: Turn) -> dict[str, AgentTool]:
@@ -56,9 +80,10 @@ async def run_agent_tool(
 async def _run(tool: AgentTool, turn: Turn, call: ToolCall) -> Json:
     try:
         return await tool.run(turn, call)
-    except BadArguments:
+    except BadArguments as fault:
         schema = as_json(tool.spec.parameters)
-        raise Refusal(400, f"Bad arguments. {call.name} takes {schema}.") from None
+        problem = f"Bad arguments. {fault}".rstrip()
+        raise Refusal(400, f"{problem} {call.name} takes {schema}.") from None
 
 
 def _obey_deny_rules(call: ToolCall, caller: Caller) -> None:

@@ -25,18 +25,28 @@ from sayso.loop.ending import take_turn
 from sayso.loop.finder import FIND_TOOLS_TOOL, USE_TOOL_TOOL
 from sayso.loop.inbox import Inbox
 from sayso.loop.memory import leave_summary
+from sayso.loop.planning import EXIT_PLAN_MODE_TOOL
 from sayso.loop.prompt import SYSTEM_PROMPT
+from sayso.loop.questions import ASK_USER_QUESTION_TOOL
 from sayso.loop.replies import Replies
-from sayso.loop.role import Approve, Role
+from sayso.loop.role import Role
 from sayso.loop.todos import TODO_WRITE_TOOL
 from sayso.loop.turn import Turn
+from sayso.loop.user import Approve, User
 from sayso.models.base import Model
 from sayso.models.choose import choose_model
 from sayso.protocol import Caller, Json, Mode, SaysoError
 from sayso.protocol.labels import Label
 from sayso.settings import Settings, load_settings
 
-AGENT_TOOLS = (TODO_WRITE_TOOL, TASK_TOOL, FIND_TOOLS_TOOL, USE_TOOL_TOOL)
+AGENT_TOOLS = (
+    TODO_WRITE_TOOL,
+    TASK_TOOL,
+    EXIT_PLAN_MODE_TOOL,
+    ASK_USER_QUESTION_TOOL,
+    FIND_TOOLS_TOOL,
+    USE_TOOL_TOOL,
+)
 
 
 class BaseAgent(ABC):
@@ -62,7 +72,7 @@ class BaseAgent(ABC):
         )
         self.client = ToolClient(server or ToolServer(settings))
         self.inbox = Inbox()
-        self._approve = approve
+        self.user = User(approve)
         self._owns_server = server is None
         if isinstance(model, Model):
             self.model = model
@@ -93,8 +103,9 @@ class BaseAgent(ABC):
         """It holds from the next call on, in a running turn too."""
         self.settings = replace(self.settings, mode=mode)
 
-    def set_approver(self, approve: Approve | None) -> None:
-        self._approve = approve
+    def set_user(self, user: User) -> None:
+        """Say how the user is asked, from the next turn on."""
+        self.user = user
 
     async def set_model(self, model: Model) -> None:
         if self.chosen_model:
@@ -177,7 +188,8 @@ class BaseAgent(ABC):
             caller=Caller(self.conversation.id, turn=secrets.token_hex(6)),
             settings=lambda: self.settings,
             budget=Budget(self.settings, self.conversation),
-            approve=self._approve,
+            user=self.user,
+            set_mode=self.set_mode,
             inbox=self.inbox,
             checks=checks_for(self.settings, check),
             gives_receipt=True,

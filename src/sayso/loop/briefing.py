@@ -7,7 +7,7 @@ from sayso.loop.chosen_tools import as_flags_say
 from sayso.loop.guards import Blocked
 from sayso.loop.memory import known_memory
 from sayso.loop.turn import Turn
-from sayso.protocol.operations.turns import Brief, Briefing
+from sayso.protocol.operations.turns import Brief, Briefing, ContextPart, DescribeEnvironment
 
 
 class PromptBlocked(Blocked):
@@ -22,7 +22,8 @@ async def give_prompt(turn: Turn, prompt: str) -> None:
     turn.served = await turn.client.first_specs(window)
     if not (prefix := turn.conversation.prefix):
         listed = [spec for spec in turn.served if not spec.on_demand]
-        listed += [tool.spec for tool in offered_agent_tools(turn).values()]
+        tools = offered_agent_tools(turn).values()
+        listed += [tool.spec for tool in tools if turn.role.user.answer or not tool.needs_person]
         prefix = Prefix(turn.role.system_prompt, tuple(listed))
     if (prefix := as_flags_say(prefix, turn)) != turn.conversation.prefix:
         turn.emit(prefix)
@@ -37,6 +38,8 @@ async def give_news(turn: Turn) -> None:
             await _give(turn, typed.popleft(), turn.conversation.window, first=False)
         except PromptBlocked as blocked:
             turn.emit(Notice(str(blocked)))
+    if turn.told_mode != turn.settings.mode:
+        _give_context(turn, await _environment(turn))
     _give_attachments(turn)
 
 
@@ -50,12 +53,27 @@ async def _give(turn: Turn, prompt: str, window: int | None, first: bool) -> Non
     turn.has_stop_hooks = briefing["stop_hooks"]
     for text in briefing["notices"]:
         turn.emit(Notice(text))
-    for part in briefing["context"]:
-        message = UserMessage(part["text"], part["label"], part.get("image"))
-        if not (is_standing(message) and message in conversation.messages):
-            turn.emit(message)
+    context = [*map(_as_message, briefing["context"]), *await _environment(turn)]
+    # What lasts goes first, where other conversations can share its cache.
+    _give_context(turn, sorted(context, key=is_standing, reverse=True))
     _give_attachments(turn)
     turn.emit(UserMessage(prompt, turn=turn.id))
+
+
+async def _environment(turn: Turn) -> list[UserMessage]:
+    turn.told_mode = turn.settings.mode
+    part = await turn.client.ask_if_offered(DescribeEnvironment(), turn.caller)
+    return [_as_message(part)] if part else []
+
+
+def _as_message(part: ContextPart) -> UserMessage:
+    return UserMessage(part["text"], part["label"], part.get("image"))
+
+
+def _give_context(turn: Turn, context: list[UserMessage]) -> None:
+    for message in context:
+        if not turn.conversation.is_in_force(message):
+            turn.emit(message)
 
 
 def _give_attachments(turn: Turn) -> None:

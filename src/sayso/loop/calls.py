@@ -129,7 +129,7 @@ class CallRunner:
         role = self.turn.role
         async with role.one_question:
             self.turn.emit(asked := ApprovalAsked(call, approval))
-            given = role.approve(asked) if role.approve else Answer("nobody")
+            given = role.user.approve(asked) if role.user.approve else Answer("nobody")
             given = await given if inspect.isawaitable(given) else given
             answer = given if isinstance(given, Answer) else Answer("yes" if given else "no")
             self.turn.emit(ApprovalAnswered(call.id, answer))

@@ -61,7 +61,7 @@ class Checks:
     async def _commands_pass(self) -> bool:
         if self.turn.settings.mode == "plan":
             return True
-        for check in self.turn.role.checks:
+        for check in self.turn.checks:
             if (check.always or await self._has_worked()) and not await self._passes(check):
                 return False
         return True
@@ -89,8 +89,6 @@ class Checks:
         self._failed_after.append(len(turn.calls))
         if self._failed_after.count(len(turn.calls)) >= MAX_IDLE_FAILURES:
             raise Blocked(f"The check `{command}` still fails, and the model has stopped trying.")
-        if turn.unapproved:  # the model was refused what it needed, so it cannot mend this
-            raise Blocked(f"The check `{command}` fails.")
         text = (
             f"You are not done: `{command}` fails. Mend the cause, and do not weaken the check.\n"
             f"{command_output(result.result).strip()[-OUTPUT_CHARACTERS:]}"

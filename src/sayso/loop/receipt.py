@@ -10,9 +10,9 @@ OUTCOMES = {"passed": "passed", "failed": "FAILED", "hidden": "ran, with its exi
 
 
 async def receipt(turn: Turn) -> str:
-    if not (turn.calls or (turn.steps and turn.role.checks)):
+    if not (turn.calls or (turn.steps and turn.checks)):
         return ""
-    commands = tuple(check.command for check in turn.role.checks)
+    commands = tuple(check.command for check in turn.checks)
     request = GatherEvidence(turn.conversation.id, turn.id, check_commands=commands)
     try:
         found = await turn.client.ask(request, turn.caller)

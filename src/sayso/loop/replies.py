@@ -10,6 +10,7 @@ from sayso.loop import arithmetic
 from sayso.loop.call_names import with_kind
 from sayso.loop.turn import Turn
 from sayso.models.base import ContextOverflow
+from sayso.protocol.operations.changes import ListChanges, changed_paths
 
 
 class Replies:
@@ -19,7 +20,7 @@ class Replies:
         self._turn = turn
         role = turn.role
         self.compactor = Compactor(
-            role.model(), turn.conversation, turn.emit, role.budget.check_cost
+            role.model(), turn.conversation, turn.emit, role.budget.check_cost, self._changed_files
         )
 
     async def next(self) -> AssistantMessage:
@@ -46,6 +47,11 @@ class Replies:
         reply = replace(reply, calls=tuple(with_kind(call, turn) for call in reply.calls))
         turn.emit(reply)
         return reply
+
+    async def _changed_files(self) -> list[str]:
+        turn = self._turn
+        changes = await turn.client.ask_if_offered(ListChanges(diffs=False), turn.caller)
+        return changed_paths(changes) if changes else []
 
 
 def _is_mostly_prompt(conversation: Conversation) -> bool:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sayso.client.tools import ToolClient
-from sayso.events import Answer, ApprovalAsked, ToolCall
+from sayso.events import ToolCall
 from sayso.loop.budget import Budget
 from sayso.loop.inbox import Inbox
+from sayso.loop.user import User
 from sayso.models.base import Model
-from sayso.protocol import Caller, Json
+from sayso.protocol import Caller, Json, Mode
 from sayso.settings import Settings
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from sayso.loop.turn import Turn
 
 Work = Callable[["Turn", str], Awaitable[str]]  # from a prompt to an answer
-Approve = Callable[[ApprovalAsked], Answer | bool | Awaitable[Answer | bool]]
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,9 @@ class Role:
     client: ToolClient
     caller: Caller  # how the server knows it. Its rules are added to the user's
     settings: Callable[[], Settings]  # as they are now: the mode may change in mid-turn
+    set_mode: Callable[[Mode], None]
     budget: Budget
-    approve: Approve | None
+    user: User
     inbox: Inbox
     checks: tuple[Check, ...]
     gives_receipt: bool

@@ -1,7 +1,7 @@
 """The model's to-do list."""
 
 from sayso.events import Notice, ToolCall
-from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, object_of
+from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, list_of, object_of
 from sayso.loop.turn import Turn
 from sayso.protocol import Json, ToolSpec
 from sayso.protocol.agent_tools import TODO_WRITE
@@ -11,7 +11,7 @@ STATUS = {"type": "string", "enum": list(MARKS)}
 TODO = object_of(["content", "status"], content=TEXT, activeForm=TEXT, status=STATUS)
 
 
-def checklist(call: ToolCall) -> str:
+def _checklist(call: ToolCall) -> str:
     todos = call.arguments.get("todos")
     if not isinstance(todos, list) or not all(map(_is_todo, todos)):
         raise BadArguments
@@ -19,7 +19,7 @@ def checklist(call: ToolCall) -> str:
 
 
 async def _show(turn: Turn, call: ToolCall) -> Json:
-    turn.emit(Notice(checklist(call)))
+    turn.emit(Notice(_checklist(call)))
     return {"open": sum(todo["status"] != "completed" for todo in call.arguments["todos"])}
 
 
@@ -31,7 +31,7 @@ TODO_WRITE_TOOL = AgentTool(
     ToolSpec(
         TODO_WRITE,
         "Show the user your to-do list for a task of several steps. Send the whole list each time.",
-        object_of(["todos"], todos={"type": "array", "items": TODO}),
+        object_of(["todos"], todos=list_of(TODO)),
         kind="todo",
     ),
     _show,

@@ -34,6 +34,8 @@ class Turn:
         self.conversation, self.role, self.client = conversation, role, role.client
         self.id = role.caller.turn
         self.served: tuple[ToolSpec, ...] = ()  # the server's tools, once the prompt is given
+        self.told_mode = self.settings.mode  # the one that the model knows of
+        self.checks = list(role.checks)  # an approved plan adds its own
         self.has_stop_hooks = False
         self.calls: list[ToolCall] = []  # the model's, so far
         self.changed: list[str] = []  # known once the turn has ended

@@ -32,7 +32,7 @@ class Policy:
     ) -> Verdict:
         """`allowed_by` is a hook. It answers what the mode would ask, and overrules nothing."""
         settings = self.workspace.settings
-        mode = min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
+        mode = self.mode_of(caller)
         mode = "auto" if mode == "full" and settings.no_full_mode else mode
         rules = self.in_force(caller)
         judge, offers = self._judge_of(name, tool, arguments)
@@ -51,6 +51,11 @@ class Policy:
                 flag = f"--max-mode {settings.max_mode}"
                 return replace(ceiling, rule=flag, always=(), decided_by="ceiling")
         return verdict
+
+    def mode_of(self, caller: Caller) -> Mode:
+        """The mode that the caller asks for, as far as this server's ceiling allows."""
+        settings = self.workspace.settings
+        return min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
 
     def rules(self, caller: Caller) -> list[Rule]:
         """Every rule in force, in the order that they are checked."""

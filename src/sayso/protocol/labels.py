@@ -5,6 +5,7 @@ from typing import Literal
 Label = Literal[
     "",  # the user typed it
     # From the server's briefing
+    "environment",
     "instructions",
     "skills",
     "skill",

@@ -8,7 +8,17 @@ from sayso.protocol.json_values import Json
 Risk = Literal["read", "write", "execute", "network"]
 # What a tool does, for the code that would otherwise have to know it by name.
 ToolKind = Literal[
-    "read", "edit", "search", "command", "job", "fetch", "remember", "delegate", "todo", "other"
+    "read",
+    "edit",
+    "search",
+    "command",
+    "job",
+    "fetch",
+    "remember",
+    "delegate",
+    "todo",
+    "ask_user",
+    "other",
 ]
 MCP_PREFIX = "mcp__"  # of a tool that one of the user's MCP servers offers
 

@@ -11,7 +11,7 @@ from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal, SaysoError
 from sayso.protocol.operations import changes, memory, oversight, status, turns
 from sayso.protocol.operations.base import Handler
-from sayso.routes import agent_calls, briefing, evidence, restoring
+from sayso.routes import agent_calls, briefing, environment, evidence, restoring
 from sayso.routes import oversight as oversight_routes
 from sayso.routes import status as status_routes
 from sayso.routes import turns as turn_routes
@@ -33,6 +33,7 @@ GATE_HANDLERS: tuple[Handler[Gate], ...] = (
     changes.GatherEvidence.handled_by(evidence.gather_evidence),
 )
 WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
+    turns.DescribeEnvironment.handled_by(environment.describe_environment),
     turns.RunStopHooks.handled_by(turn_routes.run_stop_hooks),
     changes.Undo.handled_by(restoring.undo_or_redo),
     changes.Redo.handled_by(restoring.undo_or_redo),

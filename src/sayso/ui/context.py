@@ -7,16 +7,18 @@ import signal
 import threading
 from argparse import Namespace
 from collections.abc import Coroutine
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sayso.client.launcher import ToolServer
-from sayso.events import ApprovalAsked, Event, TurnEnded
+from sayso.events import ApprovalAsked, CallStarted, Event, TurnEnded
 from sayso.loop.arithmetic import is_arithmetic
+from sayso.loop.user import User
 from sayso.models.base import NoModel
 from sayso.protocol import Caller
 from sayso.protocol.operations.base import Operation, Result
 from sayso.settings import Settings
+from sayso.ui import questions
 from sayso.ui.commands.table import Command
 from sayso.ui.frontend import Frontend
 
@@ -57,7 +59,13 @@ class Context:
         server = self.start_server()
         from sayso.agent import Agent
 
-        return Agent(settings=self.settings, server=server, approve=self.frontend.approve)
+        frontend = self.frontend
+        agent = Agent(settings=self.settings, server=server, approve=frontend.approve)
+        if frontend.attended:  # a script that runs in a terminal must not stop for these
+            answer = partial(questions.answer, frontend)
+            review_plan = partial(questions.review_plan, frontend, agent.settings.max_mode)
+            agent.set_user(User(frontend.approve, answer, review_plan))
+        return agent
 
     @property
     def caller(self) -> Caller:
@@ -98,7 +106,7 @@ class Context:
             for ticks in itertools.count(1):
                 before = last
                 await asyncio.sleep(SILENCE_SECONDS)
-                if last is before and not isinstance(last, ApprovalAsked):
+                if last is before and not _waits_for_user(last):
                     self.frontend.show_silence(ticks * SILENCE_SECONDS)
 
         self.in_turn, clock = True, asyncio.create_task(tell_of_silence())
@@ -168,3 +176,8 @@ class Context:
             )
             if await self.frontend.confirm(question, about):
                 await self.agent.set_model(choose_model(self.settings, "local"))
+
+
+def _waits_for_user(last: Event | None) -> bool:
+    is_question = isinstance(last, CallStarted) and last.call.kind == "ask_user"
+    return is_question or isinstance(last, ApprovalAsked)

@@ -13,7 +13,7 @@ def one_line(text: str, width: int = 100) -> str:
 
 
 def describe_call(call: ToolCall, width: int = 100) -> str:
-    if call.kind == "todo":  # the list itself is shown
+    if call.kind in ("todo", "ask_user"):  # the list or the question itself is shown
         return call.name
     for main in ("command", "file_path", "pattern", "url", "description"):
         if main in call.arguments:

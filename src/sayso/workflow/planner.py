@@ -1,6 +1,7 @@
 """Has the agent draft a plan without changing anything, and then carry it out step by step."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from sayso.agent import Agent
 from sayso.events import TurnEnded
@@ -20,7 +21,8 @@ numbered list of steps, each in this form:
 
 async def draft(agent: Agent, take_turn: TakeTurn, goal: str) -> Plan | TurnEnded:
     """The stored plan, or the turn that ended with none."""
-    mode = agent.settings.mode
+    mode, user = agent.settings.mode, agent.user
+    agent.set_user(replace(user, review_plan=None))  # it is put to them once it is stored
     agent.set_mode("plan")
     try:
         for prompt in (f"Goal: {goal}", "Give the plan now, as a numbered list in that form."):
@@ -33,6 +35,7 @@ async def draft(agent: Agent, take_turn: TakeTurn, goal: str) -> Plan | TurnEnde
             if ended.status != "done":
                 return ended
     finally:
+        agent.set_user(user)
         if agent.settings.mode == "plan":  # or the user has chosen another since
             agent.set_mode(mode)
     raise SaysoError("The model gave no numbered steps. Reword the goal, or try another model.")

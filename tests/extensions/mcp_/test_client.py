@@ -170,7 +170,7 @@ async def test_the_finder_waits_for_a_server_that_missed_the_prompt(
     model = ScriptedModel(search, "done")
     await agent_of(serve({"slow": stub("late")}), model).run("Echo")
 
-    assert "MCP servers: slow" in model.requests[0].messages[0].text
+    assert "MCP servers: slow" in model.requests[0].messages[-2].text
     assert model.results_seen[0].result["tools"][0]["name"] == "mcp__slow__echo"
 
 

@@ -25,7 +25,7 @@ def exchanges_in(messages: Sequence[Message]) -> list[Exchange]:
             case UserMessage(label=""):
                 exchanges.append(Exchange(message.text.strip(), context))
                 context = []
-            case UserMessage():
+            case UserMessage() if message.label != "environment":
                 context.append(message.text)
             case AssistantMessage() if exchanges:
                 calls, context = {call.id: call for call in message.calls}, []

@@ -38,6 +38,13 @@ class Brief(Operation[Briefing]):
     known: tuple[str, ...] = ()  # the memory that it already has
 
 
+@dataclass(frozen=True)
+class DescribeEnvironment(Operation[ContextPart]):
+    """Where the model is: the folder, the machine, git, the mode and the sandbox."""
+
+    route = "environment"
+
+
 class Writers(TypedDict):
     writers: list[bool]
 

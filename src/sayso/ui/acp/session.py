@@ -8,6 +8,7 @@ from acp import Client, RequestError, schema
 
 from sayso.agent import Agent
 from sayso.events import Answer, ApprovalAsked, Event, Notice, TurnEnded, UserMessage
+from sayso.loop.user import User
 from sayso.models.base import NoModel
 from sayso.protocol import SaysoError, UsageError
 from sayso.protocol.text import printable
@@ -21,8 +22,8 @@ class EditorSession:
 
     def __init__(self, agent: Agent, editor: Client, notices: list[Notice]) -> None:
         self.agent, self.id, self._editor = agent, agent.conversation.id, editor
-        agent.set_approver(self._ask)
         self.options = SessionOptions(agent)
+        agent.set_user(User(self._ask))
         self._notices = notices  # an editor takes no update before it has the session's id
         self._updates = EditorUpdates(agent.settings.workspace)
         self._sending: set[asyncio.Task[None]] = set()

@@ -8,6 +8,7 @@ from starlette.types import Receive, Scope, Send
 from sayso.agent import Agent
 from sayso.events import Answer, ApprovalAsked, Event, TransientEvent, TurnEnded, Waiting
 from sayso.http.bodies import json_response
+from sayso.loop.user import User
 from sayso.protocol import Json, Mode, Refusal, as_json
 from sayso.ui.chat.sessions import ChatSessions
 from sayso.ui.result import result_object
@@ -48,7 +49,7 @@ class ChatResponse(Response):
 
     async def _run_turn(self, agent: Agent, receive: Receive, send: Send) -> Json:
         """Take the turn, for as long as the client stays."""
-        agent.set_approver(self._ask if self._streamed else None)
+        agent.set_user(User(self._ask if self._streamed else None))
         turn = asyncio.create_task(agent.run(self._message, self._listen))
         turn.add_done_callback(lambda _: self._unsent.put_nowait(None))
         left = asyncio.ensure_future(receive())  # the body is read, so only a disconnect can come

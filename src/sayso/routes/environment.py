@@ -1,0 +1,68 @@
+"""Tells the model where it is: the folder, the machine, git, the mode and the sandbox."""
+
+import asyncio
+import platform
+from contextlib import suppress
+from datetime import date
+
+from sayso.filesystem.git_status import git_status
+from sayso.policy.policy import Policy
+from sayso.protocol import Caller, Mode
+from sayso.protocol.agent_tools import EXIT_PLAN_MODE
+from sayso.protocol.operations.turns import ContextPart, DescribeEnvironment
+from sayso.workspace.workspace import Workspace
+
+MODE_MEANINGS: dict[Mode, str] = {
+    "plan": f"Edits are denied. Explore, and if the task needs changes, call {EXIT_PLAN_MODE}.",
+    "ask": "The user approves each edit, and each command that can change things.",
+    "auto": "Edits and sandboxed commands run unasked.",
+    "full": "Everything runs unasked.",
+}
+SANDBOX = (
+    "Commands can read all but secret files, write only in the folder and /tmp, "
+    "and reach no network."
+)
+
+
+async def describe_environment(
+    request: DescribeEnvironment, workspace: Workspace, caller: Caller
+) -> ContextPart:
+    mode = workspace.part(Policy).mode_of(caller)
+    git, sandbox = await asyncio.gather(
+        asyncio.to_thread(_git, workspace), asyncio.to_thread(_sandbox, workspace, mode)
+    )
+    lines = [
+        f"Folder: {workspace.root}",
+        f"System: {_system()}, {platform.machine()}. Shell: bash",
+        f"Date: {date.today().isoformat()}",
+        f"Git: {git}",
+        f"Mode: {mode}. {MODE_MEANINGS[mode]}",
+        f"Sandbox: {sandbox}",
+    ]
+    return {"label": "environment", "text": "\n".join(lines)}
+
+
+def _system() -> str:
+    if version := platform.mac_ver()[0]:
+        return f"macOS {version}"
+    with suppress(OSError):
+        return f"Linux, {platform.freedesktop_os_release()['PRETTY_NAME']}"
+    return platform.system()
+
+
+def _git(workspace: Workspace) -> str:
+    status = git_status(workspace.root)
+    if not status:
+        return "no repository"
+    head = f"branch {status.branch}" if status.branch else "detached HEAD"
+    if status.is_clean is None:
+        return head
+    return f"{head}, {'clean' if status.is_clean else 'with uncommitted changes'}"
+
+
+def _sandbox(workspace: Workspace, mode: Mode) -> str:
+    from sayso.sandbox.sandbox import Sandbox
+
+    if mode == "full":
+        return "off"
+    return "none on this machine, so commands ask" if workspace.part(Sandbox).problem else SANDBOX

@@ -1,0 +1,43 @@
+import subprocess
+from datetime import date
+
+import pytest
+
+from sayso.protocol import Caller
+from support.serving import tool_server
+
+
+def git(folder, *words):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True)
+
+
+def facts(server, **caller):
+    lines = server.ask("environment", Caller(**caller))["text"].splitlines()
+    return dict(line.split(": ", 1) for line in lines)
+
+
+def test_the_model_is_told_the_mode_that_the_ceiling_leaves(workspace):
+    with tool_server(workspace, max_mode="plan") as server:
+        told = facts(server, mode="auto")
+    assert (told["Folder"], told["Date"]) == (str(workspace), date.today().isoformat())
+    assert told["Mode"].startswith("plan.") and "bash" in told["System"]
+    assert told["Git"] == "no repository"
+
+
+@pytest.mark.needs("git")
+def test_git_is_asked_for_its_state_and_runs_nothing_of_the_projects(server, workspace, put):
+    git(workspace, "init", "-b", "topic")
+    put(".gitattributes", "*.txt filter=odd")
+    file = put("a.txt", "one")
+    git(workspace, "add", ".")
+    git(workspace, "commit", "-m", "Start")
+    assert facts(server)["Git"] == "branch topic, clean"
+
+    git(workspace, "checkout", "--detach")
+    for key in ("filter.odd.clean", "core.fsmonitor"):
+        git(workspace, "config", key, "touch ran; cat")
+    git(workspace, "config", "filter.odd.required", "true")
+    file.write_text("two")
+    assert facts(server)["Git"] == "detached HEAD, with uncommitted changes"
+    assert not (workspace / "ran").exists()
