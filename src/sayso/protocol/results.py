@@ -6,7 +6,6 @@ so that code reaches it unescaped. A tool needs no entry: its fields read as `na
 
 import json
 from collections.abc import Callable, Iterator
-from itertools import groupby
 
 from sayso.protocol.json_values import Json
 
@@ -118,8 +117,9 @@ def _command(fields: Json) -> Iterator[str]:
     if status:
         yield f"error: exit code {status}"
     failed = (run for run in fields.pop("checks", ()) if run.get("exit_code", 0) not in (0, status))
-    for run, _ in groupby(failed):
-        yield f"error: `{run['command']}` had exit code {run['exit_code']}"
+    yield from dict.fromkeys(
+        f"error: `{run['command']}` had exit code {run['exit_code']}" for run in failed
+    )
     yield from _more(fields)
 
 

@@ -80,7 +80,14 @@ def test_a_notebook_reads_as_cells_with_short_outputs(model, notebook):
 def test_a_cell_is_changed_and_nothing_else(model, notebook):
     before = notebook.read_text()
     path = {"notebook_path": "a.ipynb"}
-    text = model("NotebookEdit", **path, cell_id="c1", edit_mode="insert", cell_type="markdown")
+    text = model(
+        "NotebookEdit",
+        **path,
+        cell_id="c1",
+        edit_mode="insert",
+        cell_type="markdown",
+        new_source="# A",
+    )
     added = json.loads(notebook.read_text())["cells"][2]
     assert text == f"Inserted cell {added['id']} of a.ipynb." and "outputs" not in added
     model("NotebookEdit", **path, cell_id="cell-2", edit_mode="delete")
@@ -88,6 +95,7 @@ def test_a_cell_is_changed_and_nothing_else(model, notebook):
     model("NotebookEdit", **path, cell_id="c3", new_source="a\nb")
     cell = json.loads(notebook.read_text())["cells"][3]
     assert (cell["source"], cell["outputs"], cell["execution_count"]) == (["a\n", "b"], [], None)
+    assert "new_source is missing" in model("NotebookEdit", **path, cell_id="c3")
     assert "c0, c1" in model("NotebookEdit", **path, cell_id="none", new_source="a")
 
 

@@ -85,6 +85,11 @@ def test_a_progress_bar_is_its_last_frame_to_a_model_only(model, server):
     assert "\r\x1b[32m1 of" in server.call("Bash", {"command": command}, mode="full")["stdout"]
 
 
+def test_a_display_of_several_lines_is_its_last_frame(model):
+    command = r"printf 'start\na 0\nb 0\n'; printf '\033[2A\033[Ka %s\nb %s\n' 1 1 2 2"
+    assert model("Bash", command=command) == "start\na 2\nb 2\n"
+
+
 def test_null_is_as_if_absent(model, server, put):
     put("a", "x\n")
     assert model("Read", file_path="a", offset=None, pages=None) == "1\tx"

@@ -25,8 +25,8 @@ RUNNERS: tuple[tuple[CheckKind, str, str], ...] = (
     ("test", ANY_LANGUAGE, r"(test_\w+|\w+_test|tests?|run[_-]?tests)\.sh"),
     ("lint", ANY_LANGUAGE, r"ruff check|mypy|pyright|(ty|pyrefly) check|flake8|pylint"),
     ("lint", ANY_LANGUAGE, r"tsc|eslint|go (vet|build)|cargo (check|clippy|build)|rubocop"),
-    ("lint", ANY_LANGUAGE, r"golangci-lint run|shellcheck|pre-commit run"),
-    ("lint", ANY_LANGUAGE, rf"({_PACKAGE_SCRIPT}|{_BUILD_TOOL}) (lint|type-?check)\S*"),
+    ("lint", ANY_LANGUAGE, r"golangci-lint run|shellcheck|pre-commit run|py_compile|compileall"),
+    ("lint", ANY_LANGUAGE, rf"({_PACKAGE_SCRIPT}|{_BUILD_TOOL}) (lint|type-?check|build)\S*"),
 )
 INTERPRETER = re.compile(r"python[\d.]*|pypy3?|node|tsx|bash|sh")
 LAUNCHER = re.compile(r"(pdm|hatch|pipenv|coverage) run|(pnpm|npm|yarn) exec")

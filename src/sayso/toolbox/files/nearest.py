@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from sayso.toolbox.cuts import LINE_CUT
 from sayso.toolbox.files.lookalikes import folded
 
+MAX_SEARCHED_LINES = 200_000
 MAX_SHOWN_LINES = 40
 MAX_SHOWN_CHARACTERS = 4000
 _WORD = re.compile(r"\w+|[^\w\s]+")
@@ -15,6 +16,8 @@ _WORD = re.compile(r"\w+|[^\w\s]+")
 
 def nearest_lines(text: str, wanted: str) -> tuple[int, str] | None:
     """The number of the first such line, and the lines as they stand."""
+    if text.count("\n") > MAX_SEARCHED_LINES:
+        return None
     lines = text.split("\n")
     sought = wanted.strip("\n").split("\n")[:MAX_SHOWN_LINES]
     start = _by_looks(text, wanted.strip("\n"))

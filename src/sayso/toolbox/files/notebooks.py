@@ -110,14 +110,16 @@ def _output_text(output: CellOutput) -> str:
 def notebook_edit(
     call: Call,
     notebook_path: PathArgument,
-    new_source: TextArgument = "",
+    new_source: TextArgument | None = None,
     cell_id: Annotated[str, Field(coerce_numbers_to_str=True)] = "",
     cell_type: Literal["code", "markdown", "raw"] | None = None,
     edit_mode: Literal["replace", "insert", "delete"] = "replace",
 ) -> Proposal:
     """Replace or delete a cell of a Jupyter notebook, or insert one after cell_id (with no
     cell_id, at the start)."""
-    target = EditedFile(call, notebook_path)
+    if new_source is None and edit_mode != "delete":
+        raise ToolError("new_source is missing. Give the cell's whole new text.")
+    target, source = EditedFile(call, notebook_path), new_source or ""
     if target.data or edit_mode != "insert":
         data = target.require()
     else:
@@ -129,17 +131,15 @@ def notebook_edit(
     if edit_mode == "insert":
         index = _index_of(notebook, cell_id) + 1 if cell_id else 0
         # From the content, so that the cell which is approved is the cell which is written.
-        fresh_id = hashlib.sha256(data + new_source.encode()).hexdigest()[:8]
+        fresh_id = hashlib.sha256(data + source.encode()).hexdigest()[:8]
         cell: Json = {"metadata": {}} | ({"id": fresh_id} if notebook.nbformat_minor >= 5 else {})
-        cells.insert(
-            index, dict(sorted(_with_source(cell, new_source, cell_type or "code").items()))
-        )
+        cells.insert(index, dict(sorted(_with_source(cell, source, cell_type or "code").items())))
         name = cell.get("id", f"cell-{index}")
     else:
         index = _index_of(notebook, cell_id)
         name, old = notebook.ids[index], cells.pop(index)
         if edit_mode == "replace":
-            cells.insert(index, _with_source(old, new_source, cell_type or old["cell_type"]))
+            cells.insert(index, _with_source(old, source, cell_type or old["cell_type"]))
     return target.propose(_written(document, target.stored), cell_id=name, edit_mode=edit_mode)
 
 
