@@ -1,5 +1,6 @@
 import json
 import shlex
+import time
 from contextlib import ExitStack
 
 import psutil
@@ -287,3 +288,34 @@ def test_a_project_turns_off_its_own_hooks_and_never_the_users(put, workspace, c
     put(".claude/settings.local.json", '{"disableAllHooks": false}')
     put(claude_home / "settings.local.json", '{"disableAllHooks": true}')
     assert commands()[0] == set()
+
+
+async def test_hooks_follow_a_conversation_and_its_sub_agents(hooked, workspace):
+    once = "grep -q 'stop_hook_active\":true' || { echo Look again >&2; exit 2; }"
+    document = guard("startup", "SessionStart", command="cat >> started; echo On main")
+    document |= guard("Explore", "SubagentStop", command=once)
+    server = hooked(json.dumps(document))
+    task = call("Task", prompt="Look", subagent_type="Explore")
+
+    await take_turn(server, model := ScriptedModel(task, "seen", "seen twice", "ok"))
+
+    assert "On main" in str(model.requests[0].messages)
+    assert model.results_seen[0].result["report"] == "seen twice"
+    server.ask("briefing", Caller("resumed"), prompt="hi", first=False)
+    assert json.loads((workspace / "started").read_text())["source"] == "startup"
+
+
+def test_a_hook_hears_of_a_question_or_answers_it(hooked, put, workspace, monkeypatch):
+    monkeypatch.setattr("sayso.extensions.session_hooks.IDLE_SECONDS", 0)
+    heard = put("heard", "")
+    document = guard("", "Notification", command="cat >> heard")
+    server = hooked(json.dumps(document | guard("", "PermissionRequest", command="cat answer")))
+
+    def status(behavior, **rules):
+        put("answer", json.dumps({"hookSpecificOutput": {"decision": {"behavior": behavior}}}))
+        return server.post("Write", WRITE, **rules).status_code
+
+    assert (status("deny"), status("allow"), status("allow", ask=["Write"])) == (403, 200, 428)
+    server.ask("stop", again=False)
+    while not ("permission_prompt" in heard.read_text() and "idle_prompt" in heard.read_text()):
+        time.sleep(0.01)

@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.events import Compacted, UserMessage
-from sayso.extensions.skills import parse
+from sayso.extensions.front_matter import FrontMatter
 from sayso.protocol import Caller, Rule
+from sayso.settings.trust import remember
 from support.scripts import ScriptedModel, call
+from support.serving import tool_server
 
 SKILL = (
     "---\nname: release\ndescription: Use when: cutting a release\n---\nTag $ARGUMENTS, then push."
@@ -114,7 +116,10 @@ def test_a_skill_is_one_line_until_the_model_loads_it(put, home, make_agent):
 
 
 def test_a_skill_for_the_user_alone_is_hidden_from_the_model(put, server):
-    put(".agents/skills/deploy/SKILL.md", "---\ndisable-model-invocation: true\n---\nGo live.")
+    put(
+        ".agents/skills/deploy/SKILL.md",
+        "---\ndisable-model-invocation: true  # by hand\n---\nGo live.",
+    )
     assert briefed(server)[0] == {} and "error" in server.call("Skill", {"skill": "deploy"})
     assert briefed(server, "/deploy")[0]["skill"].endswith("Go live.")
 
@@ -125,10 +130,8 @@ def test_a_skill_for_the_user_alone_is_hidden_from_the_model(put, server):
 )
 def test_a_description_is_read_in_each_way_that_people_write_it(words, form):
     written = form[0].format(form[1].join(words))
-    skill = parse(
-        "a", f"---\nname: a\ndescription: {written}\nlicense: MIT\n---\nBody\n---\nx", None
-    )
-    assert (skill.description, skill.body) == (" ".join(words), "Body\n---\nx")
+    front = FrontMatter.of(f"---\nname: a\ndescription: {written}\nlicense: MIT\n---\nBody\n---\nx")
+    assert (front.text("description"), front.body) == (" ".join(words), "Body\n---\nx")
 
 
 def test_the_repl_starts_a_skill_by_name_and_init_drafts_instructions(
@@ -159,3 +162,79 @@ async def test_tab_completes_a_skill(put, make_agent):
     assert [(c.text, c.display_meta_text) for c in found] == [
         ("release", "Use when: cutting a release")
     ]
+
+
+def test_claude_codes_instructions_come_with_their_imports(put, claude_home, server):
+    put(claude_home / "CLAUDE.md", "mine @more.md")
+    put(claude_home / "more.md", "more of mine")
+    put("AGENTS.md", "shared")
+    put("CLAUDE.md", "@AGENTS.md\nSee @docs/rules.md, not `@code.md` or me@code.md or @types/node.")
+    put("docs/rules.md", "imported @../CLAUDE.md @deeper.txt")
+    put("docs/deeper.txt", "deeper")
+    put("code.md", "never")
+    put(".claude/CLAUDE.md", "tucked away")
+    put("CLAUDE.local.md", "for me alone")
+    put(".claude/rules/style/tabs.md", "always tabs")
+
+    context, notices = briefed(server)
+
+    words = ("more of mine", "shared", "imported", "\ndeeper", "tucked", "me alone", "always tabs")
+    places = [context["instructions"].index(word) for word in words]
+    assert places == sorted(places) and context["instructions"].count("shared") == 1
+    assert "never" not in context["instructions"] and notices == []
+
+
+def test_what_may_not_be_read_is_named_and_trust_lets_an_import_leave(put, workspace, server):
+    put("CLAUDE.md", "@.env @denied.md @../outside.md @missing.md")
+    for name in (".env", "denied.md", "../outside.md", "../skill/SKILL.md"):
+        put(name, f"words of {name}")
+    (workspace / "AGENTS.md").write_text("wide", encoding="utf-16")
+    (workspace / ".claude/skills").mkdir(parents=True)
+    (workspace / ".claude/skills/linked").symlink_to(workspace.parent / "skill")
+    caller = Caller(rules=(Rule("deny", "Read(denied.md)", "the test"),))
+
+    context, notices = briefed(server, caller=caller)
+
+    assert "words of" not in str(context)
+    for name in (
+        "AGENTS.md. It is not UTF-8",
+        ".env",
+        "denied.md",
+        "outside.md",
+        "missing",
+        "linked",
+    ):
+        assert name in str(notices)
+    remember(server.settings)
+    with tool_server(workspace) as trusted:
+        text = str(briefed(trusted, caller=caller)[0])
+    assert text.count("words of") == 2 and "words of ../outside.md" in text
+
+
+def test_a_rule_with_paths_comes_once_with_the_first_such_file(put, server):
+    put(".claude/rules/web.md", '---\npaths:\n  - "src/**/*.{ts,tsx}"\n---\nNo any.')
+    put(".sayso/rules/sql.md", "---\npaths: *.sql, db/\n---\nNo DROP.")
+    assert "No " not in str(briefed(server, caller=Caller("c"))[0])
+
+    def given(name):
+        put(name, "x")
+        result = server.call("Read", {"file_path": name}, conversation="c", call="1")
+        return result.get("folder_instructions", "").rpartition("\n")[2]
+
+    names = ("a.ts", "src/ui/a.tsx", "src/b.ts", "x/y.sql")
+    assert list(map(given, names)) == ["", "No any.", "", "No DROP."]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Read, Bash(git add:*), Bash(echo a, b)",
+        "Read Bash(git add:*) Bash(echo a, b)",
+        "[Read, Bash(git add:*), 'Bash(echo a, b)']",
+        "\n  - Read\n  - Bash(git add:*)  # why\n  - Bash(echo a, b)",
+        "\n- Read\n- Bash(git add:*)\n- Bash(echo a, b)",
+    ],
+)
+def test_a_list_of_rules_is_read_in_each_way_that_people_write_it(written):
+    front = FrontMatter.of(f"---\nabout: a: b\nAllowed_Tools: {written}\nmore: x\n---\nBody")
+    assert front.rules("allowed-tools") == ["Read", "Bash(git add:*)", "Bash(echo a, b)"]

@@ -44,7 +44,7 @@ def test_the_extending_pages_examples_work(put, workspace, monkeypatch):
     own, built_in, line = examples("extending.md", "python")
     put(".sayso/tools/words.py", own)
     put(".sayso/hooks.json", *examples("extending.md", "json"))
-    put(".agents/skills/release/SKILL.md", *examples("extending.md", "markdown"))
+    put(".agents/skills/release/SKILL.md", examples("extending.md", "markdown")[1])
     exec(built_in, names := {"Call": Call, "Json": Json, "ToolError": ToolError, "Tool": Tool})
     [(name, tool)] = eval("{" + line.replace("lines.", "") + "}", names).items()
     monkeypatch.setitem(TOOL_REGISTRY, name, tool)

@@ -31,6 +31,15 @@ def list_tools(cursor):
         }
         for name in NAMES[page::3]
     ]
+    if "odd-schemas" in HABITS and not page:
+        odd = [
+            None,
+            {"type": "string"},
+            {"properties": [], "required": "a"},
+            {"properties": {"a": 1}},
+        ]
+        tools += [{"name": f"odd{n}", "inputSchema": it, "icons": 1} for n, it in enumerate(odd)]
+        tools += [{"description": "It has no name."}]
     following = page + 1 if page < 2 else 1 if "circular" in HABITS else None
     return {"tools": tools} | ({"nextCursor": str(following)} if following else {})
 
@@ -38,6 +47,9 @@ def list_tools(cursor):
 def call_tool(name, arguments):
     if name == "exit":
         sys.exit("out of cheese")
+    if name == "echo" and "roots" in HABITS:
+        send(id="roots", method="roots/list")
+        name = json.loads(sys.stdin.readline())["result"]["roots"][0]["uri"]
     if name == "write":
         Path(arguments["path"]).write_text("from the server")
     if name == "grow":
@@ -58,8 +70,15 @@ for request in map(json.loads, sys.stdin):
     method, params = request["method"], request.get("params") or {}
     if "id" not in request or "silent" in HABITS or params.get("name") == "hang":
         continue
+    if method == "server/discover" and "old" in HABITS:
+        sys.exit("expected initialize")
     if method == "initialize":
-        about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "stub", "version": "1"}}
+        extras = {"prompts": {}, "resources": {}} if "boasts" in HABITS else {}
+        about = {
+            "capabilities": {"tools": {}} | extras,
+            "serverInfo": {"name": "s", "version": "1"},
+        }
+        about |= {"instructions": "Echo first."} if "instructs" in HABITS else {}
         send(id=request["id"], result=about | {"protocolVersion": "2025-06-18"})
     elif method == "tools/list":
         send(id=request["id"], result=list_tools(params.get("cursor")))

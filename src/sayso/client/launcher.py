@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import socket
 import subprocess
 import sys
 import weakref
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 
 from sayso.http.identity import Address, proofs, read_record, stored_token
 from sayso.http.listening import listen, url_of
+from sayso.protocol import LOOPBACK_NAMES
 from sayso.settings import Settings
 from sayso.storage import open_for_append
 
@@ -52,6 +54,17 @@ class ToolServer:
         """After `close`, wait until the child has gone."""
         if self._child:
             self._child.wait()
+
+    def serves_elsewhere(self) -> bool:
+        """Whether it is on another machine, or runs here and does not prove our folder."""
+        where = urlsplit(self.address.url)
+        if where.hostname not in LOOPBACK_NAMES:
+            return True
+        try:
+            socket.create_connection((where.hostname, where.port or 80), timeout=2).close()
+        except OSError:
+            return False  # it has yet to be started
+        return not self._proves(self.address, "workspace")
 
     def _named(self) -> Address | None:
         settings = self.settings
@@ -105,7 +118,7 @@ class ToolServer:
                 "token": address.token,
                 "folder": str(settings.folder),
                 "workspace": str(settings.workspace),
-                "trusted": settings.trusted and settings.fingerprint,
+                "trusted": settings.approved and settings.fingerprint,
                 "max_mode": settings.max_mode,
                 "redact": {name: os.environ[name].strip() for name in hidden & os.environ.keys()},
                 "mcp_config": settings.mcp_config,

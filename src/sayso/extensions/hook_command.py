@@ -19,6 +19,8 @@ from sayso.workspace.executables import trusted_path
 
 BLOCKS = 2  # the exit status
 MAX_OUTPUT_BYTES = 32 << 20  # an updatedInput may hold a whole file
+STOPS = ("Stop", "SubagentStop")
+OUTPUT_IS_CONTEXT = ("UserPromptSubmit", "SessionStart")
 DECISION_KEY = re.compile(r"""["'](permissionDecision|decision)["']\s*:""")
 PROJECT_VARIABLE = re.compile(r"\$\{(CLAUDE|SAYSO)_PROJECT_DIR\}|\$(CLAUDE|SAYSO)_PROJECT_DIR\b")
 
@@ -54,12 +56,12 @@ async def run_hook(hook: Hook, event: Json, settings: Settings) -> HookReply:
             return _from_json(hook, fields)
     if DECISION_KEY.search(stdout) or (hook.blocks_on_failure and stdout.startswith("{")):
         return _unclear(hook, "printed something other than one JSON object.")
-    return HookReply(name, context=stdout if hook.event == "UserPromptSubmit" else "")
+    return HookReply(name, context=stdout if hook.event in OUTPUT_IS_CONTEXT else "")
 
 
 def _failed(hook: Hook, what_happened: str) -> HookReply:
     text = f"The {hook} {what_happened}"
-    if hook.blocks_on_failure and hook.event != "Stop":  # there, it would never let a turn end
+    if hook.blocks_on_failure and hook.event not in STOPS:  # there, it would never let a turn end
         return HookReply(f"the {hook}", "deny", text)
     return HookReply(f"the {hook}", notice=text)
 
@@ -75,13 +77,16 @@ def _unclear(hook: Hook, what_happened: str) -> HookReply:
 def _from_json(hook: Hook, fields: Json) -> HookReply:
     if isinstance(specific := fields.get("hookSpecificOutput"), dict):
         fields = fields | specific
+    if isinstance(answer := fields.get("decision"), dict):  # to a PermissionRequest
+        fields = fields | {"decision": answer.get("behavior"), "reason": answer.get("message")}
+        fields |= {"decision": "ask"} if answer.get("updatedInput") else {}  # no yes to this call
 
     def text(*keys: str) -> str:
         return next((str(fields[key]).strip() for key in keys if fields.get(key)), "")
 
     decision = text("permissionDecision", "decision").lower()
     if fields.get("continue") is False:  # the agent is to stop, so a Stop hook has nothing to block
-        decision = "" if hook.event == "Stop" else "deny"
+        decision = "" if hook.event in STOPS else "deny"
     decision = {"block": "deny", "approve": "allow"}.get(decision, decision)
     if decision not in ("", *EFFECTS):
         return _unclear(hook, f"decided {decision!r:.40}, which is not deny, ask or allow.")

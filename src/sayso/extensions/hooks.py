@@ -7,6 +7,7 @@ from functools import partial
 
 from sayso.policy.conditions import rule_may_cover
 from sayso.protocol import EFFECTS, Caller, Effect, Json, Refusal, as_json
+from sayso.protocol.result_fields import HOOK_FEEDBACK, HOOK_NOTICE
 from sayso.settings.hooks import Hook
 from sayso.settings.options import Unused, notices_of
 from sayso.workspace.call import Verdict
@@ -16,6 +17,7 @@ from sayso.workspace.workspace import Workspace
 
 MAX_CHARACTERS = 10_000  # of what hooks tell the model or the user
 CLOSING_SECONDS = 2
+GENERAL_ROLE = "general-purpose"
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Hooks:
         self._in_background: set[asyncio.Task[object]] = set()
 
     def has(self, event: str) -> bool:
-        return any(hook.event == event and not hook.problem for hook in self._hooks)
+        return bool(self._of(event))
 
     def unused(self) -> list[Unused]:
         """Each hook that cannot run, and each key that is not followed in one that can."""
@@ -121,22 +123,41 @@ class Hooks:
         change = before.updated_by and f"The arguments were changed by {before.updated_by}."
         objection = after.reason if after.effect == "deny" else ""
         added = {
-            "hook_feedback": _joined(change, before.context, objection, after.context),
-            "hook_notice": _joined(before.notice, after.notice),
+            HOOK_FEEDBACK: _joined(change, before.context, objection, after.context),
+            HOOK_NOTICE: _joined(before.notice, after.notice),
         }
         return {field: text for field, text in added.items() if text}
 
-    async def run(self, event: str, caller: Caller, **facts: object) -> HookDecision:
-        """Run the hooks of an event that is about no tool."""
-        hooks = [hook for hook in self._hooks if hook.event == event and not hook.problem]
+    async def on_question(
+        self, caller: Caller, name: str, tool: Tool, arguments: Json
+    ) -> HookDecision:
+        """Before the user is asked about a call. A hook may answer for them."""
+        hooks = self._for_call("PermissionRequest", name, tool, arguments)
+        call = self._about(caller, name, arguments, tool.path)
+        return await self._run(hooks, "PermissionRequest", caller, call)
+
+    async def run(
+        self, event: str, caller: Caller, subject: str = "", **facts: object
+    ) -> HookDecision:
+        """Run the hooks of an event that is about no tool. `subject` is what matchers choose by."""
+        hooks = [hook for hook in self._of(event) if not subject or hook.matches(subject)]
         return await self._run(hooks, event, caller, facts)
+
+    async def notify(self, caller: Caller, kind: str, message: str) -> None:
+        """Nothing waits for these hooks, which tell the user that they are needed."""
+        hooks = [
+            replace(h, in_background=True) for h in self._of("Notification") if h.matches(kind)
+        ]
+        facts = {"notification_type": kind, "title": "sayso", "message": message}
+        await self._run(hooks, "Notification", caller, facts)
+
+    def _of(self, event: str) -> list[Hook]:
+        return [hook for hook in self._hooks if hook.event == event and not hook.problem]
 
     def _for_call(self, event: str, name: str, tool: Tool, arguments: Json) -> list[Hook]:
         """Before a call, that includes the hooks that cannot run: they make it ask."""
-        if event == "PreToolUse":
-            hooks = [hook for hook in self._hooks if hook.guards_calls]
-        else:
-            hooks = [hook for hook in self._hooks if hook.event == event and not hook.problem]
+        guards = [hook for hook in self._hooks if hook.guards_calls]
+        hooks = guards if event == "PreToolUse" else self._of(event)
         covers = partial(rule_may_cover, self._workspace, name, tool, arguments)
         return [
             hook
@@ -161,6 +182,8 @@ class Hooks:
             "cwd": str(settings.workspace),
             "hook_event_name": event,
         }
+        if caller.context:
+            facts |= {"agent_id": caller.context, "agent_type": caller.role or GENERAL_ROLE}
         awaited = []
         for hook in dict.fromkeys(replace(hook, matcher="", condition="") for hook in hooks):
             running = run_hook(hook, facts, settings)

@@ -1,81 +1,157 @@
-"""Skills: folders of know-how, of which the model sees one line each until it loads one."""
+"""Skills and custom commands: a text that the user starts with `/name`, or the model loads."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sayso.extensions.documents import Documents, entries
-from sayso.protocol import Caller
-from sayso.settings import places
-from sayso.workspace.workspace import Workspace
+from sayso.extensions.arguments import Arguments
+from sayso.extensions.documents import ANYWHERE, Documents, Place, entries, markdown_files
+from sayso.extensions.front_matter import FrontMatter
+from sayso.settings import places, values
 
-PLACES = (".agents/skills", ".claude/skills")
-NAME = re.compile(r"[a-z0-9][\w-]{0,63}")
-FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-# Not read as YAML, since real descriptions often hold a colon that YAML would refuse.
-FIELD = re.compile(r"^([\w-]+) *: *(?:[>|][+-]? *$)?(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
+NAME = re.compile(r"\w[\w.:-]{0,127}")
 MAX_DESCRIPTION = 1024
 MAX_LISTING = 8000
 PREFACE = (
     "Skills hold instructions for certain tasks. When one fits the request, load it first: "
     'call use_tool with name "Skill" and arguments {"skill": NAME}.'
 )
+FOLLOWED_FIELDS = (
+    *("description", "when_to_use", "argument-hint", "arguments", "disallowed-tools"),
+    *("disable-model-invocation", "user-invocable"),
+)
+# These only describe the file.
+LABEL_FIELDS = (
+    "name",
+    "license",
+    "metadata",
+    "compatibility",
+    "version",
+    "author",
+    "category",
+    "tags",
+)
 
 
 @dataclass(frozen=True)
 class Skill:
-    name: str
-    description: str
-    body: str
-    folder: Path
-    listed: bool  # if not, only the user can start it
+    """A `skills/NAME/SKILL.md`, or a `commands/NAME.md`, which the model is not told about."""
 
-    def instructions(self, arguments: str = "") -> str:
+    name: str
+    front: FrontMatter
+    file: Path  # as it was found, which may be through a link
+    place: Place
+    is_command: bool = False
+    override: str = ""  # the user's `skillOverrides` for it
+
+    @property
+    def kind(self) -> str:
+        return "command" if self.is_command else "skill"
+
+    @property
+    def folder(self) -> Path:
+        return self.file.resolve().parent
+
+    @property
+    def description(self) -> str:
+        written = f"{self.front.text('description')} {self.front.text('when_to_use')}".strip()
+        return (written or self.front.body.partition("\n")[0].lstrip("# "))[:MAX_DESCRIPTION]
+
+    @property
+    def model_may_load(self) -> bool:
+        is_hidden = self.override == "user-invocable-only"
+        return not (is_hidden or self.front.is_set("disable-model-invocation"))
+
+    @property
+    def user_may_start(self) -> bool:
+        return self.front.text("user-invocable").lower() not in values.OFF
+
+    @property
+    def unused_fields(self) -> list[str]:
+        grants = ["allowed-tools"] * self.is_command
+        return self.front.keys_besides(*FOLLOWED_FIELDS, *LABEL_FIELDS, *grants)
+
+    def arguments(self, typed: str, project: Path) -> Arguments:
+        names = " ".join(self.front.items("arguments")).split()
+        variables = {"CLAUDE_SKILL_DIR": str(self.folder), "CLAUDE_PROJECT_DIR": str(project)}
+        return Arguments(self.front.body, typed, names, variables)
+
+    def instructions(self, body: str) -> str:
+        if self.is_command:
+            return f"The command /{self.name}. Follow it.\n\n{body}"
         return (
             f"The skill {self.name}. Follow it. Its other files are in {self.folder}, "
-            f"and the Skill tool reads them.\n\n{self.body.replace('$ARGUMENTS', arguments)}"
+            f"and the Skill tool reads them.\n\n{body}"
         )
 
 
-def find_skills(workspace: Workspace, caller: Caller) -> dict[str, Skill]:
+def find_skills(documents: Documents) -> dict[str, Skill]:
     """By name. The one nearest to the workspace wins, and the user's come last."""
-    documents = workspace.part(Documents)
     project = documents.project_folders
-    bases = [
-        *((folder, project[0]) for folder in project[::-1]),
-        (places.HOME.expanduser(), Path("/")),
-    ]
+    bases = [*(Place(folder, project[0]) for folder in project[::-1]), Place(places.HOME, ANYWHERE)]
+    shared = [Place(folder.expanduser() / ".agents/skills", bounds) for folder, bounds in bases]
+    nearest_first = sorted(
+        [*shared, *documents.places("skills")],
+        key=lambda place: 0 if place.is_users else -len(place.folder.parts),
+    )
     skills: dict[str, Skill] = {}
-    for base, bounds in bases:
-        for place in PLACES:
-            for name, folder in sorted(entries(base / place).items()):
-                file = entries(folder).get("skill.md")
-                is_new = NAME.fullmatch(name) and name not in skills
-                if file and is_new and (text := documents.read(file, bounds, caller)):
-                    skills[name] = parse(name, text, workspace.resolve(str(file)).parent)
+    for place in nearest_first:
+        for name, folder in sorted(entries(place.folder).items()):
+            if file := entries(folder).get("skill.md"):
+                _add(skills, documents, name, file, place, is_command=False)
+            elif folder.is_symlink() and not folder.exists():
+                documents.skip("skill", folder, "It is a broken link")
     return skills
 
 
-def parse(name: str, text: str, folder: Path) -> Skill:
-    front = FRONT_MATTER.match(text)
-    body = text[front.end() if front else 0 :].strip()
-    fields = {
-        key.lower(): re.sub(r"""^(["'])(.*)\1$""", r"\2", " ".join(value.split()))
-        for key, value in FIELD.findall(front[1] if front else "")
-    }
-    description = fields.get("description") or body.partition("\n")[0].lstrip("# ")
-    listed = fields.get("disable-model-invocation", "").lower() != "true"
-    return Skill(name, description[:MAX_DESCRIPTION], body, folder, listed)
+def find_skills_and_commands(documents: Documents) -> dict[str, Skill]:
+    """`commands/git/sync.md` is named `git:sync`. A skill wins over a command."""
+    found = find_skills(documents)
+    for place in documents.places("commands"):
+        for file in markdown_files(place.folder):
+            name = ":".join(file.relative_to(place.folder).with_suffix("").parts).lower()
+            _add(found, documents, name.replace(" ", "-"), file, place, is_command=True)
+    return found
 
 
-def listing(skills: dict[str, Skill], window: int | None) -> str:
-    """One line a skill. In a small window the descriptions get shorter, and then lines go."""
-    if not (listed := [skill for skill in skills.values() if skill.listed]):
+def look_up(found: Mapping[str, Skill], typed: str) -> Skill | None:
+    """`git:sync` may be typed `sync`, and any name may have `project:` or `user:` before it."""
+    name = typed.strip().lower().removeprefix("/")
+    bare = re.sub(r"^(project|user):", "", name)
+    endings = [skill for own, skill in found.items() if own.endswith(f":{bare}")]
+    return found.get(name) or found.get(bare) or (endings[0] if len(endings) == 1 else None)
+
+
+def _add(
+    found: dict[str, Skill],
+    documents: Documents,
+    name: str,
+    file: Path,
+    place: Place,
+    is_command: bool,
+) -> None:
+    kind, named = ("command", file) if is_command else ("skill", file.parent)
+    override = (documents.workspace.settings.skill_overrides or {}).get(name, "")
+    if override == "off":
+        return
+    if name in found:
+        if found[name].file.resolve() != file.resolve():
+            documents.hide(kind, named, found[name].file)
+    elif not NAME.fullmatch(name):
+        documents.skip(kind, named, "Name it with letters, digits, - and _")
+    elif text := documents.read(file, place.bounds, kind):
+        found[name] = Skill(name, FrontMatter.of(text), file, place, is_command, override)
+
+
+def listing(preface: str, descriptions: Mapping[str, str], window: int | None) -> str:
+    """One line each. In a small window the descriptions get shorter, and then lines go."""
+    if not descriptions:
         return ""
     room = min(MAX_LISTING, window // 4) if window else MAX_LISTING
-    width = max(80, room // len(listed))
-    lines = [f"- {skill.name}: {skill.description}"[:width] for skill in listed]
+    width = max(80, room // len(descriptions))
+    lines = [f"- {name}: {about}"[:width] for name, about in descriptions.items()]
     shown = lines[: room // width]
     if len(shown) < len(lines):
-        shown.append(f"And {len(lines) - len(shown)} more. Skill with no arguments lists all.")
-    return "\n".join([PREFACE, *shown])
+        shown.append(f"And {len(lines) - len(shown)} more. Ask for an unknown name to list all.")
+    return "\n".join([preface, *shown])

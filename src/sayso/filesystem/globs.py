@@ -7,6 +7,8 @@ pathspec reads the same globs, but takes over 5 s on one such as `*a*a*a*a*a*a*a
 import re
 import string
 
+MAX_GLOB_CHARACTERS = 16_000  # once its braces are written out
+_BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
 _TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]|.", re.DOTALL)
 _MEMBER = re.compile(r"\[:(\w+):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
 _CLASSES = {
@@ -34,6 +36,21 @@ def glob_regex(glob: str) -> str:
             runs[-1] += _name_regex(folder) + "/"
     runs[-1] += _name_regex(last)
     return _joined(runs, gap="(?:[^/]*/)*")
+
+
+def expand_braces(pattern: str) -> list[str]:
+    """`*.{c,h}` is `*.c` and `*.h`."""
+    done, pending = [], [pattern]
+    while pending:
+        glob = pending.pop()
+        if braces := _BRACES.search(glob):
+            before, after = glob[: braces.start()], glob[braces.end() :]
+            pending += (before + choice.strip() + after for choice in braces[1].split(","))
+        else:
+            done.append(glob)
+        if sum(map(len, done + pending)) + len(done) > MAX_GLOB_CHARACTERS:
+            raise ValueError("The pattern has too many {a,b} alternatives. Use fewer.")
+    return done
 
 
 def literal(name: str) -> str:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from sayso.extensions.hooks import Hooks
+from sayso.extensions.hooks import HookDecision, Hooks
 from sayso.extensions.instructions import Instructions
 from sayso.gate.approvals import Tickets
 from sayso.gate.attempt import Attempt, JudgedCall
@@ -25,7 +25,7 @@ from sayso.policy.policy import Policy
 from sayso.protocol import MCP_PREFIX, Approval, Json, Refusal, as_json
 from sayso.telemetry.tracing import trace_call
 from sayso.undo.checkpoints import Checkpoints
-from sayso.workspace.call import Call, Output, Proposal, ToolError, discard
+from sayso.workspace.call import Call, Output, Proposal, ToolError, Verdict, discard
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.seen import SeenFiles
 from sayso.workspace.threads import to_the_end
@@ -116,13 +116,19 @@ class Gate:
             entry.args = hook_decision.updated_input
             arguments = hook_decision.validate(tool, entry.args)
 
-        judge = partial(self.policy.judge, name, tool, arguments, caller, hook_decision.allowed_by)
-        # Judging a command may expand globs, and the first time it tries the sandbox.
-        verdict = await asyncio.to_thread(judge) if tool.command else judge()
-        if tool.command and verdict.writes:
-            check = self.workspace.part(Checkpoints).asking_before_loss
-            verdict = await asyncio.to_thread(check, verdict, arguments[tool.command])
-        verdict = hook_decision.tighten(verdict)
+        async def verdict_with(said: HookDecision) -> Verdict:
+            judge = partial(self.policy.judge, name, tool, arguments, caller, said.allowed_by)
+            # Judging a command may expand globs, and the first time it tries the sandbox.
+            verdict = await asyncio.to_thread(judge) if tool.command else judge()
+            if tool.command and verdict.writes:
+                check = self.workspace.part(Checkpoints).asking_before_loss
+                verdict = await asyncio.to_thread(check, verdict, arguments[tool.command])
+            return said.tighten(verdict)
+
+        verdict = await verdict_with(hook_decision)
+        if verdict.effect == "ask" and earlier is None and self.hooks.has("PermissionRequest"):
+            answer = await self.hooks.on_question(caller, name, tool, entry.args)
+            verdict = hook_decision.tighten(await verdict_with(answer))
         entry.decision, entry.rule = verdict.effect, verdict.rule
         if verdict.effect == "deny":
             raise Refusal(403, verdict.reason, rule=verdict.rule)
@@ -157,6 +163,8 @@ class Gate:
         main_argument = main_name and judged.arguments.get(main_name)
         whole_call = main_argument or f"{entry.tool} {as_json(entry.args)}"
         entry.result = {"error": judged.verdict.reason}
+        message = f"sayso needs your permission to use {entry.tool}"
+        await self.hooks.notify(judged.attempt.caller, "permission_prompt", message)
         return await self._tickets.issue(judged, proposal.preview if proposal else whole_call)
 
     def _note_approval(self, judged: JudgedCall, entry: AuditEntry) -> None:

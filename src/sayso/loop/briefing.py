@@ -8,6 +8,7 @@ from sayso.loop.guards import Blocked
 from sayso.loop.memory import known_memory
 from sayso.loop.turn import Turn
 from sayso.protocol.operations.turns import Brief, Briefing, ContextPart, DescribeEnvironment
+from sayso.settings.rules import is_among
 
 
 class PromptBlocked(Blocked):
@@ -24,6 +25,7 @@ async def give_prompt(turn: Turn, prompt: str) -> None:
         listed = [spec for spec in turn.served if not spec.on_demand]
         tools = offered_agent_tools(turn).values()
         listed += [tool.spec for tool in tools if turn.role.user.answer or not tool.needs_person]
+        listed = [spec for spec in listed if is_among(spec.name, turn.caller.tools)]
         prefix = Prefix(turn.role.system_prompt, tuple(listed))
     if (prefix := as_flags_say(prefix, turn)) != turn.conversation.prefix:
         turn.emit(prefix)

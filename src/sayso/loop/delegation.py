@@ -20,8 +20,10 @@ from sayso.loop.ending import take_turn
 from sayso.loop.inbox import Inbox
 from sayso.loop.role import Role
 from sayso.loop.turn import Turn
-from sayso.protocol import Json, ToolSpec
+from sayso.protocol import MODES, Json, Rule, ToolSpec
 from sayso.protocol.agent_tools import TASK
+from sayso.protocol.operations.turns import FindRole, RoleDefinition
+from sayso.settings import Settings
 
 NOTE = "Another agent gave you this task. It sees only your last message: report in full."
 
@@ -41,12 +43,53 @@ def sub_agent_role(parent: Role, conversation: Conversation) -> Role:
     )
 
 
+def narrowed(role: Role, definition: RoleDefinition) -> Role:
+    """The role of a `subagent_type`. Each limit comes on top of those that the parent has."""
+
+    def settings() -> Settings:
+        now = role.settings()
+        return replace(now, mode=min(now.mode, definition["max_mode"], key=MODES.index))
+
+    tools, inherited = definition["tools"], role.caller.tools
+    if tools is None:
+        tools = None if inherited is None else list(inherited)
+    elif inherited is not None:
+        tools = [text for text in tools if text in inherited or text.partition("(")[0] in inherited]
+    caller = replace(
+        role.caller,
+        role=definition["name"],
+        rules=role.caller.rules + tuple(Rule(*limit) for limit in definition["limits"]),
+        tools=None if tools is None else tuple(tools),
+    )
+    prompt = f"{role.system_prompt}\n\n{definition['prompt']}".strip()
+    return replace(
+        role,
+        system_prompt=prompt,
+        caller=caller,
+        settings=settings,
+        max_steps=definition["max_steps"],
+    )
+
+
+async def _definition_of(parent: Turn, call: ToolCall) -> RoleDefinition | None:
+    if not (name := call.arguments.get("subagent_type")):
+        return None
+    if not isinstance(name, str):
+        raise BadArguments
+    definition = await parent.client.ask_if_offered(FindRole(name), parent.caller)
+    for notice in definition["notices"] if definition else ():
+        parent.emit(Notice(notice))
+    return definition
+
+
 async def _delegate(parent: Turn, call: ToolCall) -> Json:
     prompt = call.arguments.get("prompt")
     if not isinstance(prompt, str) or not prompt.strip():
         raise BadArguments
+    definition = await _definition_of(parent, call)
     conversation = Conversation(Log.new_in(parent.conversation.log.path.with_suffix(".tasks")))
     role = sub_agent_role(parent.role, conversation)
+    role = narrowed(role, definition) if definition else role
     turn = Turn(conversation, role, partial(_pass_on, parent, call.id))
     try:
         ended = await take_turn(role.work, turn, prompt)
@@ -70,7 +113,7 @@ TASK_TOOL = AgentTool(
     ToolSpec(
         TASK,
         "Hand a search or a sub-task to a sub-agent that sees only your prompt. Gives its report.",
-        object_of(["prompt"], description=TEXT, prompt=TEXT),
+        object_of(["prompt"], description=TEXT, prompt=TEXT, subagent_type=TEXT),
         kind="delegate",
     ),
     _delegate,

@@ -47,6 +47,7 @@ class Role:
     inbox: Inbox
     checks: tuple[Check, ...]
     gives_receipt: bool
+    max_steps: int | None = None  # of its own, within the budget
     one_question: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked
     refused: list[ToolCall] = field(default_factory=list)  # its sub-agents add theirs
     answer_schema: Json | None = None  # what its answer must fit

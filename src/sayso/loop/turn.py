@@ -19,7 +19,7 @@ from sayso.events import (
     Usage,
     UserMessage,
 )
-from sayso.loop.guards import LoopGuard
+from sayso.loop.guards import Blocked, LoopGuard
 from sayso.loop.role import Role
 from sayso.protocol import Caller, ToolSpec
 from sayso.protocol.result_fields import HOOK_NOTICE, REMEMBERED
@@ -45,6 +45,7 @@ class Turn:
         self._listen = trace_turn(listen, conversation.id)
         self.began, self.model_ms = time.monotonic(), 0
         self._guard = LoopGuard()
+        self._own_steps = 0
         self._steps_before = role.budget.steps
 
     @property
@@ -79,7 +80,10 @@ class Turn:
 
     def take_step(self) -> None:
         budget = self.role.budget
+        if self._own_steps == self.role.max_steps:
+            raise Blocked(f"Stopped at its role's limit of {self._own_steps} steps (maxTurns).")
         budget.take_step()
+        self._own_steps += 1
         if budget.relies_on_prices and self.usage.cost_usd is None:
             budget.relies_on_prices = False
             self.emit(Notice("This model's price is unknown, so --max-cost cannot stop it."))

@@ -1,9 +1,11 @@
-"""Matches a call against a rule that decides nothing itself, such as a hook's `if`."""
+"""Matches a call against rules that allow nothing: a hook's `if`, and a role's `tools`."""
 
 import os
 
 from sayso.policy.rules import ParsedRule, Rules, host_of, parse
 from sayso.protocol import Json, Rule, SaysoError
+from sayso.protocol.agent_tools import FIND_TOOLS, USE_TOOL
+from sayso.settings.rules import is_among, why_unclear
 from sayso.workspace.tool import Tool
 from sayso.workspace.workspace import Workspace
 
@@ -19,6 +21,32 @@ def rule_may_cover(workspace: Workspace, name: str, tool: Tool, arguments: Json,
         return True
 
 
+def is_within_tools(
+    workspace: Workspace, name: str, tool: Tool, arguments: Json, texts: tuple[str, ...]
+) -> bool:
+    """Whether a list of tools covers the whole call. It is read as narrowly as allow rules."""
+    own = [text for text in texts if is_among(name, [text]) and not why_unclear(text)]
+    rules = [parse(Rule("allow", text, "a list of tools"), workspace.root) for text in own]
+    if not rules or not all(rule.pattern for rule in rules) or name in (FIND_TOOLS, USE_TOOL):
+        return is_among(name, texts)
+    subject = _subject_of(tool, arguments)
+    if tool.command:
+        from sayso.policy import matching
+        from sayso.policy.command_line import CommandLine
+
+        line = CommandLine(workspace, subject)
+        covered = all(matching.rule_for(command, rules) for command in line.commands)
+        return covered and not (line.script.doubt or line.outputs)
+    if tool.path:
+        subject = str(workspace.resolve(subject))
+    return any(rule.matches(host_of(subject) if tool.url else subject) for rule in rules)
+
+
+def _subject_of(tool: Tool, arguments: Json) -> str:
+    argument = tool.command or tool.path or tool.url or tool.subject
+    return str(arguments.get(argument) or "") if argument else ""
+
+
 def _family(tool: Tool) -> list[str]:
     """The name that rules use for all tools of its kind."""
     if tool.command:
@@ -29,7 +57,7 @@ def _family(tool: Tool) -> list[str]:
 
 
 def _matches(workspace: Workspace, rule: ParsedRule, tool: Tool, arguments: Json) -> bool:
-    subject = str(arguments.get(tool.command or tool.path or tool.url or tool.subject) or "")
+    subject = _subject_of(tool, arguments)
     if tool.command:
         from sayso.policy import matching
         from sayso.policy.command_line import CommandLine

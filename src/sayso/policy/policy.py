@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from sayso.policy.conditions import is_within_tools
 from sayso.policy.files import judge_file
 from sayso.policy.rules import Rules, host_of, parse
 from sayso.policy.saved import SavedRules
-from sayso.policy.verdicts import PLAN, by_mode
+from sayso.policy.verdicts import PLAN, by_guard, by_mode
 from sayso.protocol import EFFECTS, MCP_PREFIX, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
 from sayso.storage import StorageError
 from sayso.workspace.call import Verdict
@@ -18,6 +19,7 @@ from sayso.workspace.tool import Tool
 from sayso.workspace.workspace import Workspace
 
 Judge = Callable[[Mode, Rules], Verdict]
+MAX_TURNS = 1000  # whose own rules are kept
 
 
 class Policy:
@@ -26,14 +28,17 @@ class Policy:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.saved = SavedRules(workspace)
+        self._for_turns: dict[tuple[str, str], list[Rule]] = {}  # by conversation and turn
 
     def judge(
         self, name: str, tool: Tool, arguments: Json, caller: Caller, allowed_by: str = ""
     ) -> Verdict:
         """`allowed_by` is a hook. It answers what the mode would ask, and overrules nothing."""
-        settings = self.workspace.settings
+        settings, tools = self.workspace.settings, caller.tools
+        if tools is not None and not is_within_tools(self.workspace, name, tool, arguments, tools):
+            reason = f"This call is not among your tools, which are: {', '.join(tools) or 'none'}."
+            return by_guard("deny", "the caller's list of tools", reason)
         mode = self.mode_of(caller)
-        mode = "auto" if mode == "full" and settings.no_full_mode else mode
         rules = self.in_force(caller)
         judge, offers = self._judge_of(name, tool, arguments)
         verdict = judge(mode, rules)
@@ -45,7 +50,8 @@ class Policy:
             allowing = (texts for texts in offers if self._would_allow(texts, judge, mode, rules))
             return replace(verdict, always=next(allowing, ()))
         if verdict.effect == "allow" and settings.max_mode != "full":
-            limits = replace(caller, rules=tuple(r for r in caller.rules if r.effect != "allow"))
+            own_limits = tuple(rule for rule in caller.rules if rule.effect != "allow")
+            limits = replace(caller, rules=own_limits, turn="")
             ceiling = judge(settings.max_mode, self.in_force(limits))
             if ceiling.effect != "allow":
                 flag = f"--max-mode {settings.max_mode}"
@@ -55,7 +61,8 @@ class Policy:
     def mode_of(self, caller: Caller) -> Mode:
         """The mode that the caller asks for, as far as this server's ceiling allows."""
         settings = self.workspace.settings
-        return min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
+        mode = min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
+        return "auto" if mode == "full" and settings.no_full_mode else mode
 
     def rules(self, caller: Caller) -> list[Rule]:
         """Every rule in force, in the order that they are checked."""
@@ -66,14 +73,27 @@ class Policy:
             saved = self.saved.load()
         except StorageError as error:
             raise Refusal(400, str(error)) from None
-        found = dict.fromkeys([*self.workspace.settings.rules, *caller.rules, *saved])
+        for_turn = self._for_turns.get((caller.conversation, caller.turn), [])
+        limits = [rule for rule in for_turn if rule.effect != "allow"]
+        found = dict.fromkeys([*self.workspace.settings.rules, *caller.rules, *limits, *saved])
         in_order = sorted(found, key=lambda rule: EFFECTS.index(rule.effect))
-        return self._parsed(in_order) + self._confined
+        grants = self._confined(rule for rule in for_turn if rule.effect == "allow")
+        return self._parsed(in_order) + self._confined_by_settings + grants
+
+    def add_for_turn(self, caller: Caller, rules: Iterable[Rule]) -> None:
+        """The rules of a command or a skill. Those that allow hold only in the sandbox."""
+        if caller.turn:
+            self._for_turns.setdefault((caller.conversation, caller.turn), []).extend(rules)
+        if len(self._for_turns) > MAX_TURNS:
+            del self._for_turns[next(iter(self._for_turns))]
 
     @cached_property
-    def _confined(self) -> Rules:
+    def _confined_by_settings(self) -> Rules:
+        return self._confined(self.workspace.settings.confined_rules)
+
+    def _confined(self, rules: Iterable[Rule]) -> Rules:
         usable = []
-        for rule in dict.fromkeys(self.workspace.settings.confined_rules):
+        for rule in dict.fromkeys(rules):
             with suppress(UsageError):  # it then allows nothing
                 usable.append(replace(parse(rule, self.workspace.root), confined=True))
         return Rules(usable)

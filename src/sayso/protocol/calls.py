@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from typing import Literal, Self, get_args
 from urllib.parse import quote, unquote
@@ -44,6 +45,8 @@ class Caller:
     rules: tuple[Rule, ...] = ()
     traceparent: str = ""  # the span that the call is part of, while traces are on
     context: str = ""  # a sub-agent's own conversation; empty for the main one
+    role: str = ""  # that sub-agent's `subagent_type`
+    tools: tuple[str, ...] | None = None  # as rules. With these, every other call is denied
 
     @property
     def reader(self) -> str:
@@ -64,6 +67,8 @@ class Caller:
             "Sayso-Mode": self.mode,
             "Sayso-Rules": self.rules and json.dumps([astuple(rule) for rule in self.rules]),
             "Sayso-Context": self.context,
+            "Sayso-Role": quote(self.role, errors="replace"),
+            "Sayso-Tools": self.tools is not None and json.dumps(self.tools),
             "traceparent": self.traceparent,
         }
         return {name: value for name, value in headers.items() if value}
@@ -81,7 +86,18 @@ class Caller:
             rules=_rules_from(headers.get("Sayso-Rules") or "[]"),
             traceparent=headers.get("traceparent", ""),
             context=headers.get("Sayso-Context", ""),
+            role=unquote(headers.get("Sayso-Role", "")),
+            tools=_tools_from(headers.get("Sayso-Tools") or "null"),
         )
+
+
+def _tools_from(header: str) -> tuple[str, ...] | None:
+    with suppress(ValueError, RecursionError):
+        if (tools := json.loads(header)) is None:
+            return None
+        if isinstance(tools, list) and all(isinstance(tool, str) for tool in tools):
+            return tuple(tools)
+    raise UsageError('Sayso-Tools must be a JSON list like ["Read", "Bash(git log *)"].')
 
 
 def _rules_from(header: str) -> tuple[Rule, ...]:

@@ -16,7 +16,7 @@ class RunByAgent(Tool):
         return arguments
 
 
-RUN_BY_AGENT = RunByAgent(dict, "read")
+RUN_BY_AGENT = RunByAgent(dict, "read", subject="subagent_type")
 
 
 async def tool_named(name: str, gate: Gate) -> Tool:

@@ -1,28 +1,30 @@
 """Gathers what goes with a prompt: context for the model, and notices for the user."""
 
-import re
-
+from sayso.extensions import roles, skills
+from sayso.extensions.documents import Documents
 from sayso.extensions.hooks import HookDecision
 from sayso.extensions.instructions import Instructions
-from sayso.extensions.skills import find_skills, listing
+from sayso.extensions.session_hooks import SessionHooks
 from sayso.gate.gate import Gate
 from sayso.protocol import Caller
 from sayso.protocol.labels import Label
 from sayso.protocol.operations.turns import Brief, Briefing
+from sayso.routes.commands import expand_command
 from sayso.routes.mentions.attachments import attach
 from sayso.routes.oversight import idle_rules
+from sayso.settings.options import notices_of
 from sayso.toolbox.memory.memory import Memory
 from sayso.toolbox.memory.recall import recall
 from sayso.undo.reminders import take_reminders
 from sayso.workspace.workspace import Workspace
 
-SKILL_COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
-
 
 async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
     workspace, servers = gate.workspace, gate.catalog.servers
     is_users = not caller.context  # a sub-agent's prompt is a model's
-    briefing = Briefing(context=[], notices=[], stop_hooks=is_users and gate.hooks.has("Stop"))
+    session = workspace.part(SessionHooks)
+    briefing = Briefing(context=[], notices=[], stop_hooks=session.has_stop_hooks(caller))
+    at_start = await session.on_prompt(caller, request.first)
     hooks_said = HookDecision()
     if is_users:
         hooks_said = await gate.hooks.run("UserPromptSubmit", caller, prompt=request.prompt)
@@ -31,16 +33,20 @@ async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
         return briefing
 
     _add_instructions(briefing, request, workspace, caller)
-    _add_skills(briefing, request, workspace, caller)
+    if request.first:
+        _add_listings(briefing, request, workspace, caller)
+    await expand_command(briefing, request.prompt, gate, caller)
     if request.first and is_users:
         briefing["notices"] += [*gate.catalog.user_tools.notices, *gate.hooks.notices()]
         briefing["notices"] += idle_rules(gate, caller)
-    _add(briefing, "hook", hooks_said.context)
-    if hooks_said.notice:
-        briefing["notices"].append(hooks_said.notice)
+    for said in (at_start, hooks_said):
+        _add(briefing, "hook", said.context)
+        # Nothing can block a start, so a hook's reason for that is only shown.
+        briefing["notices"] += filter(
+            None, [said.notice, said.reason if said.effect == "deny" else ""]
+        )
     briefing["notices"] += servers.notices(caller.conversation)
-    if request.first:
-        _add(briefing, "mcp", servers.reminder())
+    _add(briefing, "mcp", servers.news_for_model(caller.reader, afresh=request.first))
     if is_users:  # the model that saw the undone turn is the one to hear of it
         _add(briefing, "reverted", "\n".join(take_reminders(workspace, caller.conversation)))
     _add_memory(briefing, request, workspace, caller)
@@ -59,21 +65,26 @@ def _add(briefing: Briefing, label: Label, text: str) -> None:
 def _add_instructions(
     briefing: Briefing, request: Brief, workspace: Workspace, caller: Caller
 ) -> None:
-    instructions = workspace.part(Instructions)
-    instructions.follow(caller, request.window, afresh=request.first)
-    if request.first:
-        text, notices = instructions.standing(caller)
-        _add(briefing, "instructions", text)
-        briefing["notices"] += notices
+    text, notices = workspace.part(Instructions).follow(caller, request.window, request.first)
+    _add(briefing, "instructions", text)
+    briefing["notices"] += [] if caller.context else notices
 
 
-def _add_skills(briefing: Briefing, request: Brief, workspace: Workspace, caller: Caller) -> None:
-    command = SKILL_COMMAND.fullmatch(request.prompt.strip())
-    skills = find_skills(workspace, caller) if request.first or command else {}
-    if request.first:
-        _add(briefing, "skills", listing(skills, request.window))
-    if command and (skill := skills.get(command[1].lower())):
-        _add(briefing, "skill", skill.instructions(command[2] or ""))
+def _add_listings(briefing: Briefing, request: Brief, workspace: Workspace, caller: Caller) -> None:
+    """Tell the model of the skills that it may load, and the roles that it may give a task to."""
+    documents = Documents(workspace, caller)
+    loadable = {
+        name: "" if skill.override == "name-only" else skill.description
+        for name, skill in skills.find_skills_and_commands(documents).items()
+        if not skill.is_command and skill.model_may_load
+    }
+    texts = [skills.listing(skills.PREFACE, loadable, request.window)]
+    if not caller.context:
+        found = roles.find_roles(documents)
+        described = {name: role.front.text("description") for name, role in found.items()}
+        texts.append(skills.listing(roles.PREFACE, described, request.window))
+        briefing["notices"] += notices_of(documents.skipped)
+    _add(briefing, "skills", "\n\n".join(filter(None, texts)))
 
 
 def _add_memory(briefing: Briefing, request: Brief, workspace: Workspace, caller: Caller) -> None:

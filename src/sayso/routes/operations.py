@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from sayso.extensions import roles
+from sayso.extensions.mcp import operations as mcp_routes
 from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal, SaysoError
-from sayso.protocol.operations import changes, memory, oversight, status, turns
+from sayso.protocol.operations import changes, mcp, memory, oversight, status, turns
 from sayso.protocol.operations.base import Handler
 from sayso.routes import agent_calls, briefing, environment, evidence, restoring
 from sayso.routes import oversight as oversight_routes
@@ -23,10 +25,18 @@ from sayso.workspace.workspace import Workspace
 
 Subject = TypeVar("Subject")
 
+
+def _describe_setup(request: status.DescribeSetup, gate: Gate, caller: Caller) -> status.Setup:
+    from sayso.routes.setup import describe_setup  # it loads the shell parser
+
+    return describe_setup(request, gate, caller)
+
+
 # These know the tools, or make calls.
 GATE_HANDLERS: tuple[Handler[Gate], ...] = (
     turns.Brief.handled_by(briefing.brief),
     turns.FindWriters.handled_by(turn_routes.find_writers),
+    status.DescribeSetup.handled_by(_describe_setup),
     turns.Decline.handled_by(turn_routes.decline),
     turns.AdmitAgentCall.handled_by(agent_calls.admit),
     turns.FinishAgentCall.handled_by(agent_calls.finish),
@@ -35,6 +45,7 @@ GATE_HANDLERS: tuple[Handler[Gate], ...] = (
 WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
     turns.DescribeEnvironment.handled_by(environment.describe_environment),
     turns.RunStopHooks.handled_by(turn_routes.run_stop_hooks),
+    turns.FindRole.handled_by(roles.find_role),
     changes.Undo.handled_by(restoring.undo_or_redo),
     changes.Redo.handled_by(restoring.undo_or_redo),
     changes.DiffLastTurn.handled_by(undo.diff_last_turn),
@@ -49,7 +60,10 @@ WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
     oversight.RemoveRule.handled_by(oversight_routes.remove_rule),
     status.CheckSandbox.handled_by(status_routes.check_sandbox),
     status.FindPrograms.handled_by(status_routes.find_programs),
-    status.StartMcpServers.handled_by(status_routes.start_mcp_servers),
+    mcp.StartMcpServers.handled_by(mcp_routes.start_servers),
+    mcp.BeginMcpLogin.handled_by(mcp_routes.begin_login),
+    mcp.FinishMcpLogin.handled_by(mcp_routes.finish_login),
+    mcp.McpLogout.handled_by(mcp_routes.log_out),
     status.ListSkills.handled_by(status_routes.list_skills),
     status.CompletePath.handled_by(completion.complete_path),
     status.StepIndex.handled_by(index.step_index),

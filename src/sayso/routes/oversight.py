@@ -6,7 +6,8 @@ from sayso.gate.audit import AuditLog
 from sayso.gate.gate import Gate
 from sayso.gate.user_tools import RESERVED
 from sayso.policy.policy import Policy
-from sayso.protocol import Caller, UsageError, as_json
+from sayso.policy.rules import ParsedRule
+from sayso.protocol import MCP_PREFIX, Caller, UsageError, as_json
 from sayso.protocol.operations.oversight import (
     AuditMatches,
     AuditRecord,
@@ -50,12 +51,16 @@ def list_rules(request: ListRules, workspace: Workspace, caller: Caller) -> Rule
 
 def idle_rules(gate: Gate, caller: Caller) -> list[str]:
     """A notice for each deny or ask rule that names no tool, and so stops nothing."""
-    known = [name.lower() for name in (*gate.catalog.tools, *RESERVED)]
     return [
         f"The rule {rule} names no tool, so it has no effect. Check its spelling."
         for rule in gate.policy.in_force(caller).having("deny", "ask")
-        if not (rule.tool.startswith("mcp__") or any(map(rule.names, known)))
+        if not names_a_tool(rule, gate)
     ]
+
+
+def names_a_tool(rule: ParsedRule, gate: Gate) -> bool:
+    known = [name.lower() for name in (*gate.catalog.tools, *RESERVED)]
+    return rule.tool.startswith(MCP_PREFIX) or any(map(rule.names, known))
 
 
 def remove_rule(request: RemoveRule, workspace: Workspace, caller: Caller) -> RemovedRule:

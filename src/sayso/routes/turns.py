@@ -1,6 +1,6 @@
 """What the agent asks about a turn's calls, and about its end."""
 
-from sayso.extensions.hooks import Hooks
+from sayso.extensions.session_hooks import SessionHooks
 from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal
 from sayso.protocol.operations.base import Nothing
@@ -39,5 +39,5 @@ async def decline(request: Decline, gate: Gate, caller: Caller) -> Nothing:
 async def run_stop_hooks(
     request: RunStopHooks, workspace: Workspace, caller: Caller
 ) -> StopHookAnswer:
-    said = await workspace.part(Hooks).run("Stop", caller, stop_hook_active=request.again)
+    said = await workspace.part(SessionHooks).on_stop(caller, request.again)
     return {"objection": said.reason if said.effect == "deny" else "", "notice": said.notice}

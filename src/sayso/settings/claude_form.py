@@ -27,7 +27,7 @@ class SettingsFile:
     """One file, which adds what it says to `layer`."""
 
     def __init__(self, path: Path, layer: SettingsLayer) -> None:
-        self._path, self._findings = path, layer
+        self._path, self._layer = path, layer
 
     def read(self) -> None:
         is_ours = self._path.name == "hooks.json"
@@ -39,14 +39,14 @@ class SettingsFile:
             if is_ours:
                 raise
             if text is None or MAY_FORBID.search(text):
-                self._findings.ask_about_everything(str(error), str(self._path))
+                self._layer.ask_about_everything(str(error), str(self._path))
             else:
-                self._findings.notices.append(f"{error} None of it is used.")
+                self._layer.notices.append(f"{error} None of it is used.")
             return
         if is_ours:
             has_wrapper = "hooks" in document
             hooks = document.pop("hooks") if has_wrapper else document
-            self._findings.parse("hooks", hooks or None, f"hooks in {self._path}")
+            self._layer.parse("hooks", hooks or None, f"hooks in {self._path}")
             document = document if has_wrapper else {}
         self._read_table(document, "")
 
@@ -68,9 +68,9 @@ class SettingsFile:
 
     def _report(self, problem: str, lost: Json) -> None:
         if MAY_FORBID.search(json.dumps(lost)):
-            self._findings.ask_about_everything(problem, str(self._path))
+            self._layer.ask_about_everything(problem, str(self._path))
         else:
-            self._findings.notices.append(problem)
+            self._layer.notices.append(problem)
 
     def _read_table(self, table: Json, prefix: str) -> None:
         for written, raw in table.items():
@@ -83,28 +83,40 @@ class SettingsFile:
                 elif reader := READERS.get(plain_key(key)):
                     reader(self, raw, f"{key} in {self._path}")
                 else:
-                    self._findings.pass_over(key, raw, self._path)
+                    self._layer.pass_over(key, raw, self._path)
             except ValueError as expected:
                 self._report(f"{key} in {self._path} must be {expected}. Mend it.", {key: raw})
 
     def _leave(self, kind: str, name: str, reason: str) -> None:
-        self._findings.unused.append(Unused(kind, name, self._path, reason))
+        self._layer.unused.append(Unused(kind, name, self._path, reason))
 
     def hooks(self, raw: object, source: str) -> None:
         if hooks := read_hooks(raw or {}):
             is_whole = all(hook.problem != MALFORMED for hook in hooks)
             was_read = self._path.parent.name == ".claude" and source.startswith("hooks ")
             found = SettingValue("hooks", hooks, source, newly_read=not (was_read and is_whole))
-            self._findings.values.append(found)
+            self._layer.values.append(found)
 
     def hooks_off(self, raw: object, source: str) -> None:
-        self._findings.add("hooks_off", values.switch(raw), source)
+        self._layer.add("hooks_off", values.switch(raw), source)
+
+    def shell_lines_off(self, raw: object, source: str) -> None:
+        if values.switch(raw):
+            self._layer.add("shell_lines_off", True, source)
+
+    def skill_overrides(self, raw: object, source: str) -> None:
+        state = values.one_of("on", "name-only", "user-invocable-only", "off")
+        states = {name.lower(): state(value) for name, value in values.table(raw).items()}
+        self._layer.add("skill_overrides", {n: s for n, s in states.items() if s != "on"}, source)
+
+    def instructions_off(self, raw: object, source: str) -> None:
+        self._layer.add("instructions_off", values.texts(raw), source)
 
     def deny(self, raw: object, source: str) -> None:
-        self._findings.add_limits("deny", raw, source)
+        self._layer.add_limits("deny", raw, source)
 
     def ask(self, raw: object, source: str) -> None:
-        self._findings.add_limits("ask", raw, source)
+        self._layer.add_limits("ask", raw, source)
 
     def allow(self, raw: object, source: str) -> None:
         clear = []
@@ -116,31 +128,31 @@ class SettingsFile:
             else:
                 clear.append(text)
         if clear:
-            self._findings.add("confined_allow", tuple(clear), source)
+            self._layer.add("confined_allow", tuple(clear), source)
 
     def mode(self, raw: object, source: str) -> None:
         name = plain_key(values.text(raw))
         if name not in MODES:
             self._leave("setting", f"defaultMode {raw!s:.40}", "Choose such a mode with --mode")
             return
-        self._findings.add("mode", MODES[name], source)
+        self._layer.add("mode", MODES[name], source)
         if name == "acceptedits":
-            self._findings.add("confined_allow", ("Edit",), source)
+            self._layer.add("confined_allow", ("Edit",), source)
 
     def no_full_mode(self, raw: object, source: str) -> None:
         if raw:
-            self._findings.add("no_full_mode", True, source)
+            self._layer.add("no_full_mode", True, source)
 
     def may_leave_sandbox(self, raw: object, source: str) -> None:
         if not values.switch(raw):
-            self._findings.add("deny", ("Unsandboxed",), source)
+            self._layer.add("deny", ("Unsandboxed",), source)
 
     def sandbox_enabled(self, raw: object, source: str) -> None:
         if not values.switch(raw):
             self._leave("setting", "sandbox.enabled", "Only --mode full turns the sandbox off")
 
     def deny_reading(self, raw: object, source: str) -> None:
-        self._findings.add("secrets", tuple(map(_as_pattern, values.texts(raw))), source)
+        self._layer.add("secrets", tuple(map(_as_pattern, values.texts(raw))), source)
 
     def deny_writing(self, raw: object, source: str) -> None:
         self.deny([f"Edit({_as_pattern(path)})" for path in values.texts(raw)], source)
@@ -152,7 +164,7 @@ class SettingsFile:
 
     def project_servers_off(self, raw: object, source: str) -> None:
         names = values.texts([raw] if isinstance(raw, str) else raw)
-        self._findings.add("project_servers_off", names, source)
+        self._layer.add("project_servers_off", names, source)
 
     def deny_servers(self, raw: object, source: str) -> None:
         patterns = values.tables(raw)
@@ -160,10 +172,10 @@ class SettingsFile:
             raise ValueError(
                 f"a list of objects, each with one of {', '.join(sorted(SERVER_KEYS))}"
             )
-        self._findings.add("denied_servers", patterns, source)
+        self._layer.add("denied_servers", patterns, source)
 
     def allow_only_servers(self, raw: object, source: str) -> None:
-        self._findings.add("server_allowlists", (values.tables(raw),), source)
+        self._layer.add("server_allowlists", (values.tables(raw),), source)
 
 
 def _as_pattern(path: str) -> str:
@@ -174,6 +186,9 @@ def _as_pattern(path: str) -> str:
 _READERS: dict[str, Callable[[SettingsFile, Any, str], None]] = {
     "hooks": SettingsFile.hooks,
     "disableAllHooks": SettingsFile.hooks_off,
+    "disableSkillShellExecution": SettingsFile.shell_lines_off,
+    "skillOverrides": SettingsFile.skill_overrides,
+    "claudeMdExcludes": SettingsFile.instructions_off,
     "permissions.deny": SettingsFile.deny,
     "permissions.ask": SettingsFile.ask,
     "permissions.allow": SettingsFile.allow,

@@ -10,7 +10,10 @@ from sayso.protocol import Json
 from sayso.settings import rules, values
 from sayso.settings.files import plain_key
 
-EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")
+EVENTS = (
+    *("PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "Stop"),
+    *("SessionStart", "SubagentStart", "SubagentStop", "Notification"),
+)
 TIMEOUT_SECONDS = 60.0
 GROUP_KEYS = ("matcher", "hooks")
 KEYS = ("type", "command", "args", "if", "shell", "timeout", "onfailure", "async", "once")
@@ -80,7 +83,7 @@ def _of_event(written: str, groups: Any) -> Iterator[Hook]:
     event = next((name for name in EVENTS if name.lower() == written.strip().lower()), None)
     blank = Hook(event or written.strip())
     if not event:
-        blank = replace(blank, problem=f"sayso runs hooks on {', '.join(EVENTS)}")
+        blank = replace(blank, problem="sayso has no such event")
     if groups and not isinstance(groups, list):
         yield replace(blank, problem=MALFORMED)
         return

@@ -72,6 +72,7 @@ def load_settings(
         state=state,
         config=config,
         trusted=not (trust.waiting.values or trust.waiting.digests),
+        approved=trust.is_approved,
         fingerprint=trust.fingerprint,
         digests=trust.in_force.digests,
         applied=tuple(applied),

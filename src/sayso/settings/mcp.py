@@ -16,7 +16,8 @@ VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 FORM = '{"command": "...", "args": [...], "env": {...}} or {"url": "...", "headers": {...}}'
 COMMON_KEYS = ("type", "description", "disabled", "enabled", "disabledTools", "excludeTools")
 COMMAND_KEYS = ("command", "args", "env", "cwd")
-URL_KEYS = ("url", "headers")
+URL_KEYS = ("url", "headers", "oauth")
+OAUTH_KEYS = ("clientId", "clientSecret", "callbackPort")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class ServerEntry:
     args: list[str] = field(default_factory=list)
     env_or_headers: dict[str, str] = field(default_factory=dict, repr=False)
     cwd: str = ""
+    oauth: dict[str, str] = field(default_factory=dict, repr=False)  # by OAUTH_KEYS
     hidden_tools: tuple[str, ...] = ()
     unused_keys: tuple[str, ...] = ()
 
@@ -41,9 +43,10 @@ class ServerEntry:
             target, pairs, keys = fields.get("command"), fields.get("env") or {}, COMMAND_KEYS
         else:
             target, pairs, keys = fields.get("url"), fields.get("headers") or {}, URL_KEYS
-        args = fields.get("args") or []
+        args, oauth = fields.get("args") or [], fields.get("oauth") or {}
         has_target = isinstance(target, str) and target.strip()
-        if not (has_target and isinstance(args, list) and isinstance(pairs, dict)):
+        has_tables = isinstance(pairs, dict) and isinstance(oauth, dict)
+        if not (has_target and has_tables and isinstance(args, list)):
             raise UsageError(f"An entry must be {FORM}.")
         try:
             hidden = [
@@ -51,14 +54,17 @@ class ServerEntry:
             ]
         except ValueError as expected:
             raise UsageError(f"The tools that it turns off must be {expected}.") from None
+        unused = [key for key in fields if key not in (*COMMON_KEYS, *keys)]
+        unused += [f"oauth.{key}" for key in oauth if key not in OAUTH_KEYS]
         return cls(
             transport,
             str(target).strip(),
             [_text(argument) for argument in args],
             {name: _text(value) for name, value in pairs.items()},
             cwd=_text(fields.get("cwd") or ""),
+            oauth={key: _text(value) for key, value in oauth.items()},
             hidden_tools=hidden[0] + hidden[1],
-            unused_keys=tuple(key for key in fields if key not in (*COMMON_KEYS, *keys)),
+            unused_keys=tuple(unused),
         )
 
     def expanded(self, settings: Settings) -> Self:
@@ -85,6 +91,7 @@ class ServerEntry:
             args=[fill(argument) for argument in self.args],
             env_or_headers={name: fill(text) for name, text in self.env_or_headers.items()},
             cwd=fill(self.cwd),
+            oauth={key: fill(text) for key, text in self.oauth.items()},
         )
 
 

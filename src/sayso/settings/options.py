@@ -87,6 +87,7 @@ class Settings:
     state: Path
     config: Path  # the user's configuration folder
     trusted: bool = False  # whether all of the folder's own configuration is in force
+    approved: bool = False  # the user said yes to it. A folder with nothing to trust needs that too
     fingerprint: str = ""  # of what trust would let in; empty when there is nothing
     digests: Mapping[Path, str] = field(default_factory=dict, repr=False)  # of its trusted files
     withheld_files: tuple[Path, ...] = ()  # would be used, if trusted
@@ -159,6 +160,9 @@ class Settings:
     confined_allow: tuple[str, ...] = option((), rule_list)  # they never leave the sandbox
     no_full_mode: bool = option(False, values.switch, harmless=always)
     hooks_off: bool = option(False, values.switch, harmless=always)
+    shell_lines_off: bool = option(False, values.switch, harmless=bool)
+    skill_overrides: Json | None = option(None, values.table, harmless=always)
+    instructions_off: tuple[str, ...] = option((), values.texts)  # it could hide the user's own
     project_servers_off: tuple[str, ...] = option((), values.texts, harmless=always)
     denied_servers: tuple[Json, ...] = option((), values.tables, harmless=always)
     server_allowlists: tuple[tuple[Json, ...], ...] = option((), values.tables, harmless=always)

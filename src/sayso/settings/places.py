@@ -12,6 +12,12 @@ def claude_folder() -> Path:
     return (Path(moved) if moved else HOME / ".claude").expanduser()
 
 
+def claude_state_file() -> Path:
+    """Where Claude Code lists the user's MCP servers."""
+    is_moved = os.environ.get("CLAUDE_CONFIG_DIR", "").strip()
+    return (claude_folder() if is_moved else HOME.expanduser()) / ".claude.json"
+
+
 def user_folders(config: Path) -> list[Path]:
     """The stronger first. `config` is sayso's configuration folder."""
     return list(dict.fromkeys([config, HOME.expanduser() / ".sayso", claude_folder()]))

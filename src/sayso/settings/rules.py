@@ -1,7 +1,10 @@
 """The syntax of a permission rule. Both processes check it, so that a slip shows at once."""
 
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
+from sayso.protocol.agent_tools import FIND_TOOLS, USE_TOOL
 from sayso.settings import values
 
 SYNTAX = re.compile(r"([\w*.-]+) *(?:\((.+)\))?", re.DOTALL)
@@ -43,6 +46,14 @@ def split(text: str) -> tuple[str, str]:
     if not (domain := DOMAIN.fullmatch(pattern)):
         raise ValueError("a host with no scheme or port, like WebFetch(domain:example.com)")
     return tool, domain[1]
+
+
+def is_among(name: str, tools: Iterable[str] | None) -> bool:
+    """Whether a list of tools, written as rules, names this one. None stands for every tool."""
+    if tools is None or name in (FIND_TOOLS, USE_TOOL):  # they only lead to the others
+        return True
+    named = (split(text)[0] for text in tools if not why_unclear(text))
+    return any(fnmatchcase(name.lower(), t) or name.lower().startswith(f"{t}__") for t in named)
 
 
 def why_unclear(text: object) -> str:

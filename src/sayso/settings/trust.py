@@ -6,12 +6,15 @@ exactly as it was then, so that a stored yes still holds. ADDED covers what says
 
 import hashlib
 import json
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sayso.protocol import UsageError
 from sayso.settings.options import Settings, SettingValue
+from sayso.settings.places import PROJECT_FOLDERS
 from sayso.storage import read_document, workspace_state, write_document
 
 FORMAT = 1
@@ -21,6 +24,8 @@ HOOK_SCRIPTS = [
     for suffix in ("sh", "py", "js")
 ]
 BASE_FILES = (".mcp.json", ".sayso/tools/**/*.py", *HOOK_SCRIPTS)
+GRANTS = re.compile(rb"^allowed[-_]?tools *:", re.IGNORECASE | re.MULTILINE)
+MAX_FRONT_MATTER_BYTES = 1 << 16
 BASE_SETTINGS = (
     *("model", "openai_url", "openrouter_url", "phi3_url", "profiles", "summaries", "max_cost"),
     *("check", "server_url", "server_token", "allowed_hosts", "workspace_path", "translate_url"),
@@ -48,15 +53,18 @@ class FolderTrust:
         """`granted` is --trust, or a fingerprint, which trusts that state and no other."""
         parts = [part for found in values for part in _by_age(found)]
         base = Guarded([part for part in parts if _is_base(part)], _digests(folder, BASE_FILES))
-        added = Guarded([part for part in parts if not _is_base(part)])
+        added = Guarded([part for part in parts if not _is_base(part)], _granting_commands(folder))
         as_first_read = [(found.name, _as_first_read(found)) for found in filter(_is_base, values)]
         base_print = _hash(as_first_read, base.digests)
         added_print = _hash([(found.name, found.value) for found in added.values], added.digests)
         self.fingerprint = f"{base_print}+{added_print}" if added_print else base_print
 
-        is_settled = granted in (True, self.fingerprint) or not self.fingerprint
-        stored = self.fingerprint if is_settled else _stored(state, folder)
-        if stored == self.fingerprint or (_base_of(stored) == base_print and not added_print):
+        is_granted = granted in (True, self.fingerprint)
+        record = {} if is_granted else read_document(_record(state, folder), FORMAT)
+        stored = self.fingerprint if is_granted else str(record.get("fingerprint", ""))
+        # The first release's yes was to a list of settings, and not to the folder as a whole.
+        self.is_approved = is_granted or (stored == self.fingerprint and "approved" in record)
+        if stored == self.fingerprint or (base_print in ("", _base_of(stored)) and not added_print):
             self.in_force, self.waiting = base + added, Guarded()
         elif _base_of(stored) == base_print:
             self.in_force, self.waiting = base, added
@@ -76,16 +84,20 @@ def read_trusted(settings: Settings, path: Path) -> bytes:
     return data
 
 
+def is_trusted_file(settings: Settings, path: Path) -> bool:
+    return path in settings.digests and settings.digests[path] == _digest(path)
+
+
 def remember(settings: Settings) -> None:
-    _store(settings, settings.fingerprint)
+    _store(settings, settings.fingerprint, approved=True)
 
 
 def keep_through_edit(before: Settings, after: Settings) -> None:
     """After the user's own edit of `.mcp.json`, trust as much of the folder as they did before."""
     if before.trusted:
-        remember(after)
+        _store(after, after.fingerprint, before.approved)
     elif _base_of(before.fingerprint) in ("", _base_of(_stored(before.state, before.folder))):
-        _store(after, _base_of(after.fingerprint))
+        _store(after, _base_of(after.fingerprint), approved=False)
 
 
 def _is_base(found: SettingValue) -> bool:
@@ -126,7 +138,17 @@ def _base_of(fingerprint: str) -> str:
 
 def _digests(folder: Path, patterns: Sequence[str]) -> dict[Path, str]:
     paths = [path for pattern in patterns for path in sorted(folder.glob(pattern))]
-    return {path: _digest(path) for path in paths if path.is_file()}
+    return {path: _digest(path) for path in paths if path.is_file() and os.access(path, os.R_OK)}
+
+
+def _granting_commands(folder: Path) -> dict[Path, str]:
+    commands = _digests(folder, [f"{place}/commands/**/*.md" for place in PROJECT_FOLDERS])
+    return {path: digest for path, digest in commands.items() if GRANTS.search(_start_of(path))}
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(MAX_FRONT_MATTER_BYTES)
 
 
 def _digest(path: Path) -> str:
@@ -138,8 +160,9 @@ def _stored(state: Path, folder: Path) -> str:
     return str(read_document(_record(state, folder), FORMAT).get("fingerprint", ""))
 
 
-def _store(settings: Settings, fingerprint: str) -> None:
-    content = {"folder": str(settings.folder), "fingerprint": fingerprint}
+def _store(settings: Settings, fingerprint: str, approved: bool) -> None:
+    content: dict[str, object] = {"folder": str(settings.folder), "fingerprint": fingerprint}
+    content |= {"approved": True} if approved else {}
     write_document(_record(settings.state, settings.folder), FORMAT, content)
 
 

@@ -1,7 +1,9 @@
 """Skill: loads a skill's instructions, or one of its files. Read cannot reach the user's skills."""
 
 from sayso.extensions.documents import Documents
-from sayso.extensions.skills import find_skills
+from sayso.extensions.limits import limits_of
+from sayso.extensions.skills import find_skills_and_commands, look_up
+from sayso.policy.policy import Policy
 from sayso.protocol import Example, Json
 from sayso.toolbox.files.access import PathArgument
 from sayso.workspace.call import Call, ToolError
@@ -18,17 +20,22 @@ LOAD = Guide(
 
 def load_skill(call: Call, skill: str = "", file: PathArgument = "") -> Json:
     """Load a skill's instructions, or a file in its folder. With no arguments, list the skills."""
-    skills = {name: s for name, s in find_skills(call.workspace, call.caller).items() if s.listed}
+    documents = Documents(call.workspace, call.caller)
+    skills = {n: s for n, s in find_skills_and_commands(documents).items() if s.model_may_load}
     if not skill:
-        lines = [f"{s.name}: {s.description}" for s in skills.values()]
+        lines = [f"{each.name}: {each.description}" for each in skills.values()]
         return {"content": "\n".join(lines) or "There are no skills."}
-    found = skills.get(skill.strip().lower().removeprefix("/"))
-    if not found:
-        raise ToolError(
-            f"There is no skill {skill!r:.100}. There are: {', '.join(skills) or 'none'}."
-        )
+    if not (found := look_up(skills, skill)):
+        known = ", ".join(skills) or "none"
+        raise ToolError(f"There is no skill {skill!r:.100}. There are: {known}.")
+    # The gate judged the name as it was written, which may be a shorter one.
+    if found.name != skill.strip().lower().removeprefix("/"):
+        raise ToolError(f"Its whole name is {found.name}. Ask for that.")
     if not file:
-        return {"content": found.instructions()}
-    if text := call.workspace.part(Documents).read(found.folder / file, found.folder, call.caller):
+        limits, _ = limits_of(found.front, call.workspace.shown(found.file))
+        call.workspace.part(Policy).add_for_turn(call.caller, limits)
+        arguments = found.arguments("", call.workspace.settings.folder)
+        return {"content": found.instructions(arguments.in_text(found.front.body))}
+    if text := documents.read(found.folder / file, found.folder, "skill"):
         return {"content": text}
     raise ToolError(f"{found.folder} has no text in {file!r:.200} that may be read.")

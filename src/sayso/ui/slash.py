@@ -7,13 +7,13 @@ from functools import partial
 from typing import NoReturn
 
 from sayso.events import CallStarted, OutputDelta, ToolCall
-from sayso.protocol import Approval, SaysoError, UsageError
+from sayso.protocol import MCP_PREFIX, Approval, SaysoError, UsageError
 from sayso.protocol.builtin_calls import command_output, exit_status, run_command
 from sayso.ui.cli import EXIT_STATUS, add_arguments, find_command
 from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
 
-COMMAND = re.compile(r"/([\w-]+)(?:\s|$)")  # so that a path can start a prompt
+COMMAND = re.compile(r"/([\w-]+(?::[\w.-]+)*)(?:\s|$)")  # so that a path can start a prompt
 
 
 class _SlashParser(ArgumentParser):
@@ -87,7 +87,10 @@ async def _shell(context: Context, command: str) -> int:
 async def _command(context: Context, name: str, line: str) -> int:
     command = find_command(name)
     if not (command and command.slash):
-        if name in (skills := await context.skills()):  # the server adds the skill to the prompt
+        skills = await context.skills()
+        bare = name.rpartition(":")[2]
+        # An MCP server may not have listed its prompts yet.
+        if name.startswith(MCP_PREFIX) or any(bare == own.rpartition(":")[2] for own in skills):
             return EXIT_STATUS[(await context.turn(line)).status]
         names = [*(c.name for c in COMMANDS if c.slash), *skills]
         near = difflib.get_close_matches(name, names, n=1)

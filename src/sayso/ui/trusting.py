@@ -8,7 +8,11 @@ from sayso.ui.frontend import Frontend
 def what_trust_allows(settings: Settings) -> list[str]:
     """What waits for a yes. In the home folder, the user's own settings are in force already."""
     values = [found for found in settings.withheld if found not in settings.applied]
-    files = [f"the code that {path} runs" for path in settings.withheld_files]
+    files = [
+        f"the code that {path} runs" for path in settings.withheld_files if path.suffix != ".md"
+    ]
+    if commands := [f"/{path.stem}" for path in settings.withheld_files if path.suffix == ".md"]:
+        files.append(f"the allowed-tools of commands: {', '.join(commands)}")
     return [*map(_described, values), *files]
 
 

@@ -5,11 +5,12 @@ import subprocess
 import sys
 
 import httpx
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.events import Notice
-from sayso.extensions.mcp import servers as mcp
+from sayso.extensions.mcp import connection as mcp
 from sayso.extensions.mcp.remote import MAX_TEXT, name_of, prefix_of
 from support.scripts import ScriptedModel, call
 from support.serving import TOKEN, tool_server
@@ -28,6 +29,7 @@ def text(words):
     return {"type": "text", "text": words}
 
 
+@pytest.mark.slow
 def test_real_servers_answer_and_sayso_can_list_itself(serve, workspace):
     subprocess.run(["git", "init", "-q"], cwd=workspace, check=True)
     (workspace / "new.txt").touch()

@@ -33,6 +33,7 @@ def notices(server):
     return server.ask("briefing", prompt="Hello", first=True)["notices"]
 
 
+@pytest.mark.slow
 def test_a_user_adds_a_server_lists_it_and_the_model_calls_it(command, sayso, stub, endpoint):
     entry = stub("noisy")
     assert command("mcp", "add", "s", "--", entry["command"], *entry["args"]) == 0

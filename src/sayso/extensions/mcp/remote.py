@@ -1,8 +1,10 @@
 """Another server's tool in our own terms: its name, its schema and its results."""
 
 import hashlib
+import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +16,10 @@ MAX_NAME, MAX_SERVER_NAME = 64, 32  # providers take no longer name for a tool
 MAX_DESCRIPTION, MAX_TEXT = 2000, 30_000
 MAX_IMAGE_CHARACTERS = 5 << 20
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+class SessionExpired(ConnectionError):
+    """The server no longer knows our session, so it did not take the request."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ def result_of(answer: Json, redact: Callable[[str], str]) -> Json:
             result["image"] = {"media_type": kind, "data": data}
         else:
             texts.append(f"[Left out: {kind or 'data'}, {len(data) * 3 // 4:,} bytes.]")
-    if not texts and "structuredContent" in answer:
+    if "structuredContent" in answer and not _repeats(answer["structuredContent"], texts):
         texts.append(as_json(answer["structuredContent"]))
     text = redact("\n".join(texts))  # before the cut, which could leave half of a secret
     if (extra := len(text) - MAX_TEXT) > 0:
@@ -90,3 +96,12 @@ def result_of(answer: Json, redact: Callable[[str], str]) -> Json:
     if answer.get("isError"):
         return {"error": text or "The tool failed, and gave no reason."} | result
     return {"content": text} | result
+
+
+def _repeats(structured: object, texts: list[str]) -> bool:
+    """Most servers give one value both ways. The SDKs wrap a bare one as {"result": VALUE}."""
+    values: list[object] = list(texts)
+    with suppress(ValueError, RecursionError):
+        values = [json.loads(text) for text in texts]
+    forms = [*values, *texts, values, texts]
+    return bool(texts) and any(structured in (form, {"result": form}) for form in forms)

@@ -2,26 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
+from sayso.extensions.mcp import connection
 from sayso.extensions.mcp.connection import McpConnection
+from sayso.extensions.mcp.lists import ServerLists
 from sayso.extensions.mcp.remote import RemoteTool, prefix_of
-from sayso.protocol import Json, ToolSpec, UsageError, as_json
-from sayso.settings.layers import NO_SUCH_SETTING
-from sayso.settings.mcp import ServerEntry, forbidden_by, is_turned_off, list_files
-from sayso.settings.options import Unused, notices_of
-from sayso.settings.server_lists import read_list
+from sayso.protocol import ToolSpec, UsageError, as_json
 from sayso.workspace.call import ToolError
 from sayso.workspace.workspace import Workspace
 
-# How long after their start a prompt, and then the finder, may still wait for the servers.
-PROMPT_SECONDS, FINDER_SECONDS = 2, 15
+FINDER_SECONDS = 15  # how long after their start the finder still waits for the servers
 # Beyond these, a server's tools are left to the finder.
 MAX_LISTED, MAX_LISTED_BYTES = 40, 20_000
 BYTES_A_WINDOW_TOKEN = 0.35  # about a tenth of the window
-LIST_KEYS = ("mcpServers", "$schema")
+MAX_NAMES_TOLD = 30
 
 
 class McpServers:
@@ -29,104 +25,92 @@ class McpServers:
 
     def __init__(self, workspace: Workspace) -> None:
         """The lists are read now, while they are still what the user trusted."""
-        self.connections: dict[str, McpConnection] = {}  # by the prefix of their tools' names
-        self.mistakes: list[str] = []
-        self.turned_off: dict[str, str] = {}  # why, by name
-        self._workspace = workspace
-        self._told: set[tuple[str, str]] = set()
+        self.lists = ServerLists(workspace.settings)
+        self.connections = [McpConnection(workspace, listed) for listed in self.lists.servers]
+        self._told_problems: set[tuple[str, str]] = set()  # with the conversation
+        self._told_tools: dict[str, set[str]] = {}  # by reader
         self._started = 0.0
-        seen: set[str] = set()
-        for scope, place, entries in self._lists():
-            for name, fields in entries.items():
-                if prefix_of(name) not in seen:  # an entry that is off also hides a weaker one
-                    seen.add(prefix_of(name))
-                    self._add(name, scope, place, fields)
 
-    def _lists(self) -> Iterator[tuple[str, Path | str, Json]]:
-        """Each list's scope, place and entries, the strongest first."""
-        settings = self._workspace.settings
-        yield "run", "this run's list", settings.mcp_config or {}
-        for scope, path in list_files(settings).items():
-            if scope == "project" and path not in settings.digests:
-                continue
-            try:
-                document = read_list(path)
-            except UsageError as error:
-                self.mistakes.append(f"A list of MCP servers is left out. {error}")
-                continue
-            self._name_unused([key for key in document if key not in LIST_KEYS], path)
-            yield scope, path, document["mcpServers"]
-
-    def _add(self, name: str, scope: str, place: Path | str, fields: object) -> None:
-        settings = self._workspace.settings
-        if is_turned_off(fields):
-            self.turned_off[name] = f"its entry in {place}"
-            return
-        try:
-            entry = ServerEntry.from_json(fields)
-            if not forbidden_by(settings, name, scope, entry):  # if it is, it needs no variables
-                entry = entry.expanded(settings)
-        except UsageError as error:
-            self.mistakes.append(f"MCP server {name!r} in {place} is left out. {error}")
-            return
-        if source := forbidden_by(settings, name, scope, entry):
-            self.turned_off[name] = source
-            return
-        self._name_unused([f"{name}.{key}" for key in entry.unused_keys], place)
-        self.connections[prefix_of(name)] = McpConnection(self._workspace, name, scope, entry)
-
-    def _name_unused(self, keys: list[str], place: Path | str) -> None:
-        self.mistakes += notices_of(Unused("setting", key, place, NO_SUCH_SETTING) for key in keys)
-
-    async def start(self, patience_seconds: float) -> None:
+    async def start(self, patience_seconds: float, even_slow: bool = True) -> None:
         """Start them all, and wait for those that are ready within that time of the first start."""
         self._started = self._started or time.monotonic()
-        if waits := [server.start() for server in self.connections.values()]:
+        starts = {server: server.start() for server in self.connections}
+        if waits := [starts[server] for server in starts if even_slow or not server.is_known_slow]:
             await asyncio.wait(waits, timeout=self._started + patience_seconds - time.monotonic())
 
     async def specs(self, window: int, for_finder: bool) -> list[ToolSpec]:
         """The tools that are known in time. A server's are all listed, or all on demand."""
-        await self.start(FINDER_SECONDS if for_finder else PROMPT_SECONDS)
+        await self.start(FINDER_SECONDS if for_finder else connection.PROMPT_SECONDS, for_finder)
         room = min(MAX_LISTED_BYTES, window * BYTES_A_WINDOW_TOKEN if window else MAX_LISTED_BYTES)
         listed: list[ToolSpec] = []
         on_demand: list[ToolSpec] = []
-        for server in self.connections.values():
+        for server in self.connections:
             specs = [tool.spec(name) for name, tool in server.tools.items()]
             if len(listed + specs) <= MAX_LISTED and _bytes_in(listed + specs) <= room:
                 listed += specs
             else:
-                on_demand += (replace(spec, on_demand=True) for spec in specs)
-        return listed + on_demand
+                on_demand += specs
+            on_demand += (tool.spec(name) for name, tool in server.resource_tools.items())
+        return listed + [replace(spec, on_demand=True) for spec in on_demand]
+
+    def named(self, name: str) -> McpConnection:
+        if server := self.owner_of(prefix_of(name)):
+            return server
+        raise UsageError(f"There is no MCP server {name!r:.100}. `sayso mcp list` names them.")
+
+    def owner_of(self, name: str) -> McpConnection | None:
+        """The server of a tool or a prompt."""
+        owners = [s for s in self.connections if name.lower().startswith(prefix_of(s.name).lower())]
+        exact = [server for server in owners if name.startswith(prefix_of(server.name))]
+        return next(iter(exact or owners), None)
 
     async def find(self, name: str) -> RemoteTool | None:
         """Waits for the tool's own server, and for no other."""
-        server = next(
-            (server for prefix, server in self.connections.items() if name.startswith(prefix)), None
-        )
-        if not server:
+        if not (server := self.owner_of(name)):
             return None
         await asyncio.wait([server.start()])
-        if not server.tools and server.problem:
+        if not (server.tools or server.resource_tools) and server.problem:
             raise ToolError(server.problem)
-        return server.tools.get(name)
+        return server.tools.get(name) or server.resource_tools.get(name)
 
-    def reminder(self) -> str:
-        """Without it, a model would not look for tools that came late or are on demand."""
-        names = ", ".join(server.name for server in self.connections.values())
-        if not names:
+    def news_for_model(self, reader: str, afresh: bool) -> str:
+        """The servers, their instructions, and how their tools changed since the last prompt."""
+        if not self.connections:
             return ""
-        return f"MCP servers: {names}. find_tools gives any tools of theirs that you lack."
+        tools = {name for server in self.connections for name in server.tools}
+        known, self._told_tools[reader] = self._told_tools.get(reader, tools), tools
+        if afresh:
+            names = ", ".join(server.name for server in self.connections)
+            # Without this, a model would not look for tools that came late or are on demand.
+            lines = [f"MCP servers: {names}. find_tools gives any tools of theirs that you lack."]
+            for server in self.connections:
+                server.has_instructions.discard(reader)
+        else:
+            changes = {"New, through find_tools": tools - known, "Gone": known - tools}
+            lines = [f"{how}: {_some(names)}." for how, names in changes.items() if names]
+        lines += (server.new_instructions(reader) for server in self.connections)
+        return "\n\n".join(filter(None, lines))
 
     def notices(self, conversation: str) -> list[str]:
         """What is wrong, less what this conversation has been told."""
-        problems = [*self.mistakes, *(server.problem for server in self.connections.values())]
-        news = [text for text in problems if text and (conversation, text) not in self._told]
-        self._told.update((conversation, text) for text in news)
+        problems = list(self.lists.mistakes)
+        for server in self.connections:
+            problems += (f"MCP server {server.name!r} {text}." for text in server.offer.problems)
+            problems.append(server.problem)
+        news = [
+            text for text in problems if text and (conversation, text) not in self._told_problems
+        ]
+        self._told_problems.update((conversation, text) for text in news)
         return news
 
     async def close(self) -> None:
-        await asyncio.gather(*(server.close() for server in self.connections.values()))
+        await asyncio.gather(*(server.close() for server in self.connections))
 
 
 def _bytes_in(specs: Iterable[ToolSpec]) -> int:
     return len(as_json([spec.schema for spec in specs]))
+
+
+def _some(names: set[str]) -> str:
+    more = len(names) - MAX_NAMES_TOLD
+    return ", ".join(sorted(names)[:MAX_NAMES_TOLD]) + (f" and {more} more" if more > 0 else "")

@@ -1,4 +1,4 @@
-"""What the server's machine and workspace have: a sandbox, programs, MCP servers, skills, files."""
+"""What the server's machine and workspace have: a sandbox, programs, skills, files."""
 
 from dataclasses import dataclass
 from typing import TypedDict
@@ -29,32 +29,30 @@ class FindPrograms(Operation[Programs]):
     route = "programs"
 
 
-class McpServerStatus(TypedDict):
-    name: str
-    scope: str
-    transport: str
-    tools: list[str]
-    problem: str
-
-
-class McpStatus(TypedDict):
-    servers: list[McpServerStatus]
-    mistakes: list[str]  # in the lists of servers
-
-
-@dataclass(frozen=True)
-class StartMcpServers(Operation[McpStatus]):
-    """Start the user's MCP servers, and say how each stands."""
-
-    route = "mcp"
-    wait: bool = False
-
-
 @dataclass(frozen=True)
 class ListSkills(Operation[dict[str, str]]):
-    """Each skill's description, by name."""
+    """The description of each skill, custom command and MCP prompt, by name."""
 
     route = "skills"
+
+
+class SetupItem(TypedDict):
+    """One thing that the user has set up, such as a rule, a hook or a skill."""
+
+    kind: str
+    name: str
+    place: str
+    problem: str  # why it is not in use
+    caveat: str  # how it is in use only in part
+
+
+class Setup(TypedDict):
+    items: list[SetupItem]
+
+
+@dataclass(frozen=True)
+class DescribeSetup(Operation[Setup]):
+    route = "setup"
 
 
 class PathCompletions(TypedDict):

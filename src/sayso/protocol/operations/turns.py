@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NotRequired, TypedDict
 
-from sayso.protocol import Json
+from sayso.protocol import Effect, Json, Mode
 from sayso.protocol.labels import Label
 from sayso.protocol.operations.base import Nothing, Operation
 
@@ -43,6 +43,24 @@ class DescribeEnvironment(Operation[ContextPart]):
     """Where the model is: the folder, the machine, git, the mode and the sandbox."""
 
     route = "environment"
+
+
+class RoleDefinition(TypedDict):
+    """What a sub-agent is told, and how it is held more narrowly than its parent."""
+
+    name: str
+    prompt: str
+    tools: list[str] | None  # None for all of its parent's
+    limits: list[tuple[Effect, str, str]]  # deny and ask rules, each with its source
+    max_mode: Mode
+    max_steps: int | None
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class FindRole(Operation[RoleDefinition]):
+    route = "role"
+    name: str  # Task's `subagent_type`
 
 
 class Writers(TypedDict):

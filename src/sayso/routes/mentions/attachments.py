@@ -1,11 +1,13 @@
 """Attaches what a prompt @mentions. Each part is read through the gate, as a tool call would be."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from sayso.extensions.mcp.connection import RESOURCE_READER
+from sayso.extensions.mcp.remote import name_of, prefix_of
 from sayso.gate.attempt import Attempt
 from sayso.gate.gate import Gate
-from sayso.protocol import Approval, Caller, Json, Refusal
+from sayso.protocol import Approval, Caller, Json, Refusal, Rule
 from sayso.protocol.operations.turns import ContextPart
 from sayso.protocol.text import fair_shares
 from sayso.routes.mentions.syntax import Mention, mentions_in
@@ -50,6 +52,8 @@ class Attachments:
     async def _look_up(self, mention: Mention) -> None:
         name = mention.spellings[-1].name
         try:
+            if await self._read_resource(mention):
+                return None
             targets = await targets_of(mention, self.gate.workspace, self.caller)
             if len({(target.path, target.symbol) for target in targets}) > 1:
                 return self._tell(f"@{name} is ambiguous, so nothing is attached.", sorted(targets))
@@ -62,6 +66,21 @@ class Attachments:
         if not (targets or mention.decorates or "(" in name or (name.isalpha() and name.islower())):
             self.notices.append(f"@{name} names no file, folder or symbol here.")
         return None
+
+    async def _read_resource(self, mention: Mention) -> bool:
+        """Say whether it is `@SERVER:URI`, a resource of an MCP server."""
+        server, _, uri = mention.spellings[0].name.partition(":")
+        if ":" not in uri or not self.gate.catalog.servers.owner_of(prefix_of(server)):
+            return False
+        uri = uri.rstrip(".,;!?)")
+        tool, caller = name_of(server, RESOURCE_READER), self.caller
+        if not caller.context:  # typing it was the user's yes. Deny and ask rules still hold
+            caller = replace(caller, rules=(*caller.rules, Rule("allow", tool, "an @mention")))
+        result = await self.gate.call(Attempt(tool, {"uri": uri}, caller))
+        if isinstance(result, Approval) or "error" in result:
+            raise ToolError(result.detail if isinstance(result, Approval) else result["error"])
+        self._results[MentionTarget(f"{server}:{uri}")] = result
+        return True
 
     async def _read(self, target: MentionTarget) -> Json:
         arguments: Json

@@ -3,6 +3,8 @@
 import time
 from itertools import islice
 
+from sayso.extensions.mcp.remote import prefix_of
+from sayso.extensions.mcp.servers import McpServers
 from sayso.filesystem.listing import walk
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller
@@ -14,6 +16,12 @@ SECONDS = 0.08  # for the search at any depth. A huge folder gives what was foun
 
 
 def complete_path(request: CompletePath, workspace: Workspace, caller: Caller) -> PathCompletions:
+    server_name, colon, start_of_uri = request.prefix.partition(":")
+    if colon and (server := workspace.part(McpServers).owner_of(prefix_of(server_name))):
+        uris = (resource["uri"] for resource in server.offer.resources or ())
+        return {
+            "paths": [f"{server.name}:{uri}" for uri in uris if start_of_uri in uri][:MAX_PATHS]
+        }
     root, allowed = workspace.root, workspace.part(Policy).read_filter(caller)
     typed = request.prefix.lstrip("\"'").removeprefix("./").lower()
     folder, slash, start = typed.rpartition("/")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from sayso.filesystem.globs import glob_regex
+from sayso.filesystem.globs import expand_braces, glob_regex
 from sayso.filesystem.ignores import Ignores, ignores_above
 from sayso.filesystem.listing import WalkedFile, walk
 from sayso.filesystem.text import valid
@@ -17,9 +17,7 @@ from sayso.toolbox.files.lookalikes import refuse_misspelt
 from sayso.workspace.call import Call, ToolError
 
 TIME_LIMIT_SECONDS = 20.0
-MAX_GLOB_CHARACTERS = 16_000  # once its braces are written out
 LEFT_OUT = "Secret and ignored files are left out; to look in an ignored folder, give it as path."
-_BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
 
 
 class SearchScope:
@@ -91,15 +89,7 @@ def matcher(globs: Iterable[str]) -> Callable[[str], object]:
 
 
 def _expanded(pattern: str) -> list[str]:
-    """`*.{c,h}` is `*.c` and `*.h`."""
-    done, pending = [], [pattern]
-    while pending:
-        glob = pending.pop()
-        if braces := _BRACES.search(glob):
-            before, after = glob[: braces.start()], glob[braces.end() :]
-            pending += (before + choice.strip() + after for choice in braces[1].split(","))
-        else:
-            done.append(glob)
-        if sum(map(len, done + pending)) + len(done) > MAX_GLOB_CHARACTERS:
-            raise ToolError("The pattern has too many {a,b} alternatives. Use fewer.")
-    return done
+    try:
+        return expand_braces(pattern)
+    except ValueError as error:
+        raise ToolError(str(error)) from None

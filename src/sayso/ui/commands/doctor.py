@@ -3,16 +3,19 @@
 import time
 from argparse import Namespace
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from sayso.client.tools import NotOffered, ServerError
 from sayso.events import Event, Message, Notice, ToolResult, UserMessage, Waiting
 from sayso.models.apis.remote import RemoteModel
 from sayso.models.base import Model, Request
 from sayso.models.choose import choose_model
 from sayso.models.probes import OLLAMA_FIX, SMALL_WINDOW, ollama_window
 from sayso.protocol import Example, SaysoError, ToolSpec, UsageError
-from sayso.protocol.operations.status import CheckSandbox, FindPrograms
+from sayso.protocol.operations.status import CheckSandbox, DescribeSetup, FindPrograms
 from sayso.ui.cli import EXIT_STATUS
+from sayso.ui.commands.setup_report import setup_lines
 from sayso.ui.context import Context
 
 SYSTEM = "Never guess what a tool can tell you. Answer briefly."
@@ -36,7 +39,8 @@ class Diagnosis(NamedTuple):
 
 async def doctor(context: Context, arguments: Namespace) -> int:
     status = "done"
-    for subject, check in (("model", _check_model), ("server", _check_server)):
+    checks = {"model": _check_model, "server": _check_server, "set-up": _check_setup}
+    for subject, check in checks.items():
         try:
             async for diagnosis in check(context):
                 _show(context, diagnosis)
@@ -98,8 +102,6 @@ async def _check_window(model: Model) -> Diagnosis:
 
 
 async def _check_server(context: Context) -> AsyncIterator[Diagnosis]:
-    from sayso.client.tools import NotOffered
-
     client = context.agent.client
     tools = await client.specs()
     try:
@@ -119,6 +121,13 @@ async def _check_server(context: Context) -> AsyncIterator[Diagnosis]:
     yield _optional("rg", programs["rg"], "Not found. Install ripgrep for a faster Grep.")
     fix = "The browser tools need Chromium or Chrome on PATH, and the extra `sayso[browser]`."
     yield _optional("Chromium", programs["chromium"], fix)
+
+
+async def _check_setup(context: Context) -> AsyncIterator[Diagnosis]:
+    with suppress(ServerError):  # the check of the server has named it
+        setup = await context.ask_server(DescribeSetup())
+        for line in setup_lines(setup["items"]):
+            yield Diagnosis(*line)
 
 
 def _optional(subject: str, found: str | None, fix: str) -> Diagnosis:

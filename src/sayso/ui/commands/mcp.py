@@ -1,4 +1,4 @@
-"""`sayso mcp add|list|remove`, in the forms that Claude Code takes."""
+"""`sayso mcp add|list|remove|login|logout`, in the forms that Claude Code takes."""
 
 import json
 import re
@@ -7,20 +7,24 @@ from pathlib import Path
 from typing import NoReturn
 
 from sayso.protocol import Json, UsageError
-from sayso.protocol.operations.status import StartMcpServers
+from sayso.protocol.operations.mcp import StartMcpServers
 from sayso.settings import load_settings, trust
-from sayso.settings.mcp import ServerEntry, list_files
+from sayso.settings.mcp import ServerEntry, is_turned_off, list_files
 from sayso.settings.server_lists import read_list
 from sayso.storage import write_private
+from sayso.ui.commands.mcp_login import log_in, log_out
 from sayso.ui.context import Context
 
 USAGE = """\
 sayso mcp                          serve sayso's tools on stdio
 sayso mcp add [-s SCOPE] [-e NAME=VALUE]... NAME -- COMMAND [ARGUMENT]...
 sayso mcp add [-s SCOPE] [-t http|sse] [-H 'Name: value']... NAME URL
+              [--client-id ID] [--callback-port PORT]
 sayso mcp add-json [-s SCOPE] NAME JSON
 sayso mcp list [--json]
 sayso mcp remove [-s SCOPE] NAME
+sayso mcp login NAME               log in to a remote server, with OAuth
+sayso mcp logout NAME
 SCOPE is local (you, in this folder; the default), project (.mcp.json) or user (you, everywhere)."""
 
 
@@ -48,6 +52,10 @@ async def mcp(context: Context, arguments: Namespace) -> int:
                 raise UsageError(f"That is not valid JSON: {error}.") from None
         case ["remove", name]:
             _remove(context, options.scope, name)
+        case ["login", name]:
+            await log_in(context, name)
+        case ["logout", name]:
+            await log_out(context, name)
         case _:
             parser.error("That is no mcp command")
     return 0
@@ -60,6 +68,8 @@ def _parser() -> _McpParser:
     parser.add_argument("-t", "--transport", type=str.lower, choices=("stdio", "http", "sse"))
     parser.add_argument("-e", "--env", action="append", default=[])
     parser.add_argument("-H", "--header", action="append", default=[])
+    parser.add_argument("--client-id")
+    parser.add_argument("--callback-port", type=int)
     parser.add_argument("-h", "--help", action="store_true")
     parser.add_argument("--json", action="store_true")
     return parser
@@ -74,7 +84,10 @@ def _entry(options: Namespace, rest: list[str], command: list[str]) -> Json:
         return {"type": "stdio", "command": target, "args": args, "env": _pairs(options.env, "=")}
     if transport == "stdio" or options.env or not re.match(r"https?://|\$\{", target):
         raise UsageError(f"A URL takes headers, and a command takes variables:\n{USAGE}")
-    return {"type": transport, "url": target, "headers": _pairs(options.header + args, ":")}
+    entry: Json = {"type": transport, "url": target, "headers": _pairs(options.header + args, ":")}
+    given = {"clientId": options.client_id, "callbackPort": options.callback_port}
+    oauth = {key: value for key, value in given.items() if value}
+    return entry | {"oauth": oauth} if oauth else entry
 
 
 def _pairs(texts: list[str], sign: str) -> dict[str, str]:
@@ -86,7 +99,9 @@ def _pairs(texts: list[str], sign: str) -> dict[str, str]:
 def _add(context: Context, scope: str | None, name: str, entry: Json) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
         raise UsageError(f"Name the server with letters, digits, - and _, and not {name!r}.")
-    ServerEntry.from_json(entry)
+    if not is_turned_off(entry):
+        ServerEntry.from_json(entry)
+    _require_lists_here(context)
     scopes = [scope or "local"]
     if scope == "project" and not load_settings(context.settings.folder).trusted:
         # The rest of the folder stays untrusted, so this entry works through the user's own list.
@@ -103,14 +118,27 @@ def _add(context: Context, scope: str | None, name: str, entry: Json) -> None:
 
 
 def _remove(context: Context, scope: str | None, name: str) -> None:
+    _require_lists_here(context)
     files = [path for each, path in list_files(context.settings).items() if scope in (None, each)]
-    holding = {path: held for path in files if name in (held := read_list(path))["mcpServers"]}
+    documents = {path: read_list(path) for path in files}
+    holding = {path: held for path, held in documents.items() if name in held["mcpServers"]}
     if not holding:
-        raise UsageError(f"There is no MCP server {name!r}. `sayso mcp list` names them.")
+        raise UsageError(
+            f"sayso's lists have no MCP server {name!r}. To turn off one of Claude Code's, run: "
+            f"""sayso mcp add-json {name} '{{"disabled": true}}'"""
+        )
     for path, document in holding.items():
         del document["mcpServers"][name]
         _save(context, path, document)
         context.frontend.say(f"Removed {name} from {path}.")
+
+
+def _require_lists_here(context: Context) -> None:
+    if context.settings.server_url and context.start_server().serves_elsewhere():
+        raise UsageError(
+            f"This cannot change the lists of the tool server at {context.settings.server_url}, "
+            "which works in another folder or on another machine. Run this command there."
+        )
 
 
 def _save(context: Context, path: Path, document: Json) -> None:
@@ -136,7 +164,12 @@ async def _list(context: Context, as_json: bool) -> None:
         if as_json:
             frontend.say_json(server)
         else:
-            state = server["problem"] or f"connected, tools: {len(server['tools'])}"
+            lists = {"prompts": server.get("prompts"), "resources": server.get("resources")}
+            extras = "".join(f", {name}: {len(items)}" for name, items in lists.items() if items)
+            state = server["problem"] or f"connected, tools: {len(server['tools'])}{extras}"
             frontend.say(f"{server['name']} ({server['scope']}, {server['transport']}): {state}")
-    if not (answer["servers"] or as_json):
+    left_out = {} if as_json else answer.get("left_out", {})
+    for name, reason in left_out.items():
+        frontend.say(f"{name} (not started): {reason}.")
+    if not (answer["servers"] or left_out or as_json):
         frontend.say("There are no MCP servers. Add one with `sayso mcp add NAME -- COMMAND`.")

@@ -18,9 +18,6 @@ async def token(context: Context, arguments: Namespace) -> int:
 
 async def trust(context: Context, arguments: Namespace) -> int:
     settings = context.settings
-    if not settings.fingerprint:
-        context.frontend.say(f"Nothing in {settings.folder} needs trust.")
-        return 0
     remember(settings)
     heading = f"Trusted {settings.folder}, until its configuration changes."
     context.frontend.say("\n  ".join([heading, *what_trust_allows(settings)]))

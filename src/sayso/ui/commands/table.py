@@ -93,7 +93,7 @@ COMMANDS = (
     Command("permissions", "oversight:permissions", "list the rules, or remove a saved one",
             (REMOVE_RULE, JSON), at_once=True),
     Command("mcp", "mcp:mcp", "add, list or remove MCP servers; alone in a shell, serve MCP",
-            (words("words", "add, add-json, list or remove; see `sayso mcp add --help`"),)),
+            (words("words", "add, list, remove, login or logout; see `sayso mcp add --help`"),)),
     Command("doctor", "doctor:doctor", "check the model, the server and the sandbox"),
     Command("sessions", "conversations:sessions", "list this folder's conversations", (JSON,)),
     Command("trace", "trace:trace", "print a conversation's model and tool calls as JSON",

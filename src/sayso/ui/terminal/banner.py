@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from sayso.models.base import NoModel
 from sayso.protocol import SaysoError
-from sayso.protocol.operations.status import CheckSandbox, StartMcpServers
+from sayso.protocol.operations.mcp import StartMcpServers
+from sayso.protocol.operations.status import CheckSandbox
 from sayso.ui.context import Context
 
 

@@ -14,7 +14,7 @@ from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
 from sayso.ui.text import one_line
 
-SLASH = re.compile(r"/([\w-]*)")
+SLASH = re.compile(r"/([\w:.-]*)")
 
 
 class LineCompleter(Completer):

@@ -1,0 +1,85 @@
+"""Lists all that the user has set up, for `sayso doctor`: what is in use, and what is not."""
+
+from collections.abc import Iterable, Iterator
+
+from sayso.extensions.documents import Documents
+from sayso.extensions.instructions import InstructionFiles
+from sayso.extensions.roles import RoleFile, find_roles
+from sayso.extensions.skills import Skill, find_skills_and_commands
+from sayso.gate.gate import Gate
+from sayso.policy.bash.programs import Access, access_of
+from sayso.policy.matching import leading_words
+from sayso.protocol import EFFECTS, Caller
+from sayso.protocol.operations.status import DescribeSetup, Setup, SetupItem
+from sayso.routes.oversight import names_a_tool
+from sayso.settings import Settings
+from sayso.settings.options import Unused
+
+UNTRUSTED = "The folder is not trusted. See `sayso trust`"
+LIST_KINDS = {"allow": "rule", "confined_allow": "rule", "hooks": "hook"}
+
+
+def describe_setup(request: DescribeSetup, gate: Gate, caller: Caller) -> Setup:
+    settings, documents = gate.workspace.settings, Documents(gate.workspace, caller)
+    servers = gate.catalog.servers
+    items = [
+        *_rules(gate, caller),
+        *_hooks(settings),
+        *_documents(documents),
+        *(_item("MCP server", it.name, it.place) for it in servers.lists.servers),
+        *_unused([*documents.skipped, *documents.hidden, *servers.lists.left_out]),
+        *_unused([*settings.unused, *gate.hooks.unused()]),
+        *_withheld(settings),
+    ]
+    return {"items": items}
+
+
+def _item(kind: str, name: object, place: object, problem: str = "", caveat: str = "") -> SetupItem:
+    return SetupItem(kind=kind, name=str(name), place=str(place), problem=problem, caveat=caveat)
+
+
+def _unused(found: Iterable[Unused]) -> Iterator[SetupItem]:
+    return (_item(it.kind, it.name, it.place, it.reason) for it in dict.fromkeys(found))
+
+
+def _rules(gate: Gate, caller: Caller) -> Iterator[SetupItem]:
+    for rule in gate.policy.in_force(caller).having(*EFFECTS):
+        problem = "" if names_a_tool(rule, gate) else "sayso has no such tool"
+        leaves = rule.tool == "bash" and access_of(leading_words(rule)) is Access.OUTSIDE
+        caveat = "They need more than the sandbox, so they still ask" * (rule.confined and leaves)
+        yield _item("rule", rule.rule.text, rule.rule.source, problem, caveat)
+
+
+def _hooks(settings: Settings) -> Iterator[SetupItem]:
+    for found in settings.applied:
+        if found.name == "hooks":
+            yield from (
+                _item("hook", hook, found.source) for hook in found.value if not hook.problem
+            )
+        elif found.name == "hooks_off" and found.value:
+            yield _item("hook", "all", found.source, "disableAllHooks turns them off")
+
+
+def _documents(documents: Documents) -> Iterator[SetupItem]:
+    shown = documents.workspace.shown
+    files = InstructionFiles(documents, set())
+    waiting = [shown(rule.path) for rule in files.add_standing()]
+    yield from (_item("instructions", name, "") for name in (*files.texts, *waiting))
+    found: list[Skill | RoleFile] = [*find_skills_and_commands(documents).values()]
+    for each in (*found, *find_roles(documents).values()):
+        kind = each.kind if isinstance(each, Skill) else "agent"
+        unused = ", ".join(each.unused_fields)
+        yield _item(kind, each.name, "", caveat=unused and f"These fields are ignored: {unused}")
+
+
+def _withheld(settings: Settings) -> Iterator[SetupItem]:
+    for found in settings.withheld:
+        if found in settings.applied:
+            continue
+        if kind := LIST_KINDS.get(found.name):
+            yield from (_item(kind, each, found.source, UNTRUSTED) for each in found.value)
+        else:
+            yield _item("setting", found.source, "", UNTRUSTED)
+    for path in settings.withheld_files:
+        name = f"the allowed-tools of {path.name}" if path.suffix == ".md" else path.name
+        yield _item("file", name, path.parent, UNTRUSTED)
