@@ -128,6 +128,22 @@ class PromptDropped:
 
 
 @dataclass(frozen=True)
+class Rewound:
+    """The user went back to before an earlier prompt. The log keeps what came after it."""
+
+    kept_turns: int | None  # None if the conversation stayed, and only files went back
+    undone_turns: tuple[str, ...] = ()  # the ids of those whose changes were taken back
+    type: Literal["rewound"] = "rewound"
+
+
+@dataclass(frozen=True)
+class RewindCancelled:
+    """The user took the last rewind back."""
+
+    type: Literal["rewind_cancelled"] = "rewind_cancelled"
+
+
+@dataclass(frozen=True)
 class Notice:
     """Something the user should know, such as a retry. The model does not see it."""
 
@@ -196,6 +212,8 @@ Stored = (
     | ApprovalAnswered
     | Compacted
     | PromptDropped
+    | Rewound
+    | RewindCancelled
     | Notice
     | Spent
     | TurnEnded

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from sayso.conversation.essentials import Essentials
 from sayso.conversation.log import Damaged, Log
+from sayso.conversation.rewinding import events_in_force
 from sayso.conversation.tokens import tokens_in, trimmed
 from sayso.events import (
     ApprovalAnswered,
@@ -14,6 +15,7 @@ from sayso.events import (
     Message,
     Prefix,
     PromptDropped,
+    Rewound,
     Spent,
     Stored,
     ToolCall,
@@ -61,7 +63,7 @@ class Conversation:
         log.claim()
         conversation = cls(log)
         try:
-            for event in log.events():
+            for event in events_in_force(log.events()):
                 conversation._fold(event)
             conversation._close_open_turn()
         except OSError:
@@ -72,7 +74,7 @@ class Conversation:
     @classmethod
     def copy(cls, events: Iterable[Stored], log: Log) -> "Conversation":
         conversation = cls(log)
-        for event in events:
+        for event in (e for e in events_in_force(events) if not isinstance(e, Rewound)):
             (conversation._fold if isinstance(event, Damaged) else conversation.record)(event)
         conversation._close_open_turn()
         return conversation
@@ -146,6 +148,8 @@ class Conversation:
             case PromptDropped():
                 dropped = set(map(id, self.unanswered))
                 self._set_messages([m for m in self.messages if id(m) not in dropped])
+            case Rewound() if event.kept_turns is not None:
+                self.briefed = False  # a subfolder's instructions may have gone with those turns
             case Spent():
                 self._spend(event.usage)
             case TurnEnded():

@@ -26,6 +26,7 @@ NESTED: dict[str, Callable[[Any], object]] = {
     "refused": lambda calls: tuple(ToolCall(**fields) for fields in calls),
     "changed": tuple,
     "tools": lambda tools: tuple(map(ToolSpec.from_json, tools)),
+    "undone_turns": tuple,
     "usage": lambda fields: Usage(**fields),
     "approval": Approval.from_json,
     "answer": lambda value: Answer(**value) if isinstance(value, dict) else value,

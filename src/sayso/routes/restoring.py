@@ -8,7 +8,7 @@ from sayso.workspace.workspace import Workspace
 
 
 def undo_or_redo(request: Undo | Redo, workspace: Workspace, caller: Caller) -> RestoreReport:
-    if isinstance(request, Undo) and request.preview:
+    if request.preview:
         return operations.restore(request, workspace, caller)
     with workspace.part(AuditLog).recording(request.route, request.body, caller) as entry:
         entry.risk = "write"

@@ -13,6 +13,8 @@ from sayso.events import (
     Compacted,
     Event,
     Notice,
+    RewindCancelled,
+    Rewound,
     ToolResult,
     TurnEnded,
     Waiting,
@@ -78,6 +80,10 @@ class Frontend:
 
     def say_prompt(self, text: str) -> None:
         self.say(f"> {text}")
+
+    def offer_to_edit(self, prompt: str) -> None:
+        """Give an earlier prompt back, to be changed and sent again."""
+        self.say(f"The prompt was:\n{prompt}")
 
     def say_reply(self, text: str) -> None:
         self.say(text.strip())
@@ -147,6 +153,10 @@ class Frontend:
                 self.note(f"The earlier conversation is now this summary:\n{event.summary}")
             case Compacted():
                 self.note("Old tool output was trimmed to fit the context window.")
+            case Rewound() if event.kept_turns is not None:
+                self.note(f"The conversation was rewound to before turn {event.kept_turns + 1}.")
+            case RewindCancelled():
+                self.note("The rewind was taken back.")
             case Notice():
                 self.note(event.text)
             case Waiting() if event.total:

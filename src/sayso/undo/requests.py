@@ -21,14 +21,13 @@ MAX_NAMED = 30  # paths in each list that the model is given
 
 
 def undo_or_redo(request: Undo | Redo, recorder: Recorder, caller: Caller) -> RestoreReport:
-    is_preview = isinstance(request, Undo) and request.preview
-    with recorder.caught_up(may_finish_restore=not is_preview) as command_running:
+    with recorder.caught_up(may_finish_restore=not request.preview) as command_running:
         chosen = _chosen(request, recorder, caller)
         if not chosen.turns:
             recorder.transactions.take_back_unfinished()
             return {"turn": None}
         caveats = [] if chosen.paths else recorder.store.work(chosen.turns).caveats
-        if is_preview:
+        if request.preview:
             return _report(recorder, chosen, recorder.transactions.plan(chosen), caveats)
 
         done = recorder.transactions.run(chosen)

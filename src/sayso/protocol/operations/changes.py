@@ -17,6 +17,7 @@ class ChangedPath(TypedDict):
     at: str
     diff: NotRequired[str]
     reason: NotRequired[str]  # why its contents are not stored
+    rebuildable: NotRequired[bool]  # beside a reason: whether a tool can make it again
 
 
 class SkippedPath(TypedDict):
@@ -53,7 +54,7 @@ class Undo(Operation[RestoreReport]):
 
     route = "undo"
     remind_caller: bool = False  # tell the caller's model too, and not only that turn's
-    remind_author: bool = True
+    remind_author: bool = True  # tell the model whose turn it was
     turns: tuple[str, ...] = ()  # these, as one step, in place of the last
     paths: tuple[str, ...] = ()  # only these of the last turn's
     preview: bool = False  # say what would be done
@@ -67,6 +68,7 @@ class Redo(Operation[RestoreReport]):
     remind_caller: bool = False
     remind_author: bool = True
     turns: tuple[str, ...] = ()
+    preview: bool = False
 
 
 @dataclass(frozen=True)

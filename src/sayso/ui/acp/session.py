@@ -7,6 +7,7 @@ from typing import Any
 from acp import Client, RequestError, schema
 
 from sayso.agent import Agent
+from sayso.conversation.rewinding import events_in_force
 from sayso.events import Answer, ApprovalAsked, Event, Notice, TurnEnded, UserMessage
 from sayso.loop.user import User
 from sayso.models.base import NoModel
@@ -67,7 +68,7 @@ class EditorSession:
 
     async def replay(self) -> None:
         log = self.agent.conversation.log
-        for event in log.events() if log.path.exists() else ():
+        for event in events_in_force(log.events()) if log.path.exists() else ():
             self._show(event)
         await self._flush()
 

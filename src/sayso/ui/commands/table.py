@@ -46,6 +46,12 @@ SEARCH = (
     argument("--limit", type=int, metavar="N", help="default: 10, or all callers or importers"),
     JSON,
 )
+REWIND = (
+    argument("turns", nargs="?", type=int, metavar="N", help="how many turns; default: 1"),
+    switch("--files-only", "take back their changes, and keep the conversation"),
+    switch("--chat-only", "take back the conversation, and keep the files"),
+    JSON,
+)
 DECISIONS = ("allow", "ask", "approved", "declined", "deny", "rejected")
 AUDIT = (
     argument("--tool", metavar="NAME", help="only this tool's calls"),
@@ -86,7 +92,8 @@ COMMANDS = (
     Command("trust", "setup:trust", "trust this folder's configuration", slash=False),
     Command("undo", "undo:undo", "take back the last turn's changes to files and git",
             (argument("paths", nargs="*", metavar="PATH", help="only these paths of it"), JSON)),
-    Command("redo", "undo:redo", "make an undone turn's changes again", (JSON,)),
+    Command("redo", "undo:redo", "take back the last undo or rewind", (JSON,)),
+    Command("rewind", "rewind:rewind", "go back to before an earlier prompt", REWIND),
     Command("diff", "undo:diff", "show the last turn's changes to files",
             (switch("--all", "show those of its whole conversation"), JSON)),
     Command("audit", "oversight:audit", "list tool calls, and who decided on each", AUDIT),

@@ -3,18 +3,13 @@
 from argparse import Namespace
 
 from sayso.protocol.operations.changes import (
-    ChangedPath,
-    Changes,
     DiffLastTurn,
     Redo,
-    RestoreReport,
-    SkippedPath,
     Undo,
 )
+from sayso.ui.commands.rewind import cancel_rewind
 from sayso.ui.context import Context
-
-MAX_LISTED = 40  # of the paths that were restored, or are not covered; conflicts are all named
-EFFECTS = {"created": "restored", "deleted": "removed", "modified": "restored", "mode": "mode"}
+from sayso.ui.restore_report import gap_lines, report_lines
 
 
 async def undo(context: Context, arguments: Namespace) -> int:
@@ -25,8 +20,15 @@ async def undo(context: Context, arguments: Namespace) -> int:
 
 
 async def redo(context: Context, arguments: Namespace) -> int:
-    talking = bool(context.agent.conversation.messages)
-    return await _restore(context, arguments, Redo(remind_caller=talking), "Redid")
+    if (report := await cancel_rewind(context, arguments)) is None:
+        talking = bool(context.agent.conversation.messages)
+        return await _restore(context, arguments, Redo(remind_caller=talking), "Redid")
+    if arguments.json:
+        context.frontend.say_json(report)
+    else:
+        lines = report_lines(report) if report["turn"] else []
+        context.frontend.say("\n".join(["Took the rewind back.", *lines]))
+    return 0
 
 
 async def diff(context: Context, arguments: Namespace) -> int:
@@ -38,7 +40,7 @@ async def diff(context: Context, arguments: Namespace) -> int:
         context.frontend.say_diff("".join(file["diff"] for file in changes["files"]))
     if in_git := changes.get("git"):
         context.frontend.say(f"Changed in git: {', '.join(in_git)}.")
-    if gaps := _gaps(changes):
+    if gaps := gap_lines(changes):
         context.frontend.say("\n".join(["Not shown, and undo cannot restore:", *gaps]))
     elif not (changes["files"] or in_git):
         context.frontend.note("No changes to show.")
@@ -56,34 +58,3 @@ async def _restore(context: Context, arguments: Namespace, request: Undo | Redo,
         whose = "" if owner in ("", context.agent.conversation.id) else f" of conversation {owner}"
         context.frontend.say("\n".join([f"{done} a turn{whose}.", *report_lines(report)]))
     return 0
-
-
-def report_lines(report: RestoreReport) -> list[str]:
-    lines = _capped([f"  {EFFECTS[row['kind']]:<8}  {_name(row)}" for row in report["restored"]])
-    lines += _capped([f"  {'in git':<8}  {what}" for what in report.get("git", ())])
-    if report["conflicts"]:
-        lines += ["Conflicts, kept as they are:", *map(_with_reason, report["conflicts"])]
-    if gaps := _gaps(report):
-        lines += ["Not restored:", *gaps]
-    if copies := report.get("copies"):
-        lines.append(f"The versions that could not be put back are in {copies}")
-    return lines
-
-
-def _gaps(report: Changes | RestoreReport) -> list[str]:
-    paths = _capped([_with_reason(row) for row in report["uncovered"]])
-    return paths + [f"  {caveat}" for caveat in report["caveats"]]
-
-
-def _with_reason(row: ChangedPath | SkippedPath) -> str:
-    return f"  {_name(row)} ({row['reason']})"
-
-
-def _name(row: ChangedPath | SkippedPath) -> str:
-    path = row["path"]
-    return path if path.isprintable() else repr(path)
-
-
-def _capped(lines: list[str]) -> list[str]:
-    more = len(lines) - MAX_LISTED
-    return lines if more <= 0 else [*lines[:MAX_LISTED], f"  and {more:,} more"]

@@ -145,6 +145,12 @@ class ColourTerminal(InteractiveFrontend):
         if len(shown) < len(text):
             self.note(f"  ... {counted(len(text.splitlines()), 'line')} in all")
 
+    def offer_to_edit(self, prompt: str) -> None:
+        if self._screen and not self._screen.buffer.text:
+            self._screen.buffer.insert_text(prompt)
+        else:
+            super().offer_to_edit(prompt)
+
     def say_reply(self, text: str) -> None:
         from sayso.ui.terminal.markdown import MarkdownStream
 

@@ -23,6 +23,7 @@ HELP = """\
 Enter      send; while sayso works, the message steers its next step
 Ctrl-J     new line (Shift-Enter and Alt-Enter too, or end the line with \\)
 Esc        stop the turn and its command (Ctrl-C too)
+Esc Esc    go back to before an earlier prompt (/rewind)
 Shift-Tab  cycle the mode: ask, auto, plan
 Tab        complete a /command or an @mention
 Up         edit the last queued message, or go through the history (Ctrl-R searches it)
@@ -112,6 +113,10 @@ def _bind_control(keys: KeyBindings, context: Context, terminal: "ColourTerminal
     @keys.add("c-c", filter=~is_searching)
     def stop(event: KeyPressEvent) -> None:
         context.interrupt()
+
+    @keys.add("escape", "escape", filter=is_empty & ~is_busy & ~is_searching)
+    def rewind(event: KeyPressEvent) -> None:
+        terminal.submit("/rewind")
 
     @keys.add("s-tab")
     def cycle_mode(event: KeyPressEvent) -> None:
