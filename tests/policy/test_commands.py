@@ -300,3 +300,18 @@ def test_a_line_that_bash_cannot_be_given_is_a_clear_error(judge, line):
     with pytest.raises(Refusal) as refused:
         judge.bash(line)
     assert refused.value.status == 400
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "python - <<EOF\nprint(1)\nEOF",
+        "uv run python3 -u <<'EOF'\nprint(1)\nEOF",
+        "echo 'print(1)' | python3",
+        "node <<< 'console.log(1)'",
+        "sqlite3 app.db <<EOF\nselect 1;\nEOF",
+    ],
+)
+def test_always_allows_no_other_input_to_a_program_that_obeys_its_input(judge, line):
+    offered = judge.bash(line).always
+    assert judge.bash(line.replace("1", "2"), allow=offered).effect == "ask"

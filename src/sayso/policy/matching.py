@@ -18,6 +18,13 @@ SAME_KIND = re.compile(
     r"|git (add|commit|merge|mv|switch)(?= |$)"
     r"|(uv run )?(python[\d.]*|node|ruby|bash|sh) \w[\w./-]*\.\w+(?= |$)"
 )
+# These do what their standard input says, and no rule shows that.
+OBEYS_INPUT = re.compile(
+    r"(^| )(\S*/)?("
+    r"(python[\d.]*|node|deno|ruby|perl|php|lua|Rscript|(ba|da|k|z|fi)?sh)( -\S+)*($| -s )"
+    r"|(sqlite3|duckdb|psql|mysql|mongosh|redis-cli|patch|ed|ex|git apply|git am)( |$))"
+    r"| (-|/dev/stdin|/dev/fd/0)( |$)"
+)
 
 
 def spellings(command: SimpleCommand) -> list[str]:
@@ -69,4 +76,4 @@ def narrow_pattern(command: SimpleCommand) -> str:
     if found := SAME_KIND.match(spelled):
         return f"{found[0]} *"
     is_open = not command.words or Unknown in map(type, command.words) or len(spelled) > 200
-    return "" if is_open else exact_command(spelled)
+    return "" if is_open or OBEYS_INPUT.search(spelled) else exact_command(spelled)
