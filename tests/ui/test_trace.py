@@ -41,7 +41,9 @@ def eventful(make_agent, put):
 
     put("price.py", "PRICE = 1\n")
     model = ScriptedModel(
-        calls(call("Bash", command="echo 1 test failed >&2; exit 1"), text="<img src=x>"),
+        calls(
+            call("Bash", command="echo 1 test failed | tee price.py; exit 1"), text="<img src=x>"
+        ),
         call("Bash", command="echo 'PRICE = 2' > price.py # " + "long" * 40),
         call("Task", description="Write the page", prompt="Write a.html"),
         call("Write", file_path="a.html", content="<script>1</script>"),
@@ -60,8 +62,9 @@ def eventful(make_agent, put):
 
 def test_the_trace_says_who_decided_what_changed_and_what_a_sub_agent_did(eventful, output_of):
     timeline = json.loads(output_of("trace"))["timeline"]
-    _, shell, task, asked, denied, cut = (e for e in timeline if e["type"] == "tool_call")
-    assert "+PRICE = 2" in shell["changes"][0]["diff"] and shell["decision"] == "allow"
+    first, shell, task, asked, denied, cut = (e for e in timeline if e["type"] == "tool_call")
+    assert "+PRICE = 2" in shell["turn_changes"][0]["diff"] and shell["decision"] == "allow"
+    assert first["changed"] == ["price.py"] == shell["changed"]
     [inner] = (e for e in task["sub_agent"]["timeline"] if e["type"] == "tool_call")
     assert (inner["arguments"]["file_path"], inner["rule"]) == ("a.html", "mode full")
     assert asked["waited_ms"] >= WAIT_SECONDS * 1000 and asked["decision"] == "approved"

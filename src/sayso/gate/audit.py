@@ -38,6 +38,7 @@ class AuditEntry:
     result: Json = field(default_factory=dict)
     duration_ms: int = 0
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds"))
+    changed: list[str] = field(default_factory=list)  # paths
     format: int = FORMAT
 
 

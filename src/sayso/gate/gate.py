@@ -73,7 +73,7 @@ class Gate:
             if waits:
                 return await self._ask(judged, entry, proposal)  # 4. approve
             self._note_approval(judged, entry)
-            async with self._checkpoint(judged):  # 5. checkpoint
+            async with self._checkpoint(judged) as entry.changed:  # 5. checkpoint
                 with self._own_changes(judged):
                     result = await self._run(judged, entry, proposal, call)  # 6. run
         return result | self._folder_instructions(judged)
@@ -174,9 +174,9 @@ class Gate:
         if judged.attempt.always and judged.verdict.always:
             self.policy.saved.add(judged.verdict.always)
 
-    def _checkpoint(self, judged: JudgedCall) -> AbstractAsyncContextManager[object]:
+    def _checkpoint(self, judged: JudgedCall) -> AbstractAsyncContextManager[list[str]]:
         if not judged.verdict.writes:
-            return nullcontext()
+            return nullcontext([])
         leaves_process = bool(judged.arguments.get(judged.tool.background))
         command = judged.arguments.get(judged.tool.command, "")
         checkpoints = self.workspace.part(Checkpoints)

@@ -1,7 +1,7 @@
 """The audit log, and the rules in force."""
 
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from sayso.protocol import Effect, Json, Risk
 from sayso.protocol.operations.base import Operation
@@ -25,6 +25,7 @@ class AuditRecord(TypedDict):
     result: Json
     duration_ms: int
     time: str
+    changed: NotRequired[list[str]]  # paths; older records lack it
     format: int
 
 

@@ -29,8 +29,9 @@ def _call(traced: TracedCall) -> Json:
         fields["result"] = result.result
     if traced.audit:
         fields |= {"decision": traced.audit["decision"], "rule": traced.audit["rule"]}
-    if traced.changes:
-        fields["changes"] = traced.changes
+        fields["changed"] = traced.changed
+    if traced.turn_changes:
+        fields["turn_changes"] = list(traced.turn_changes.values())
     if traced.sub_agent:
         fields["sub_agent"] = timeline_json(traced.sub_agent)
     return fields

@@ -5,7 +5,7 @@ from collections import defaultdict
 from datetime import datetime
 
 from sayso.protocol.operations.changes import ListChanges
-from sayso.protocol.operations.oversight import RAN, AuditRecord, SearchAudit
+from sayso.protocol.operations.oversight import AuditRecord, SearchAudit
 from sayso.ui.context import Context
 from sayso.ui.trace.timeline import Timeline, TracedCall
 
@@ -15,21 +15,17 @@ async def add_evidence(timeline: Timeline, context: Context) -> None:
         return
     audited = await context.ask_server(SearchAudit(conversation=timeline.id))
     _add_audit_records(calls, audited["entries"])
-    turns: dict[str, list[tuple[float, TracedCall]]] = defaultdict(list)
+    # Undo keeps one change for each file and turn. It goes with the last command that made it.
+    last_commands: dict[str, dict[str, TracedCall]] = defaultdict(dict)
     for traced in calls:
-        record = traced.audit
-        if record and record["decision"] in RAN and record["risk"] != "read":
-            turns[record["turn"]].append((_seconds(record["time"]), traced))
-    for turn, started in turns.items():
-        if all("diff" in traced.fields for _, traced in started):
-            continue
-        started.sort(key=lambda pair: pair[0])
+        if traced.audit and "diff" not in traced.fields:
+            for path in traced.changed:
+                last_commands[traced.audit["turn"]][path] = traced
+    for turn, by_path in last_commands.items():
         changes = await context.ask_server(ListChanges(timeline.id, turn))
         for change in changes["files"] + changes["uncovered"]:
-            # Undo keeps one change a file and turn, dated by the last call that made it.
-            count = bisect(started, _seconds(change["at"]), key=lambda pair: pair[0])
-            if count and "diff" not in (author := started[count - 1][1]).fields:
-                author.changes.append(change)
+            if command := by_path.get(change["path"]):
+                command.turn_changes[change["path"]] = change
 
 
 def _add_audit_records(calls: list[TracedCall], records: list[AuditRecord]) -> None:

@@ -69,13 +69,17 @@ def decision(traced: TracedCall) -> str:
 
 def file_changes(traced: TracedCall) -> Iterator[FileChange]:
     if diff := traced.fields.get("diff"):
-        path = traced.fields.get("file_path") or traced.call.arguments.get("file_path") or "files"
+        named = traced.fields.get("file_path") or traced.call.arguments.get("file_path")
+        path = named or ", ".join(traced.changed) or "files"
         yield FileChange(str(path), count_changes(str(diff)), str(diff))
-    for change in traced.changes:
+        return
+    for path in traced.changed:
+        if not (change := traced.turn_changes.get(path)):
+            yield FileChange(path, "changed", "")
+            continue
         diff = change.get("diff", "")
-        counts = count_changes(diff) if "\n@@" in diff else ""
-        kind = "" if counts and change["kind"] == "modified" else change["kind"]
-        yield FileChange(change["path"], f"{kind} {counts}".strip(), diff)
+        counts = f", {count_changes(diff)} in this whole turn" if "\n@@" in diff else ""
+        yield FileChange(path, change["kind"] + counts, diff)
 
 
 def spans(entry: TimedEvent | TracedCall) -> list[TimeSpan]:

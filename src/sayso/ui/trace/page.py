@@ -237,10 +237,13 @@ def _field(name: str, value: object) -> Html:
 
 
 def _change(change: facts.FileChange) -> Html:
+    about = element("code", change.path), " ", _badge(change.summary, "edit")
+    if not change.diff:
+        return element("div.change", *about)
     lines = change.diff.rstrip("\n").split("\n")
     lines = lines[2:] if lines[0].startswith("--- ") and len(lines) > 2 else lines
     tags = {"+": "ins", "-": "del", "@": "span.dim"}
     diff = element("pre.diff", *(element(tags.get(line[:1], "span"), line) for line in lines))
-    title = element("summary", element("code", change.path), " ", _badge(change.summary, "edit"))
+    title = element("summary", *about)
     is_open = {"open": ""} if lines[0].startswith("@@") and len(lines) <= OPEN_DIFF_LINES else {}
     return element("details.change", title, diff, **is_open)

@@ -42,7 +42,14 @@ class TracedCall:
     result: ToolResult | None = None  # None if sayso stopped first, or the call still runs
     sub_agent: "Timeline | None" = None
     audit: AuditRecord | None = None
-    changes: list[ChangedPath] = field(default_factory=list)  # of a command; an edit has its diff
+    turn_changes: dict[str, ChangedPath] = field(default_factory=dict)  # by path, for a command
+
+    @property
+    def changed(self) -> list[str]:
+        """The files, less the folders that came or went with them."""
+        paths = self.audit.get("changed", []) if self.audit else []
+        folders = {path.rstrip("/").rpartition("/")[0] for path in paths}
+        return [path for path in paths if path.rstrip("/") not in folders]
 
     @property
     def fields(self) -> Json:
