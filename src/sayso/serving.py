@@ -1,5 +1,6 @@
 """The commands that make this process a server: `sayso serve`, and a bare `sayso mcp`."""
 
+import signal
 import sys
 from argparse import Namespace
 
@@ -24,5 +25,9 @@ async def serve(settings: Settings, arguments: Namespace) -> int:
 
             app, hint = create_app(settings, token, url), f"Try it at {url}/docs"
         print(f"Serving {settings.workspace} at {url}. {hint}", file=sys.stderr)
-        await http_server(app, quiet=False).serve([listener])
+        server = http_server(app, quiet=False)
+        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+            # A closed terminal or SSH connection ends it in good order, as Ctrl-C does.
+            signal.signal(signal.SIGHUP, lambda *_: setattr(server, "should_exit", True))
+        await server.serve([listener])
     return 0

@@ -104,7 +104,8 @@ def _pass_on(parent: Turn, call_id: str, event: Event) -> None:
     if isinstance(event, AssistantMessage | Spent):
         parent.emit(Spent(event.usage, "sub-agent"))
     elif isinstance(event, CallStarted):
-        parent.emit(OutputDelta(call_id, f"{event.call.name} {event.call.arguments!s:.200}\n"))
+        subject = " ".join(f"{next(iter(event.call.arguments.values()), '')!s:.200}".split())
+        parent.emit(OutputDelta(call_id, f"{event.call.name}({subject})\n"))
     elif isinstance(event, Notice):
         parent.emit(event)
 

@@ -33,6 +33,8 @@ def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
         return count_changes(diff)
     if "exit_code" in fields:
         return f"exit {fields['exit_code']}"
+    if isinstance(fields.get("report"), str):
+        return one_line(fields["report"], 60)
     if isinstance(fields.get("content"), str):
         return counted(len(fields["content"].splitlines()), "line")
     for name, value in fields.items():

@@ -44,3 +44,10 @@ def test_how_a_reply_is_split_changes_nothing_and_no_word_or_escape_slips(pieces
     assert "\x1b" not in without_colour(output)
     if "```" not in pieces:  # the words after a fence name its language
         assert without_colour(output).count("word") == pieces.count("word ")
+
+
+def test_a_long_list_item_wraps_under_its_first_word(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "24")
+    assert MarkdownStream().feed("- one two three four five six\n") == (
+        "• one two three four\n  five six\n"
+    )

@@ -57,6 +57,7 @@ def test_a_conversation_shows_its_calls_and_keeps_hostile_text_as_text(start, en
     assert "\x1b]" not in terminal.raw and "\x1b[?1049h" not in terminal.raw
     terminal.type("exit\r")
     assert terminal.wait_for_exit() == 0
+    assert re.search(r"sayso -r [0-9a-f]{12}$", terminal.text)
 
 
 def test_the_input_takes_pastes_new_lines_history_an_editor_and_completion(
@@ -172,12 +173,20 @@ def test_resume_offers_a_picker(start, make_agent, endpoint):
     terminal.type("noted")  # a word of the answer
     terminal.wait_until(lambda: "I like pears" not in terminal.text)
     terminal.type("\r")
-    terminal.wait_for("> I like plums\nNoted.")
+    terminal.wait_for("> I like plums\n\nNoted.")
     terminal.wait_for("Plums.")
     assert "Noted." in json.dumps(endpoint.requests[2])
     terminal.process.kill(signal.SIGTERM)
     assert terminal.wait_for_exit() == 130
     assert terminal.raw.rindex("\x1b[?2004l") > terminal.raw.rindex("\x1b[?2004h")  # restored
+
+
+@pytest.mark.slow
+def test_a_server_stops_in_good_order_when_its_terminal_closes(workspace):
+    terminal = Terminal(workspace, "serve", "--port", "0")
+    terminal.wait_for("startup complete")
+    terminal.process.kill(signal.SIGHUP)
+    assert terminal.wait_for_exit() == 0 and "shutdown complete" in terminal.text
 
 
 def pasted(text):

@@ -86,6 +86,7 @@ class ColourTerminal(InteractiveFrontend):
             await asyncio.sleep(0.05)
         draft = screen.buffer.document
         screen.buffer.reset()
+        self._print("")
         if about:
             self._print(paint_diff(about) if about.startswith("---") else paint(about))
         self._print("\a" + paint(question, "yellow"))
@@ -155,7 +156,7 @@ class ColourTerminal(InteractiveFrontend):
         from sayso.ui.terminal.markdown import MarkdownStream
 
         reply = MarkdownStream()
-        self._print(reply.feed(text.strip()) + reply.finish(), end="")
+        self._print("\n" + reply.feed(text.strip()) + reply.finish(), end="")
 
     def note(self, text: str) -> None:
         self._print(paint(text, "dim"))
@@ -175,7 +176,8 @@ class ColourTerminal(InteractiveFrontend):
                 self._echoed = None
             case ToolResult():
                 if running := self._activity.calls.pop(event.call_id, None):
-                    self._print("\n".join(finished_call(running.call, event, running.previewed)))
+                    for line in finished_call(running.call, event, running.previewed):
+                        self._print(line)
             case Notice() | TurnEnded():
                 self._end_reply()
                 super().show(event)
@@ -251,7 +253,9 @@ class ColourTerminal(InteractiveFrontend):
     def _stream(self, text: str) -> None:
         from sayso.ui.terminal.markdown import MarkdownStream
 
-        self._reply = self._reply or MarkdownStream()
+        if not self._reply:
+            self._reply = MarkdownStream()
+            self._print("")
         self._print(self._reply.feed(text), end="")
 
     def _end_reply(self) -> None:

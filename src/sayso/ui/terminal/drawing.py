@@ -26,6 +26,8 @@ def paint_diff(diff: str) -> str:
 
 def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterator[str]:
     fields = result.result
+    if call.kind == "todo" and result.status == "ok":  # the list itself has been shown
+        return
     worked = result.status == "ok" and not fields.get("exit_code")
     mark = paint("●", "green") if worked else paint("✗", "red")
     seconds = f" · {result.duration_ms / 1000:.1f}s" if result.duration_ms >= 100 else ""

@@ -43,6 +43,8 @@ class InteractiveFrontend(Frontend, ABC):
                 await asyncio.to_thread(importlib.import_module, "sayso.agent")  # typing goes on
                 self.note(await banner(context))
                 yield
+            if (conversation := context.agent.conversation).messages:
+                self.note(f"To go on later: sayso -r {conversation.id}")
         finally:
             self.context = None
             for task in self._beside_turn:

@@ -19,6 +19,7 @@ from sayso.protocol.text import printable
 FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+#.-]*)[^`]*")
 HEADING = re.compile(r"#{1,6} +(.*)")
 BULLET = re.compile(r"^(\s*)[-*+] ")
+LIST_ITEM = re.compile(r" {0,12}(•|\d{1,3}[.)]) ")
 TABLE_RULE = re.compile(r"[\s|:-]+")
 SPAN = re.compile(
     r"`([^`]+)`|(?<![\w*])\*\*([^\s*][^*]*)\*\*|(?<![\w*])\*([^\W\d][^*]*)\*(?![\w*])"
@@ -76,7 +77,7 @@ class MarkdownStream:
             if fence:
                 self._fence, self._language = fence[1], fence[2]
             else:
-                yield _prose(line)
+                yield _indented(_prose(line), self._console)
 
     def _release(self) -> Iterator[RenderableType]:
         lines, self._held = self._held, []
@@ -86,6 +87,18 @@ class MarkdownStream:
             yield _table([lines[0], *lines[2:]])
         else:
             yield from map(_prose, lines)
+
+
+def _indented(text: Text, console: Console) -> Text:
+    """A list item's later rows start under its first word."""
+    if not (mark := LIST_ITEM.match(text.plain)):
+        return text
+    width = shutil.get_terminal_size().columns - mark.end()
+    first, *later = text[mark.end() :].wrap(console, max(20, width))
+    rows = [text[: mark.end()] + first, *(Text(" " * mark.end()) + row for row in later)]
+    for row in rows:
+        row.rstrip()
+    return Text("\n").join(rows)
 
 
 def _prose(line: str) -> Text:
