@@ -8,6 +8,7 @@ import pytest
 
 from sayso import Agent
 from sayso.events import Notice
+from sayso.main import main
 from sayso.protocol import Caller, UsageError
 from sayso.settings import load_settings
 from sayso.settings.trust import remember
@@ -319,3 +320,32 @@ def test_a_hook_hears_of_a_question_or_answers_it(hooked, put, workspace, monkey
     server.ask("stop", again=False)
     while not ("permission_prompt" in heard.read_text() and "idle_prompt" in heard.read_text()):
         time.sleep(0.01)
+
+
+async def test_a_hook_precedes_a_summary_and_may_stop_it(hooked, put, workspace):
+    document = guard("manual", "PreCompact", command="cat > seen; test ! -e no || exit 2")
+    server = hooked(json.dumps(document | guard("compact", "SessionStart", command="echo Again")))
+    settings = load_settings(workspace, server_url=server.url, server_token=TOKEN)
+    with Agent(model := ScriptedModel("one", "We talked.", "two"), settings=settings) as agent:
+        await agent.run("First")
+        no = put("no", "")
+        assert not await agent.compact()
+        no.unlink()
+        assert await agent.compact("the tests")
+        await agent.run("Second")
+
+    assert json.loads((workspace / "seen").read_text())["custom_instructions"] == "the tests"
+    assert ["Again" in str(model.requests[at].messages) for at in (0, -1)] == [False, True]
+
+
+def test_a_script_finds_the_end_hook_done(put, workspace, endpoint, monkeypatch):
+    put(".claude/settings.json", hooks("SessionEnd", "sleep 0.1; cat >> ended"))
+    put(".claude/commands/ticket.md", "Work on ticket $ARGUMENTS.")
+    endpoint.script("Done.")
+    monkeypatch.chdir(workspace)
+    monkeypatch.setattr("os.isatty", lambda descriptor: descriptor == 0)
+
+    assert main(["--trust", "-p", "/ticket 12"]) == 0
+
+    assert "Work on ticket 12." in str(endpoint.requests[0])
+    assert json.loads((workspace / "ended").read_text())["reason"] == "other"

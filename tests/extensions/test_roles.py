@@ -50,6 +50,7 @@ def test_a_role_gives_its_prompt_and_only_its_tools(delegate, workspace):
         ("disallowedTools: Write(a.txt", {}),
         ("permissionMode: plan", {}),
         ("tools: []", {}),
+        ("allowed-tools: Read", {}),
         ("hooks:\n  PreToolUse:\n  - matcher: Write\n    hooks: [{command: ./check}]", {}),
         ("permissionMode: bypassPermissions\ntools: Write", {"mode": "ask"}),
         ("tools: Write", {"deny": ["Edit"]}),

@@ -17,6 +17,7 @@ from sayso.events import (
     ignore,
 )
 from sayso.models.base import ContextOverflow, Model, ModelError, Request
+from sayso.protocol.operations.turns import Trigger
 from sayso.protocol.text import CHARACTERS_A_TOKEN
 
 # Shares of the window.
@@ -44,9 +45,11 @@ class Compactor:
         emit: Emit,
         check_cost: Callable[[], None],  # before each request; it raises to stop that
         changed_files: Callable[[], Awaitable[list[str]]],
+        may_summarise: Callable[[Trigger, str], Awaitable[bool]],  # it asks the user's hooks
     ) -> None:
         self.model, self.conversation, self.emit = model, conversation, emit
         self._check_cost, self._changed_files = check_cost, changed_files
+        self._may_summarise = may_summarise
         self._failed = False
 
     async def reply(self, emit: Emit) -> AssistantMessage:
@@ -77,10 +80,13 @@ class Compactor:
     async def summarise_all(self, focus: str) -> bool:
         conversation = self.conversation
         window = await self.model.context_window() or max(8192, 2 * conversation.tokens)
-        return await self._summarise(len(conversation.messages), window, focus)
+        return await self._summarise(len(conversation.messages), window, "manual", focus)
 
-    async def _summarise(self, count: int, window: int, focus: str = "") -> bool:
+    async def _summarise(self, count: int, window: int, trigger: Trigger, focus: str = "") -> bool:
         """Replace the first `count` messages. If that fails, say so and change nothing."""
+        if not await self._may_summarise(trigger, focus):
+            self._failed = True
+            return False
         self.emit(Waiting("Summarising the conversation"))
         try:
             summary = await self._summary_of(self.conversation.messages[:count], window, focus)
@@ -109,7 +115,7 @@ class Compactor:
             return True
         going = (m for m in old if m not in requests and not is_standing(m))
         if any(vars(m).get("label") != "summary" for m in going):
-            if not await self._summarise(len(old), window):
+            if not await self._summarise(len(old), window, "auto"):
                 return False
             changed = True
         # The last step alone can be too much.

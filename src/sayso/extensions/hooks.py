@@ -37,6 +37,10 @@ class HookDecision:
     def allowed_by(self) -> str:
         return self.by if self.effect == "allow" else ""
 
+    @property
+    def objection(self) -> str:
+        return self.reason if self.effect == "deny" else ""
+
     def validate(self, tool: Tool, updated_input: Json) -> Json:
         try:
             return tool.validate(updated_input)
@@ -121,9 +125,8 @@ class Hooks:
         hooks = self._for_call("PostToolUse", name, tool, arguments)
         after = await self._run(hooks, "PostToolUse", caller, call | {"tool_response": result})
         change = before.updated_by and f"The arguments were changed by {before.updated_by}."
-        objection = after.reason if after.effect == "deny" else ""
         added = {
-            HOOK_FEEDBACK: _joined(change, before.context, objection, after.context),
+            HOOK_FEEDBACK: _joined(change, before.context, after.objection, after.context),
             HOOK_NOTICE: _joined(before.notice, after.notice),
         }
         return {field: text for field, text in added.items() if text}

@@ -13,9 +13,9 @@ from sayso.settings.files import plain_key
 from sayso.workspace.workspace import Workspace
 
 PREFACE = "Task takes these as subagent_type. Use one when it fits:"
+TOOLS_FIELDS = ("tools", "allowed-tools")  # people carry the second over from commands
 FOLLOWED_FIELDS = (
     "description",
-    "tools",
     "disallowed-tools",
     "permissionMode",
     "maxTurns",
@@ -45,7 +45,9 @@ class RoleFile:
     @property
     def unused_fields(self) -> list[str]:
         inherits = ["model"] * (self.front.text("model").lower() == "inherit")
-        return self.front.keys_besides(*FOLLOWED_FIELDS, *LABEL_FIELDS, "color", *inherits)
+        return self.front.keys_besides(
+            *FOLLOWED_FIELDS, *LABEL_FIELDS, *TOOLS_FIELDS, "color", *inherits
+        )
 
 
 def find_roles(documents: Documents) -> dict[str, RoleFile]:
@@ -78,7 +80,7 @@ def find_role(request: FindRole, workspace: Workspace, caller: Caller) -> RoleDe
     return RoleDefinition(
         name=name,
         prompt="\n\n".join(filter(None, [front.body, *_skills_of(front, documents)])),
-        tools=front.rules("tools") if front.text("tools") else None,
+        tools=next((front.rules(key) for key in TOOLS_FIELDS if front.text(key)), None),
         limits=[astuple(rule) for rule in limits],
         max_mode=MODE_CEILINGS.get(plain_key(front.text("permissionMode")), "ask"),
         max_steps=int(steps) if steps.isdecimal() and len(steps) < 9 else None,

@@ -1,8 +1,9 @@
-"""The hooks that follow a conversation's life: its start, each stop, and its end."""
+"""The hooks that follow a conversation's life: its start, stops, summaries and end."""
 
 import asyncio
+from contextlib import suppress
 
-from sayso.extensions.hooks import GENERAL_ROLE, HookDecision, Hooks
+from sayso.extensions.hooks import CLOSING_SECONDS, GENERAL_ROLE, HookDecision, Hooks
 from sayso.protocol import Caller
 from sayso.workspace.workspace import Workspace
 
@@ -14,25 +15,53 @@ class SessionHooks:
 
     def __init__(self, workspace: Workspace) -> None:
         self._hooks = workspace.part(Hooks)
-        self._begun: set[str] = set()
-        self._idle_timers: dict[str, asyncio.Task[None]] = {}  # by conversation
+        # Each is by conversation.
+        self._open: set[str] = set()
+        self._compacted: set[str] = set()
+        self._said_at_start: dict[str, HookDecision] = {}
+        self._idle_timers: dict[str, asyncio.Task[None]] = {}
 
     def has_stop_hooks(self, caller: Caller) -> bool:
         events = ["SubagentStop"] if caller.context else ["Stop", "Notification"]
         return any(map(self._hooks.has, events))
 
-    async def on_prompt(self, caller: Caller, first: bool) -> HookDecision:
-        """`first` is for a model's history that is new, or has just been summarised."""
-        if caller.context:
-            role = caller.role or GENERAL_ROLE
-            return await self._hooks.run("SubagentStart", caller, role) if first else HookDecision()
+    async def on_prompt(self, caller: Caller, first: bool) -> None:
+        """Run the hooks of a start, if this prompt is one. `first` is for a new history."""
+        conversation = caller.conversation
+        if caller.context and first:
+            said = await self._hooks.run("SubagentStart", caller, caller.role or GENERAL_ROLE)
+        elif caller.context:
+            return
+        else:
+            self._stop_idle_timer(conversation)
+            if conversation in self._compacted:
+                source = "compact"
+            elif conversation not in self._open:
+                source = "startup" if first else "resume"
+            else:
+                return
+            self._compacted.discard(conversation)
+            self._open.add(conversation)
+            said = await self._hooks.run("SessionStart", caller, source, source=source)
+        self._said_at_start[caller.reader] = said
+
+    def take_said_at_start(self, caller: Caller) -> HookDecision:
+        """It waits for a prompt that goes through."""
+        return self._said_at_start.pop(caller.reader, HookDecision())
+
+    async def on_compaction(self, caller: Caller, trigger: str, focus: str) -> HookDecision:
+        facts = {"trigger": trigger, "custom_instructions": focus or None}
+        said = await self._hooks.run("PreCompact", caller, trigger, **facts)
+        if said.effect != "deny" and not caller.context:
+            self._compacted.add(caller.conversation)
+        return said
+
+    async def on_end(self, caller: Caller, reason: str) -> HookDecision:
         self._stop_idle_timer(caller.conversation)
-        has_begun = caller.conversation in self._begun
-        self._begun.add(caller.conversation)
-        if has_begun and not first:
+        if caller.conversation not in self._open:
             return HookDecision()
-        source = "compact" if has_begun else "startup" if first else "resume"
-        return await self._hooks.run("SessionStart", caller, source, source=source)
+        self._open.discard(caller.conversation)
+        return await self._hooks.run("SessionEnd", caller, reason, reason=reason)
 
     async def on_stop(self, caller: Caller, again: bool) -> HookDecision:
         if caller.context:
@@ -45,8 +74,11 @@ class SessionHooks:
         return said
 
     async def close(self) -> None:
-        for conversation in list(self._idle_timers):
-            self._stop_idle_timer(conversation)
+        """End the conversations whose agent did not, as a Python program's does not."""
+        ending = (Caller(conversation) for conversation in {*self._open, *self._idle_timers})
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CLOSING_SECONDS):
+                await asyncio.gather(*(self.on_end(caller, "other") for caller in ending))
 
     async def _tell_if_idle(self, caller: Caller) -> None:
         await asyncio.sleep(IDLE_SECONDS)

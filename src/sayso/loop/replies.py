@@ -5,12 +5,13 @@ from dataclasses import replace
 from sayso.conversation.compaction import Compactor
 from sayso.conversation.conversation import Conversation
 from sayso.conversation.tokens import tokens_in
-from sayso.events import AssistantMessage, Event, PromptDropped, TextDelta
+from sayso.events import AssistantMessage, Event, Notice, PromptDropped, TextDelta
 from sayso.loop import arithmetic
 from sayso.loop.call_names import with_kind
 from sayso.loop.turn import Turn
 from sayso.models.base import ContextOverflow
 from sayso.protocol.operations.changes import ListChanges, changed_paths
+from sayso.protocol.operations.turns import RunCompactionHooks, Trigger
 
 
 class Replies:
@@ -20,7 +21,12 @@ class Replies:
         self._turn = turn
         role = turn.role
         self.compactor = Compactor(
-            role.model(), turn.conversation, turn.emit, role.budget.check_cost, self._changed_files
+            role.model(),
+            turn.conversation,
+            turn.emit,
+            role.budget.check_cost,
+            self._changed_files,
+            self._hooks_agree,
         )
 
     async def next(self) -> AssistantMessage:
@@ -47,6 +53,15 @@ class Replies:
         reply = replace(reply, calls=tuple(with_kind(call, turn) for call in reply.calls))
         turn.emit(reply)
         return reply
+
+    async def _hooks_agree(self, trigger: Trigger, focus: str) -> bool:
+        turn = self._turn
+        said = await turn.client.ask_if_offered(RunCompactionHooks(trigger, focus), turn.caller)
+        if said and said["notice"]:
+            turn.emit(Notice(said["notice"]))
+        if said and said["objection"]:
+            turn.emit(Notice(f"A PreCompact hook stops the summary: {said['objection']}"))
+        return not (said and said["objection"])
 
     async def _changed_files(self) -> list[str]:
         turn = self._turn

@@ -24,7 +24,7 @@ async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
     is_users = not caller.context  # a sub-agent's prompt is a model's
     session = workspace.part(SessionHooks)
     briefing = Briefing(context=[], notices=[], stop_hooks=session.has_stop_hooks(caller))
-    at_start = await session.on_prompt(caller, request.first)
+    await session.on_prompt(caller, request.first)
     hooks_said = HookDecision()
     if is_users:
         hooks_said = await gate.hooks.run("UserPromptSubmit", caller, prompt=request.prompt)
@@ -39,12 +39,10 @@ async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
     if request.first and is_users:
         briefing["notices"] += [*gate.catalog.user_tools.notices, *gate.hooks.notices()]
         briefing["notices"] += idle_rules(gate, caller)
-    for said in (at_start, hooks_said):
+    for said in (session.take_said_at_start(caller), hooks_said):
         _add(briefing, "hook", said.context)
         # Nothing can block a start, so a hook's reason for that is only shown.
-        briefing["notices"] += filter(
-            None, [said.notice, said.reason if said.effect == "deny" else ""]
-        )
+        briefing["notices"] += filter(None, [said.notice, said.objection])
     briefing["notices"] += servers.notices(caller.conversation)
     _add(briefing, "mcp", servers.news_for_model(caller.reader, afresh=request.first))
     if is_users:  # the model that saw the undone turn is the one to hear of it

@@ -45,6 +45,8 @@ GATE_HANDLERS: tuple[Handler[Gate], ...] = (
 WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
     turns.DescribeEnvironment.handled_by(environment.describe_environment),
     turns.RunStopHooks.handled_by(turn_routes.run_stop_hooks),
+    turns.RunCompactionHooks.handled_by(turn_routes.run_compaction_hooks),
+    turns.RunEndHooks.handled_by(turn_routes.run_end_hooks),
     turns.FindRole.handled_by(roles.find_role),
     changes.Undo.handled_by(restoring.undo_or_redo),
     changes.Redo.handled_by(restoring.undo_or_redo),

@@ -1,5 +1,6 @@
 """What the agent asks about a turn's calls, and about its end."""
 
+from sayso.extensions.hooks import HookDecision
 from sayso.extensions.session_hooks import SessionHooks
 from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal
@@ -7,8 +8,10 @@ from sayso.protocol.operations.base import Nothing
 from sayso.protocol.operations.turns import (
     Decline,
     FindWriters,
+    HookAnswer,
+    RunCompactionHooks,
+    RunEndHooks,
     RunStopHooks,
-    StopHookAnswer,
     Writers,
 )
 from sayso.routes.agent_calls import tool_named
@@ -36,8 +39,21 @@ async def decline(request: Decline, gate: Gate, caller: Caller) -> Nothing:
     return {}
 
 
-async def run_stop_hooks(
-    request: RunStopHooks, workspace: Workspace, caller: Caller
-) -> StopHookAnswer:
+async def run_stop_hooks(request: RunStopHooks, workspace: Workspace, caller: Caller) -> HookAnswer:
     said = await workspace.part(SessionHooks).on_stop(caller, request.again)
-    return {"objection": said.reason if said.effect == "deny" else "", "notice": said.notice}
+    return _answer_of(said)
+
+
+async def run_compaction_hooks(
+    request: RunCompactionHooks, workspace: Workspace, caller: Caller
+) -> HookAnswer:
+    hooks = workspace.part(SessionHooks)
+    return _answer_of(await hooks.on_compaction(caller, request.trigger, request.focus))
+
+
+async def run_end_hooks(request: RunEndHooks, workspace: Workspace, caller: Caller) -> HookAnswer:
+    return _answer_of(await workspace.part(SessionHooks).on_end(caller, request.reason))
+
+
+def _answer_of(said: HookDecision) -> HookAnswer:
+    return {"objection": said.objection, "notice": said.notice}

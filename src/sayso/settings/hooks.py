@@ -12,7 +12,7 @@ from sayso.settings.files import plain_key
 
 EVENTS = (
     *("PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "Stop"),
-    *("SessionStart", "SubagentStart", "SubagentStop", "Notification"),
+    *("SessionStart", "SessionEnd", "PreCompact", "SubagentStart", "SubagentStop", "Notification"),
 )
 TIMEOUT_SECONDS = 60.0
 GROUP_KEYS = ("matcher", "hooks")

@@ -7,6 +7,7 @@ import signal
 import threading
 from argparse import Namespace
 from collections.abc import Coroutine
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,7 +16,7 @@ from sayso.events import ApprovalAsked, CallStarted, Event, TurnEnded
 from sayso.loop.arithmetic import is_arithmetic
 from sayso.loop.user import User
 from sayso.models.base import NoModel
-from sayso.protocol import Caller
+from sayso.protocol import Caller, SaysoError
 from sayso.protocol.operations.base import Operation, Result
 from sayso.settings import Settings
 from sayso.ui import questions
@@ -158,10 +159,23 @@ class Context:
 
     async def close(self) -> None:
         if "agent" in vars(self):
+            await self._run_end_hooks()
             await self.agent.disconnect()
             self.agent.close()
         if self._server:
             self._server.close()
+
+    async def _run_end_hooks(self) -> None:
+        """The server would run them as it stops, but a script expects them done when we exit."""
+        if not any(hook.event == "SessionEnd" for hook in self.settings.hooks):
+            return
+        from sayso.protocol.operations.turns import RunEndHooks
+
+        request = RunEndHooks("prompt_input_exit" if self.frontend.attended else "other")
+        with suppress(SaysoError):
+            said = await self.interruptible(self.ask_server(request))
+            if said and (text := said["notice"] or said["objection"]):
+                self.frontend.note(text)
 
     async def _offer_embedded_model(self) -> None:
         try:

@@ -7,6 +7,7 @@ from sayso.protocol import Effect, Json, Mode
 from sayso.protocol.labels import Label
 from sayso.protocol.operations.base import Nothing, Operation
 
+Trigger = Literal["manual", "auto"]  # of a compaction
 Decliner = Literal["the user", "nobody was there to ask"]
 
 
@@ -115,12 +116,25 @@ class FinishAgentCall(Operation[dict[str, str]]):
     hooks_said: dict[str, str]
 
 
-class StopHookAnswer(TypedDict):
-    objection: str  # if there is one, the agent must go on
+class HookAnswer(TypedDict):
+    objection: str  # why it must not stop, or compact. Empty if it may
     notice: str
 
 
 @dataclass(frozen=True)
-class RunStopHooks(Operation[StopHookAnswer]):
+class RunStopHooks(Operation[HookAnswer]):
     route = "stop"
     again: bool  # they have objected in this turn already
+
+
+@dataclass(frozen=True)
+class RunCompactionHooks(Operation[HookAnswer]):
+    route = "before_summary"
+    trigger: Trigger
+    focus: str = ""
+
+
+@dataclass(frozen=True)
+class RunEndHooks(Operation[HookAnswer]):
+    route = "end"
+    reason: Literal["prompt_input_exit", "other"]
