@@ -47,6 +47,8 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "Jobs": Tool(shell.jobs, "read", kind="job", harmless=True, guide=shell.JOBS),
     "search_code": Tool(index.search_code, "read", kind="search", guide=index.SEARCH_CODE),
     "remember": Tool(memory.remember, "write", kind="remember", guide=memory.REMEMBER),
+    "search_memory": Tool(memory.search_memory, "read", on_demand=True, guide=memory.SEARCH_MEMORY),
+    "forget": Tool(memory.forget, "write", kind="remember", on_demand=True, guide=memory.FORGET),
     "Skill": Tool(skills.load_skill, "read", subject="skill", on_demand=True, guide=skills.LOAD),
     "WebFetch": Tool(fetching.web_fetch, "network", kind="fetch", url="url", guide=fetching.FETCH),
     "open_page": Tool(

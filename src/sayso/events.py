@@ -64,6 +64,7 @@ class AssistantMessage:
     private: Json = field(default_factory=dict)  # reasoning fields and the like
     duration_ms: int = 0
     provider: str = ""  # its row in the provider table; empty for any other server
+    cut_off: bool = False  # the provider ended it early, as at the output limit
     type: Literal["assistant"] = "assistant"
 
 

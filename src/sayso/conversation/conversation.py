@@ -24,6 +24,7 @@ from sayso.events import (
     Usage,
     UserMessage,
 )
+from sayso.protocol.result_fields import RECALLED, REMEMBERED
 
 STANDING_LABELS = ("environment", "instructions", "skills")
 
@@ -31,6 +32,12 @@ STANDING_LABELS = ("environment", "instructions", "skills")
 def is_standing(message: Message) -> bool:
     """Whether it outlasts a summary, as the project's instructions must."""
     return isinstance(message, UserMessage) and message.label in STANDING_LABELS
+
+
+def holds_memory(message: Message) -> bool:
+    if isinstance(message, ToolResult):
+        return REMEMBERED in message.result or RECALLED in message.result
+    return isinstance(message, UserMessage) and message.label == "memory"
 
 
 OUTCOME_UNKNOWN = "The outcome is unknown: it may have run. Check before you repeat it."
@@ -44,6 +51,7 @@ class Conversation:
         self.id = log.id
         self.prefix: Prefix | None = None
         self.messages: list[Message] = []  # as the model is to see them
+        self.summarised: list[Message] = []  # those of memory that a summary has replaced
         self.requests: list[UserMessage] = []  # what the user has typed in the open turn
         self.turns = 0  # that have ended
         self.briefed = False  # whether the model still has the project's instructions
@@ -184,6 +192,7 @@ class Conversation:
             latest = {vars(m)["label"]: m for m in old if is_standing(m)}.values()
             summary = UserMessage(f"{event.summary}\n\n{event.kept}".rstrip(), "summary")
             self._set_messages([*latest, summary, *requests, *recent])
+            self.summarised += filter(holds_memory, old)
             self.briefed = False
         else:
             self._set_messages([*map(trimmed, old), *recent])

@@ -5,7 +5,7 @@ from sayso.events import Notice, Prefix, UserMessage
 from sayso.loop.agent_tools import offered_agent_tools
 from sayso.loop.chosen_tools import as_flags_say
 from sayso.loop.guards import Blocked
-from sayso.loop.memory import known_memory
+from sayso.loop.memory import memory_in
 from sayso.loop.turn import Turn
 from sayso.protocol.operations.turns import Brief, Briefing, ContextPart, DescribeEnvironment
 from sayso.settings.rules import is_among
@@ -47,7 +47,8 @@ async def give_news(turn: Turn) -> None:
 
 async def _give(turn: Turn, prompt: str, window: int | None, first: bool) -> None:
     conversation = turn.conversation
-    request = Brief(prompt, first, window, tuple(known_memory(conversation)))
+    known, compacted = memory_in(conversation.messages), memory_in(conversation.summarised)
+    request = Brief(prompt, first, window, known, compacted)
     briefing = await turn.client.ask_if_offered(request, turn.caller)
     briefing = briefing or Briefing(context=[], notices=[], stop_hooks=False)
     if reason := briefing.get("blocked"):

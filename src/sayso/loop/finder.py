@@ -43,7 +43,7 @@ async def _refuse(turn: Turn, call: ToolCall) -> Json:
 FIND_TOOLS_TOOL = AgentTool(
     ToolSpec(
         FIND_TOOLS,
-        "Get the schemas of more tools, by keywords: a web browser, and the user's MCP servers.",
+        "Get the schemas of more tools, by keywords: a web browser, memory, and MCP servers.",
         object_of(["query"], query=TEXT),
     ),
     _find,

@@ -4,3 +4,4 @@ HOOK_FEEDBACK = "hook_feedback"  # from hooks, for the model
 HOOK_NOTICE = "hook_notice"  # from hooks, for the user
 FOLDER_INSTRUCTIONS = "folder_instructions"  # of a subfolder that the call is the first to reach
 REMEMBERED = "remembered"  # the note that was saved
+RECALLED = "saved_notes"  # those that were looked up, as a Markdown list

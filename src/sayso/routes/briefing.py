@@ -88,7 +88,7 @@ def _add_listings(briefing: Briefing, request: Brief, workspace: Workspace, call
 def _add_memory(briefing: Briefing, request: Brief, workspace: Workspace, caller: Caller) -> None:
     memory = workspace.part(Memory)
     try:
-        recalled = recall(memory, request.prompt, caller, request.known, request.window)
+        recalled = recall(memory, request, caller)
     except OSError as error:
         briefing["notices"].append(f"Memory is left out. {error}")
     else:

@@ -53,6 +53,8 @@ WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
     changes.DiffLastTurn.handled_by(undo.diff_last_turn),
     changes.ListChanges.handled_by(undo.list_changes),
     memory.ReadMemory.handled_by(notes.read_memory),
+    memory.ListEntries.handled_by(notes.list_entries),
+    memory.PinNotes.handled_by(notes.pin_notes),
     memory.AddNote.handled_by(notes.add_note),
     memory.AddSummary.handled_by(notes.add_summary),
     memory.RewriteMemory.handled_by(notes.rewrite_memory),

@@ -3,6 +3,7 @@
 from sayso.gate.audit import AuditLog
 from sayso.protocol import Caller, Refusal
 from sayso.protocol.operations.changes import Redo, RestoreReport, Undo
+from sayso.toolbox.memory.memory import Memory
 from sayso.undo import operations
 from sayso.workspace.workspace import Workspace
 
@@ -19,4 +20,17 @@ def undo_or_redo(request: Undo | Redo, workspace: Workspace, caller: Caller) -> 
         entry.decision, entry.rule = "allow", "the user"
         report = operations.restore(request, workspace, caller)
         entry.result = dict(report)
-        return report
+    _correct_summary(report, workspace, undone=isinstance(request, Undo))
+    return report
+
+
+def _correct_summary(report: RestoreReport, workspace: Workspace, undone: bool) -> None:
+    """A later conversation must not hear of a fix that is no longer there."""
+    if not (report.get("restored") or report.get("git")):
+        return
+    paths = [file["path"] for file in report["restored"]]
+    try:
+        summaries = workspace.part(Memory).summaries
+        summaries.mark(report["turns"], report["conversation"], paths, undone)
+    except OSError as error:
+        report.setdefault("caveats", []).append(f"Memory does not know of this. {error}")

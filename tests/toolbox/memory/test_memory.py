@@ -1,8 +1,7 @@
-import asyncio
-import shutil
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import pytest
 from hypothesis import given
@@ -10,58 +9,9 @@ from hypothesis import strategies as st
 
 from sayso.events import Notice, TurnEnded
 from sayso.models.base import ModelError
-from sayso.settings import load_settings
 from sayso.toolbox.memory.files import blocks_of
-from sayso.ui.context import Context
-from sayso.ui.frontend import Frontend
-from sayso.ui.slash import handle_line
-from support.paths import FIXTURES
+from support.remembering import memory_seen, notes, recalled
 from support.scripts import ScriptedModel, call
-from support.serving import TOKEN
-
-
-class Unattended(Frontend):
-    can_ask = False
-
-
-@pytest.fixture
-def folder(server):
-    return server.settings.workspace_state / "memory"
-
-
-@pytest.fixture
-def stored(folder):
-    shutil.copytree(FIXTURES / "memory-1", folder)
-
-
-@pytest.fixture
-def command(workspace, server, capsys):
-    """Runs a /command, and gives its status and all that it printed."""
-
-    async def run(line, model):
-        settings = load_settings(workspace, server_url=server.url, server_token=TOKEN)
-        context = Context(settings, Unattended())
-        if model:
-            context.agent.model = model
-        try:
-            return await handle_line(context, line), "".join(capsys.readouterr())
-        finally:
-            await context.close()
-
-    return lambda line, model=None: asyncio.run(run(line, model))
-
-
-def notes(server):
-    return server.ask("memory")["notes"]["entries"]
-
-
-def memory_seen(model):
-    return [m.text for m in model.requests[-1].messages if vars(m).get("label") == "memory"]
-
-
-def recalled(server, prompt, **more):
-    parts = server.ask("briefing", prompt=prompt, first=False, **more)["context"]
-    return "".join(part["text"] for part in parts if part["label"] == "memory")
 
 
 async def test_a_saved_note_is_shown_and_reaches_the_next_conversation(make_agent, folder):
@@ -107,7 +57,7 @@ def test_over_the_budget_the_relevant_notes_win(server, folder):
     filler = "".join(f"- The team owns service number {n} of the estate.\n" for n in range(500))
     (folder / "notes.md").write_text(f"- Deploys need the VPN.\n{filler}")
     text = recalled(server, "How is the service deployed?", window=3000)
-    assert "VPN" in text and len(text) < 1200
+    assert "VPN" in text and len(text) < 1400
     assert "VPN" not in recalled(server, "Write a parser")
 
 
@@ -140,7 +90,7 @@ async def test_a_slow_summary_holds_up_neither_the_answer_nor_the_turn(make_agen
         answered_first.append("waited for")
 
     events, answered_first = [], []
-    monkeypatch.setattr("sayso.toolbox.memory.memory.Memory.add_turn", stuck)
+    monkeypatch.setattr("sayso.toolbox.memory.summaries.Summaries.add_turn", stuck)
     ended = await make_agent(ScriptedModel("Hello.")).run("Hi", events.append)
     assert (ended.answer, answered_first) == ("Hello.", [True])
 
@@ -157,8 +107,8 @@ def test_a_file_edited_by_hand_is_understood_and_keeps_its_layout(server, folder
     assert notes(server) == ["Tabs.\nAlways.", "No emoji.", "Be brief."]
     assert command("/remember Use uv.") == (0, "Saved to memory: Use uv.\n")
     assert command("/memory delete 2") == (0, "Deleted: No emoji.\n")
-    kept = "# Style\n *  Tabs.  \n    Always.\n\n\n1. Be brief.\n- Use uv.\n"
-    assert server.ask("memory")["notes"]["text"] == kept
+    kept = "# Style\n *  Tabs.  \n    Always.\n\n\n1. Be brief.\n- Use uv."
+    assert server.ask("memory")["notes"]["text"] == f"{kept} <!-- {date.today()} -->\n"
 
 
 def test_memory_from_a_newer_sayso_is_left_out_and_left_alone(server, folder):

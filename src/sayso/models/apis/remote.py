@@ -65,7 +65,7 @@ class RemoteModel(Model):
             if message.calls or message.text.strip():
                 if notice and not message.calls:
                     emit(Notice(notice))
-                return message
+                return replace(message, cut_off=bool(notice))
             emit(Spent(message.usage, "an empty reply"))
             used = partial.input_tokens + partial.output_tokens
             if partial.ending == "length" and self._window and used >= 0.9 * self._window:

@@ -41,6 +41,40 @@ class AddNote(Operation[SavedNote]):
 
     route = "note"
     text: str
+    pinned: bool = False
+
+
+@dataclass(frozen=True)
+class PinNotes(Operation[Nothing]):
+    """Have these notes go with every conversation, or no longer."""
+
+    route = "pin"
+    entries: list[str]
+    pinned: bool
+
+
+class MemoryEntry(TypedDict):
+    """A note or a summary. A summary's text holds its date, and it has none of the rest."""
+
+    number: int  # among all entries, whichever are listed
+    kind: MemoryKind
+    text: str
+    date: str
+    pinned: bool
+    folder: str  # of the repository, in which it was saved
+    gone: str  # the paths that it names and that do not exist
+
+
+class ListedEntries(TypedDict):
+    entries: list[MemoryEntry]
+
+
+@dataclass(frozen=True)
+class ListEntries(Operation[ListedEntries]):
+    """All of memory in order, or what a query finds, the best first."""
+
+    route = "entries"
+    query: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,18 +95,18 @@ class Rewritten(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class RewriteMemory(Operation[Rewritten]):
-    """Put `text` in the place of `was`. Entries that were saved meanwhile are kept."""
+    """Put `text` in the place of `was`. What was saved, pinned or deleted meanwhile holds."""
 
     route = "rewrite_memory"
     kind: MemoryKind
     was: str
     text: str
-    backup: bool
+    backup: bool  # a model has compressed it, so the old text is kept
 
 
 @dataclass(frozen=True)
 class Forget(Operation[Nothing]):
-    """Delete these entries, or all, from the page and from its backup."""
+    """Delete these entries, or all, from the file and from its backup."""
 
     route = "forget"
     kind: MemoryKind

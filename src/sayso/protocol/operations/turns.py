@@ -37,6 +37,7 @@ class Brief(Operation[Briefing]):
     first: bool  # the model has had no briefing yet, or compaction has dropped it
     window: int | None = None  # the model's, in tokens
     known: tuple[str, ...] = ()  # the memory that it already has
+    compacted: tuple[str, ...] = ()  # and had before, of which its summary may keep some
 
 
 @dataclass(frozen=True)

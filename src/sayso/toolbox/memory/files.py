@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from textwrap import indent
 
-from sayso.storage import StorageError, check_format, private_folder, write_private
+from sayso.storage import StorageError, check_format, private_folder, write_private, writing
 
 FORMAT = 1
-MAX_BYTES = 1_000_000
+MAX_BYTES = 1_000_000  # past this, sayso adds nothing
+MAX_READ_BYTES = 8_000_000
 HEADER = re.compile(r"\s*<!-- *sayso memory, format (\d{1,9}) *-->\s*", re.IGNORECASE)
 BULLET = re.compile(r" ?(?:[-*+]|\d+[.)])(?:\s|$)")
 LAYOUT = re.compile(r" {0,3}(?:#+\s|<!--.*-->\s*$|---+\s*$)")  # a heading, a comment or a rule
@@ -23,11 +24,15 @@ class MemoryFile:
     def __init__(self, path: Path) -> None:
         self.path = path
 
+    @property
+    def backup(self) -> "MemoryFile":
+        return MemoryFile(self.path.with_suffix(".before-compress.md"))
+
     def read(self) -> str:
         """The Markdown, less the line that gives its format."""
         try:
-            if self.path.stat().st_size > MAX_BYTES:
-                raise StorageError(f"{self.path} is over {MAX_BYTES:,} bytes. Shorten it.")
+            if self.path.stat().st_size > MAX_READ_BYTES:
+                raise StorageError(f"{self.path} is over {MAX_READ_BYTES:,} bytes. Shorten it.")
             text = self.path.read_text("utf-8-sig", "surrogateescape")
         except FileNotFoundError:
             return ""
@@ -38,11 +43,9 @@ class MemoryFile:
 
     def write(self, text: str) -> None:
         data = f"<!-- sayso memory, format {FORMAT} -->\n{text}".encode(errors="surrogateescape")
-        if len(data) > MAX_BYTES:
-            raise StorageError(
-                "Memory is full. Make room with `sayso memory compress` or `delete`."
-            )
-        write_private(self.path, data)
+        real = self.path.resolve()  # a link, as into the user's dotfiles, stays a link
+        with writing(real):
+            write_private(real, data)
 
     @contextmanager
     def changing(self) -> Iterator[list[str]]:
@@ -57,6 +60,11 @@ class MemoryFile:
                 self.write(after)
         finally:
             os.close(folder)
+
+
+def require_room(blocks: list[str]) -> None:
+    if len("".join(blocks).encode(errors="surrogateescape")) > MAX_BYTES:
+        raise StorageError("Memory is full. Make room with `sayso memory compress` or `delete`.")
 
 
 def blocks_of(markdown: str) -> list[str]:
