@@ -39,6 +39,20 @@ def test_a_page_comes_as_markdown_with_whole_links_and_no_scripts(fetch, site):
     }
 
 
+def test_links_start_from_the_base_that_the_page_names(fetch, site):
+    page = fetch('<head><base href="/v2/docs/"></head><a href="intro">Intro</a>')
+    assert page["content"] == f"[Intro]({site.url}/v2/docs/intro)"
+
+
+def test_half_a_page_or_binary_data_is_an_error(fetch):
+    packed = gzip.compress(" ".join(map(str, range(9000))).encode())
+    half = Response(packed[: len(packed) // 2], headers={"Content-Encoding": "gzip"})
+    assert "ended in the middle" in fetch(half)["error"]
+    for body in (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"%PDF-1.7\n", packed):
+        assert "binary data" in fetch(Response(body))["error"]
+    assert fetch(Response("café".encode("utf-16")))["content"] == "café"
+
+
 def test_text_comes_through_however_it_is_encoded(fetch):
     for body, headers in [
         ("café".encode(), {"Content-Type": "application/json"}),

@@ -19,6 +19,9 @@ MAX_REDIRECTS = 10
 TIMEOUT_SECONDS = 30.0
 CONNECT_SECONDS = 5.0
 TEXT_TYPES = re.compile(r"text/.*|application/(.*\+)?(json|xml|javascript|(x-)?yaml|toml|x-sh)")
+# A server may give no type, or the wrong one.
+BINARY = re.compile(r"[\x00-\x06\x0e-\x19]|\A%PDF-")
+SNIFFED_CHARACTERS = 1024
 HEADERS = {
     "User-Agent": "sayso",
     "Accept": "text/markdown, text/html;q=0.9, */*;q=0.5",
@@ -95,15 +98,21 @@ async def _read(url: str, response: httpx.Response) -> DownloadedPage:
     if not TEXT_TYPES.fullmatch(media_type):
         raise ToolError(f"{url:.200} is {media_type:.100}, and only text can be fetched.")
     # httpx would unpack each chunk whole, however large it grows.
-    is_packed = "gzip" in response.headers.get("Content-Encoding", "").lower()
+    packing = response.headers.get("Content-Encoding", "").strip().lower()
+    is_packed = "gzip" in packing
     gzip = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
     body = bytearray()
     async for chunk in response.aiter_raw():
         body += gzip.decompress(chunk, MAX_BYTES + 1) if is_packed else chunk
         if len(body) > MAX_BYTES or gzip.eof:
             break
+    if is_packed and not gzip.eof and len(body) <= MAX_BYTES:
+        raise ToolError(f"{url:.200} ended in the middle of its compressed data. Try again.")
     is_html = "html" in media_type
     text = _decoded(bytes(body[:MAX_BYTES]), response.charset_encoding, is_html)
+    if BINARY.search(text, 0, SNIFFED_CHARACTERS):
+        kind = f"packed with {packing:.20}" if packing and not is_packed else "binary data"
+        raise ToolError(f"{url:.200} is {kind}, and only text can be fetched.")
     return DownloadedPage(url, text, is_html, is_cut=len(body) > MAX_BYTES)
 
 

@@ -16,6 +16,9 @@ UNSEEN = ("script", "style", "template", "svg", "noscript", "iframe")
 
 def as_markdown(html: bytes, url: str) -> str:
     soup = BeautifulSoup(html, "lxml", from_encoding="utf-8")
+    if base := soup.find("base", href=True):
+        with suppress(ValueError):
+            url = urljoin(url, str(base["href"]).strip())
     for element in soup.find_all(UNSEEN):
         element.extract()
     for attribute in ("href", "src"):
