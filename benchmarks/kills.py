@@ -15,14 +15,16 @@ from pathlib import Path
 
 from scripted_model import SAYSO, Calls, scripted_model
 
-FLEETING = ("text_delta", "output_delta")
+NEVER_LOGGED = ("text_delta", "output_delta", "system")
+NOT_OF_THE_EVENT = ("at", "session_id", "message", "parent_tool_use_id")
 KILLS_A_CONVERSATION = 20
 
 
 def records(text: str) -> list[dict[str, object]]:
-    """The whole lines of a log or of stream-json, without their times."""
+    """The whole lines of a log or of stream-json, without what only one of them has."""
     lines = [json.loads(line) for line in text.split("\n")[:-1] if line.endswith("}")]
-    return [{name: value for name, value in line.items() if name != "at"} for line in lines]
+    events = [line for line in lines if line.get("label") != "tool_result"]
+    return [{k: v for k, v in event.items() if k not in NOT_OF_THE_EVENT} for event in events]
 
 
 def unanswered(body: bytes) -> int:
@@ -67,7 +69,7 @@ def one_conversation(kills: int, chance: random.Random, folder: Path) -> Counter
                     agent.kill()
                 tally["failed resumes"] += agent.wait() != (-9 if run < kills else 0)
                 output.seek(0)
-                shown += [e for e in records(output.read()) if e["type"] not in FLEETING]
+                shown += [e for e in records(output.read()) if e["type"] not in NEVER_LOGGED]
 
     [log] = (folder / "home").glob("workspaces/*/conversations/*.jsonl")
     logged = records(log.read_text())

@@ -269,3 +269,21 @@ async def test_with_no_model_it_asks_for_a_key_and_finds_one_that_is_added(
             monkeypatch.setenv(name, value)
         await agent.authenticate(method_id=method.id)
         assert await ask(agent, session_id, "Hi") == "end_turn"
+
+
+async def test_a_plan_is_approved_in_the_editor_and_the_users_commands_are_offered(
+    connect, workspace, endpoint, put
+):
+    put(".claude/commands/ticket.md", "Work on ticket $ARGUMENTS")
+    propose = call("ExitPlanMode", plan="Write a note")
+    endpoint.script(propose, "Waiting.", propose, call("Write", file_path="a", content=""), "Done.")
+    async with connect(editor := Editor("reject_once", "allow_always")) as agent:
+        session_id = (await agent.new_session(cwd=str(workspace))).session_id
+        await agent.set_session_mode(session_id=session_id, mode_id="plan")
+        await ask(agent, session_id, "/ticket 12")
+        await ask(agent, session_id, "Again")
+    assert "Work on ticket 12" in json.dumps(endpoint.requests[0])
+    assert editor.of("available_commands_update")[0].available_commands[0].name == "ticket"
+    assert "Write a note" in editor.questions[0].content[0].content.text
+    assert [u.current_mode_id for u in editor.of("current_mode_update")] == ["plan", "auto"]
+    assert (workspace / "a").exists()

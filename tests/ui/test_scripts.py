@@ -83,6 +83,17 @@ def test_flags_choose_the_tools_and_the_system_prompt_also_on_resuming(run, endp
     assert (changed["messages"][0]["content"], tool_names(changed)) == ("Be a cat.", [])
 
 
+def test_a_role_keeps_its_own_narrower_tools(run, endpoint, put):
+    put(
+        ".claude/agents/reader.md", "---\nname: reader\ndescription: Reads\ntools: Read\n---\nRead."
+    )
+    put(".claude/commands/ticket.md", "Work on ticket $ARGUMENTS")
+    endpoint.script(call("Task", prompt="Look", subagent_type="reader"), "Seen.", "Done.")
+    run("--tools", "Task,Read,Grep", "-p", "/ticket 12")
+    assert "Work on ticket 12" in json.dumps(endpoint.requests[0])
+    assert tool_names(endpoint.requests[1]) == ["Read"]
+
+
 def test_a_script_chooses_the_conversations_id(run, endpoint):
     endpoint.script("One.", "Two.")
     assert run("--session-id", UUID.upper())[0]["session_id"] == UUID

@@ -7,6 +7,7 @@ from sayso.loop.agent_tools import offered_agent_tools
 from sayso.loop.turn import Turn
 from sayso.protocol import MCP_PREFIX
 from sayso.settings import Settings
+from sayso.settings.rules import is_among
 
 
 def is_chosen(name: str, settings: Settings) -> bool:
@@ -28,5 +29,6 @@ def as_flags_say(prefix: Prefix, turn: Turn) -> Prefix:
     if unknown := [name for name in settings.tools if name.lower() not in known]:
         turn.emit(Notice(f"--tools names no tool with: {', '.join(unknown)}."))
     own = [s for s in specs if not s.name.startswith(MCP_PREFIX) and is_chosen(s.name, settings)]
+    own = [spec for spec in own if is_among(spec.name, turn.caller.tools)]  # a role has fewer
     of_servers = [spec for spec in prefix.tools if spec.name.startswith(MCP_PREFIX)]
     return replace(prefix, tools=(*own, *of_servers))

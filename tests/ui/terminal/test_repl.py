@@ -85,6 +85,9 @@ def test_the_input_takes_pastes_new_lines_history_an_editor_and_completion(
     terminal.wait_for("Third.")
     assert "stone fruit" in json.dumps(endpoint.requests[2])
 
+    terminal.type("/mode\r")
+    terminal.wait_for("Mode: ask")
+    terminal.wait_until(lambda: terminal.text.endswith("Shift-Tab: mode"))  # no longer busy
     terminal.type(SHIFT_TAB)
     terminal.wait_for("auto mode")
     terminal.type("/conte")

@@ -131,8 +131,7 @@ class EditorAgent:
     async def close_session(self, session_id: str, **_: Any) -> None:
         session = self._find(session_id)
         del self._sessions[session_id]
-        await session.cancel()
-        session.agent.close()
+        await session.close()
 
     def close(self) -> None:
         for server in self._servers.values():

@@ -1,7 +1,9 @@
 """One conversation in an editor: its turns, and the questions that they put to the user."""
 
 import asyncio
+import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from acp import Client, RequestError, schema
@@ -9,13 +11,21 @@ from acp import Client, RequestError, schema
 from sayso.agent import Agent
 from sayso.conversation.rewinding import events_in_force
 from sayso.events import Answer, ApprovalAsked, Event, Notice, TurnEnded, UserMessage
-from sayso.loop.user import User
+from sayso.loop.user import PlanReview, ProposedPlan, User
 from sayso.models.base import NoModel
-from sayso.protocol import SaysoError, UsageError
+from sayso.protocol import Caller, SaysoError, UsageError
+from sayso.protocol.operations.status import ListSkills
 from sayso.protocol.text import printable
+from sayso.ui.acp.content import prose
 from sayso.ui.acp.options import SessionOptions
 from sayso.ui.acp.prompts import Block, read_prompt
 from sayso.ui.acp.updates import EditorUpdates
+
+PLAN_OPTIONS = [
+    schema.PermissionOption(option_id="auto", name="Yes, in auto mode", kind="allow_always"),
+    schema.PermissionOption(option_id="ask", name="Yes, but ask first", kind="allow_once"),
+    schema.PermissionOption(option_id="no", name="No, keep planning", kind="reject_once"),
+]
 
 
 class EditorSession:
@@ -24,11 +34,12 @@ class EditorSession:
     def __init__(self, agent: Agent, editor: Client, notices: list[Notice]) -> None:
         self.agent, self.id, self._editor = agent, agent.conversation.id, editor
         self.options = SessionOptions(agent)
-        agent.set_user(User(self._ask))
+        agent.set_user(User(self._ask, review_plan=self._review_plan))
         self._notices = notices  # an editor takes no update before it has the session's id
         self._updates = EditorUpdates(agent.settings.workspace)
         self._sending: set[asyncio.Task[None]] = set()
         self._turn: asyncio.Task[TurnEnded] | None = None
+        self._offering = asyncio.create_task(self._offer_commands())
 
     async def prompt(self, blocks: Sequence[Block]) -> schema.StopReason:
         if self._turn:
@@ -60,11 +71,26 @@ class EditorSession:
             self._send(schema.ConfigOptionUpdate(config_options=[*self.options.listed()]))
             await self._flush()
 
+    async def _offer_commands(self) -> None:
+        """Tell the editor of the user's skills and commands. Some refuse any that they lack."""
+        with suppress(SaysoError, OSError):  # the first prompt will say what is wrong
+            skills = await self.agent.client.ask_if_offered(ListSkills(), Caller(self.id)) or {}
+            commands = [
+                schema.AvailableCommand(name=printable(name), description=printable(about))
+                for name, about in skills.items()
+            ]
+            self._send(schema.AvailableCommandsUpdate(available_commands=commands))
+
     async def cancel(self) -> None:
         if turn := self._turn:
             if not turn.cancelling():
                 turn.cancel()
             await asyncio.wait([turn])
+
+    async def close(self) -> None:
+        self._offering.cancel()
+        await self.cancel()
+        self.agent.close()
 
     async def replay(self) -> None:
         log = self.agent.conversation.log
@@ -88,6 +114,26 @@ class EditorSession:
 
     async def _flush(self) -> None:
         await asyncio.gather(*self._sending)
+
+    async def _review_plan(self, plan: ProposedPlan) -> PlanReview:
+        """Feedback comes as the next prompt, since a permission request takes no text."""
+        question = schema.ToolCallUpdate(
+            tool_call_id=secrets.token_hex(6),
+            title="Go ahead with this plan?",
+            kind="switch_mode",
+            content=[prose(plan.text)],
+        )
+        await self._flush()
+        with suppress(RequestError):
+            reply = await self._editor.request_permission(self.id, question, PLAN_OPTIONS)
+            for mode in ("auto", "ask"):
+                if (
+                    isinstance(reply.outcome, schema.AllowedOutcome)
+                    and reply.outcome.option_id == mode
+                ):
+                    await self.set_option("mode", mode)
+                    return PlanReview(self.agent.settings.mode)
+        return PlanReview()
 
     async def _ask(self, asked: ApprovalAsked) -> Answer:
         options = [schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once")]

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 QUIET_SECONDS = 0.5  # a question waits for a pause in typing
 BELL_AFTER_SECONDS = 10
+PICKER_HELP = "Type to search · Up, Down · Enter chooses · Esc for none"
 ECHOED_LINES, ECHOED_CHARACTERS = 10, 2000  # of a prompt
 
 
@@ -60,7 +61,7 @@ class ColourTerminal(InteractiveFrontend):
     async def reading_keys(self, context: Context) -> AsyncIterator[None]:
         screen = self._screen = Screen(
             lambda: self._live_lines(context),
-            lambda: _status(context),
+            lambda: PICKER_HELP if self.picker else _status(context),
             keys.bindings(context, self),
             LineCompleter(context),
             context.settings.workspace_state / "history",
@@ -98,6 +99,8 @@ class ColourTerminal(InteractiveFrontend):
             screen.buffer.reset(draft)
 
     async def next_line(self) -> str | None:
+        if self._screen:
+            self._screen.app.invalidate()  # the last frame may have been drawn while busy
         line = self._echoed = await super().next_line()
         if line:
             self.say_prompt(line)
@@ -113,7 +116,7 @@ class ColourTerminal(InteractiveFrontend):
             return await super().choose(question, choices)
         picker = self.picker = ChoiceList(choices)
         try:
-            typed = await self.ask(f"{question} Type to search; Up, Down, Enter, or Esc for none.")
+            typed = await self.ask(question)
         finally:
             self.picker = None
         if typed is None:

@@ -26,7 +26,7 @@ Esc        stop the turn and its command (Ctrl-C too)
 Esc Esc    go back to before an earlier prompt (/rewind)
 Shift-Tab  cycle the mode: ask, auto, plan
 Tab        complete a /command or an @mention
-Up         edit the last queued message, or go through the history (Ctrl-R searches it)
+Up         edit a queued message, or go through the history (Ctrl-R: search)
 Ctrl-O     show the whole of the output, diffs and thinking that were shortened
 Ctrl-V     attach the clipboard's image
 Ctrl-G     write the message in $EDITOR"""
