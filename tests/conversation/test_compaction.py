@@ -102,13 +102,14 @@ def test_one_result_larger_than_the_window_is_cut(make_agent, workspace):
 def test_three_summaries_that_say_nothing_lose_nothing_essential(make_agent, workspace, put):
     put("api/AGENTS.md", "Name every handler in French.")
     put("api/app.py", "x = 1")
+    put("run_tests.sh", "echo AssertionError in 42; exit 1")
     todos = [{"content": "Mend the größe test", "status": "in_progress"}]
     model = SmallModel(
         "Which one?",
         call("TodoWrite", todos=todos),
         call("Read", file_path="api/app.py"),
         call("Bash", command="echo made > by_shell.txt"),
-        call("Bash", command="echo AssertionError in $((6 * 7)); exit 1"),
+        call("Bash", command="sh run_tests.sh | tail"),
         *reads(workspace, 70),
         "Done.",
         window=WINDOW,

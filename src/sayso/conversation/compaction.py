@@ -126,7 +126,8 @@ class Compactor:
 
     async def _summary_of(self, messages: Sequence[Message], window: int, focus: str) -> str:
         """Read the history a piece at a time, since it may be larger than the window."""
-        transcript = "\n\n".join(f"{_speaker(m)}: {text_of(trimmed(m))}" for m in messages)
+        going = (message for message in messages if not is_standing(message))
+        transcript = "\n\n".join(f"{_speaker(m)}: {text_of(trimmed(m))}" for m in going)
         system = f"{SUMMARY_PROMPT.format(words=max(80, min(800, window // 20)))} {focus}".strip()
         summary, done, piece = "", 0, max(1000, int(PIECE * window * CHARACTERS_A_TOKEN))
         while done < len(transcript):

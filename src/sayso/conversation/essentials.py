@@ -13,7 +13,7 @@ from sayso.events import (
     ToolResult,
     UserMessage,
 )
-from sayso.protocol.builtin_calls import exit_status
+from sayso.protocol.builtin_calls import has_failed
 from sayso.protocol.result_fields import FOLDER_INSTRUCTIONS
 from sayso.protocol.text import fair_shares
 
@@ -75,7 +75,7 @@ class Essentials:
             self._todos = _shown(call)
         elif result.status == "ok" and call.kind == "ask_user":
             self._decisions.append(f"{_shown(call)}\n{text_of(result)}")
-        elif call.kind == "command" and (result.status == "failed" or exit_status(result.result)):
+        elif call.kind == "command" and (result.status == "failed" or has_failed(result.result)):
             self._failure = call, f"{_shown(call):.500}\n{text_of(result)[-FAILURE_CHARACTERS:]}"
         elif (
             result.status == "ok" and self._failure and self._failure[0].arguments == call.arguments
