@@ -19,6 +19,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Usage:
+    """What requests to a model used, and cost."""
+
     input_tokens: int = 0  # the cached ones included
     output_tokens: int = 0
     cached_tokens: int = 0

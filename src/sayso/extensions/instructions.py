@@ -103,7 +103,7 @@ class InstructionFiles:
 
 
 @dataclass
-class _Reader:
+class _Given:
     """What one model's history has been given."""
 
     room: int = 0  # in characters
@@ -117,7 +117,7 @@ class Instructions:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._readers: dict[str, _Reader] = {}  # the longest idle first
+        self._readers: dict[str, _Given] = {}  # the longest idle first
 
     def follow(self, caller: Caller, window: int | None, afresh: bool) -> tuple[str, list[str]]:
         """From now on, give this conversation the instructions for the paths that it works on.
@@ -128,7 +128,7 @@ class Instructions:
         if len(self._readers) >= MAX_CONVERSATIONS:
             del self._readers[next(iter(self._readers))]
         is_new = afresh or not reader
-        reader = self._readers[caller.reader] = reader if reader and not afresh else _Reader()
+        reader = self._readers[caller.reader] = reader if reader and not afresh else _Given()
         reader.room = min(MAX_CHARACTERS, (window or 1 << 20) // 2)
         if not is_new:
             return "", []

@@ -11,6 +11,8 @@ from sayso.protocol import LOOPBACK_NAMES, Refusal
 
 
 class RequestGuard:
+    """Middleware that checks the host, the origin and the content type of every request."""
+
     def __init__(
         self,
         app: ASGIApp,

@@ -4,7 +4,7 @@ from sayso.events import Notice, ToolCall, UserMessage
 from sayso.loop.answer_format import AnswerFormat
 from sayso.loop.calls import CallRunner
 from sayso.loop.guards import Blocked
-from sayso.loop.role import Check
+from sayso.loop.role import TurnCheck
 from sayso.loop.turn import Turn
 from sayso.protocol import ToolKind
 from sayso.protocol.builtin_calls import command_output, exit_status, run_command
@@ -19,11 +19,11 @@ MAX_OBJECTIONS = 5  # by Stop hooks, in one turn
 WORKING_KINDS: tuple[ToolKind, ...] = ("edit", "command", "delegate")
 
 
-def checks_for(settings: Settings, extra: str) -> tuple[Check, ...]:
+def checks_for(settings: Settings, extra: str) -> tuple[TurnCheck, ...]:
     """A turn's own check, such as that of a plan's step, and then the user's."""
     checks = (
-        Check(extra, by_user=False, always=True),
-        Check(settings.check, by_user=True, always=settings.is_from_flag("check")),
+        TurnCheck(extra, by_user=False, always=True),
+        TurnCheck(settings.check, by_user=True, always=settings.is_from_flag("check")),
     )
     return tuple(check for check in checks if check.command)
 
@@ -78,7 +78,7 @@ class Checks:
         changes = await turn.client.ask_if_offered(request, turn.caller)
         return bool(changes and changed_paths(changes))
 
-    async def _passes(self, check: Check) -> bool:
+    async def _passes(self, check: TurnCheck) -> bool:
         turn, command = self.turn, check.command
         call = ToolCall(f"check_{turn.steps}", *run_command(command, TIMEOUT_MS), kind="command")
         result = await self.calls.run_one(call, approved=check.by_user)

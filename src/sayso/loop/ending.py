@@ -7,12 +7,12 @@ from dataclasses import replace
 from sayso.events import AssistantMessage, Limit, TurnEnded, TurnStatus
 from sayso.loop.guards import Blocked
 from sayso.loop.receipt import receipt
-from sayso.loop.role import Work
+from sayso.loop.role import TurnWork
 from sayso.loop.turn import Turn
 from sayso.protocol import SaysoError, UsageError
 
 
-async def take_turn(work: Work, turn: Turn, prompt: str) -> TurnEnded:
+async def take_turn(work: TurnWork, turn: Turn, prompt: str) -> TurnEnded:
     status: TurnStatus
     answer = reason = ""
     limit: Limit = ""

@@ -2,7 +2,7 @@
 
 from sayso.events import Notice, ToolCall
 from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, list_of, object_of, read_as
-from sayso.loop.role import Check
+from sayso.loop.role import TurnCheck
 from sayso.loop.turn import Turn
 from sayso.loop.user import ProposedPlan
 from sayso.protocol import Json, ToolSpec
@@ -33,7 +33,7 @@ async def _propose(turn: Turn, call: ToolCall) -> Json:
         turn.emit(Notice(f"The plan is approved. Mode: {review.mode}"))
         agreed = review.edited or plan.text  # a check that the user took out does not run
         commands = dict.fromkeys(step.check for step in plan.steps if step.check)
-        turn.checks += [Check(c, by_user=False, always=True) for c in commands if c in agreed]
+        turn.checks += [TurnCheck(c, by_user=False, always=True) for c in commands if c in agreed]
         return {"approved": True, **edited, "next": "Carry out the plan now."}
     if review.feedback:
         advice = {"feedback": review.feedback, "next": "Revise the plan, and propose it again."}

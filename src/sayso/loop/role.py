@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from sayso.loop.agent_tools import AgentTool
     from sayso.loop.turn import Turn
 
-Work = Callable[["Turn", str], Awaitable[str]]  # from a prompt to an answer
+TurnWork = Callable[["Turn", str], Awaitable[str]]  # from a prompt to an answer
 
 
 @dataclass(frozen=True)
-class Check:
+class TurnCheck:
     """A command that must pass before the turn is done."""
 
     command: str
@@ -37,7 +37,7 @@ class Role:
     system_prompt: str
     model: Callable[[], Model]  # called on first need
     agent_tools: tuple["AgentTool", ...]
-    work: Work  # the loop, which its sub-agents run too
+    work: TurnWork  # the loop, which its sub-agents run too
     client: ToolClient
     caller: Caller  # how the server knows it. Its rules are added to the user's
     settings: Callable[[], Settings]  # as they are now: the mode may change in mid-turn
@@ -45,7 +45,7 @@ class Role:
     budget: Budget
     user: User
     inbox: Inbox
-    checks: tuple[Check, ...]
+    checks: tuple[TurnCheck, ...]
     gives_receipt: bool
     max_steps: int | None = None  # of its own, within the budget
     one_question: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked

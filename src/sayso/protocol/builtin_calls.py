@@ -6,6 +6,8 @@ from sayso.protocol.json_values import Json
 
 BASH = "Bash"
 READ = "Read"
+GLOB = "Glob"
+SEARCH_CODE = "search_code"
 LTR_EVALUATE = "ltr_evaluate"
 
 

@@ -30,7 +30,7 @@ from sayso.settings import Settings
 from sayso.tools import TOOL_REGISTRY
 from sayso.workspace.workspace import Workspace
 
-Context = ServerRequestContext[Any, Any]
+McpContext = ServerRequestContext[Any, Any]
 QUESTION = "approval"
 YES_OR_NO: Json = {"type": "object", "properties": {}}  # a form that is accepted or declined
 
@@ -38,7 +38,7 @@ YES_OR_NO: Json = {"type": "object", "properties": {}}  # a form that is accepte
 def build_server(gate: Gate) -> Server[Any]:
     """It offers no tool of the user's other MCP servers, so sayso can list itself as one."""
 
-    async def list_tools(context: Context, params: object) -> types.ListToolsResult:
+    async def list_tools(context: McpContext, params: object) -> types.ListToolsResult:
         tools = []
         for name, tool in gate.catalog.tools.items():
             spec, reads = tool.spec(name), tool.risk == "read"
@@ -53,7 +53,7 @@ def build_server(gate: Gate) -> Server[Any]:
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(
-        context: Context, params: types.CallToolRequestParams
+        context: McpContext, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
             return await _answer(gate, context, params)
@@ -66,7 +66,7 @@ def build_server(gate: Gate) -> Server[Any]:
 
 
 async def _answer(
-    gate: Gate, context: Context, params: types.CallToolRequestParams
+    gate: Gate, context: McpContext, params: types.CallToolRequestParams
 ) -> types.CallToolResult | types.InputRequiredResult:
     if nests_too_deep(params.arguments):
         raise Refusal(400, f"The arguments nest more than {MAX_NESTING} deep. Flatten them.")
@@ -105,7 +105,7 @@ async def _answer(
     return await _refuse(gate, attempt, "the user", error)
 
 
-def _can_ask(context: Context) -> bool:
+def _can_ask(context: McpContext) -> bool:
     offered = context.session.client_capabilities
     modes = offered.elicitation if offered else None
     return modes is not None and (modes.form is not None or modes.url is None)
@@ -116,7 +116,7 @@ async def _refuse(gate: Gate, attempt: Attempt, by: Decliner, error: str) -> typ
     return _as_mcp("", {"error": error})
 
 
-async def _run(gate: Gate, context: Context, attempt: Attempt) -> Json | Approval:
+async def _run(gate: Gate, context: McpContext, attempt: Attempt) -> Json | Approval:
     shown = 0
 
     async def show(text: str) -> None:

@@ -34,11 +34,11 @@ EDIT_CELL = Guide(
     ),
     returns=("file_path", "cell_id", "edit_mode", "diff"),
 )
-Text = str | list[str]  # a notebook may store text by lines
+CellText = str | list[str]  # a notebook may store text by lines
 
 
 class CellOutput(BaseModel):
-    text: Text = ""
+    text: CellText = ""
     data: Json = {}
     traceback: list[str] = []
     ename: str = ""
@@ -47,7 +47,7 @@ class CellOutput(BaseModel):
 
 class Cell(BaseModel):
     cell_type: str
-    source: Text = ""
+    source: CellText = ""
     id: str = ""
     outputs: list[CellOutput] = []
 

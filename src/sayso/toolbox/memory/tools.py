@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from sayso.protocol import Example, Json, SaysoError
-from sayso.protocol.result_fields import RECALLED
+from sayso.protocol.result_fields import RECALLED, REMEMBERED
 from sayso.toolbox.memory.files import as_block
 from sayso.toolbox.memory.matching import search
 from sayso.toolbox.memory.memory import Memory
@@ -18,7 +18,7 @@ REMEMBER = Guide(
         Example("Keep in mind that releases are on Tuesdays.", {"note": "Releases: Tuesdays."}),
         Example("For next time: we indent with tabs.", {"note": "We indent with tabs."}),
     ),
-    returns=("remembered",),
+    returns=(REMEMBERED,),
 )
 SEARCH_MEMORY = Guide(
     (Example("What do the notes say of releases?", {"query": "releases"}),), returns=(RECALLED,)
@@ -44,7 +44,7 @@ def remember(note: str, call: Call) -> Proposal:
             memory.add_note(note)
         except OSError as error:
             raise ToolError(f"The note was not saved: {error}") from error
-        return {"remembered": note}
+        return {REMEMBERED: note}
 
     return Proposal(f"Remember: {note}", save)
 

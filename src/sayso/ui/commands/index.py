@@ -5,6 +5,7 @@ from textwrap import indent
 
 from sayso.events import Waiting
 from sayso.protocol import SaysoError
+from sayso.protocol.builtin_calls import SEARCH_CODE
 from sayso.protocol.operations.status import StepIndex
 from sayso.protocol.searches import MAX_RESULTS, reference_question
 from sayso.ui.context import Context
@@ -31,7 +32,7 @@ async def search(context: Context, arguments: Namespace) -> int:
     if arguments.path:  # from where the user stands, which may be a subfolder
         here = context.settings.folder / arguments.path
         wanted["path"] = str(here) if here.exists() else arguments.path
-    result = await context.agent.client.call_unattended("search_code", wanted, context.caller)
+    result = await context.agent.client.call_unattended(SEARCH_CODE, wanted, context.caller)
     if "error" in result:
         raise SaysoError(result["error"])
     for hit in result["results"]:

@@ -28,7 +28,7 @@ class TimeSpan(NamedTuple):
     end: float
 
 
-class FileChange(NamedTuple):
+class CallChange(NamedTuple):
     """What one call did to one file."""
 
     path: str
@@ -67,19 +67,19 @@ def decision(traced: TracedCall) -> str:
     return ""
 
 
-def file_changes(traced: TracedCall) -> Iterator[FileChange]:
+def file_changes(traced: TracedCall) -> Iterator[CallChange]:
     if diff := traced.fields.get("diff"):
         named = traced.fields.get("file_path") or traced.call.arguments.get("file_path")
         path = named or ", ".join(traced.changed) or "files"
-        yield FileChange(str(path), count_changes(str(diff)), str(diff))
+        yield CallChange(str(path), count_changes(str(diff)), str(diff))
         return
     for path in traced.changed:
         if not (change := traced.turn_changes.get(path)):
-            yield FileChange(path, "changed", "")
+            yield CallChange(path, "changed", "")
             continue
         diff = change.get("diff", "")
         counts = f", {count_changes(diff)} in this whole turn" if "\n@@" in diff else ""
-        yield FileChange(path, change["kind"] + counts, diff)
+        yield CallChange(path, change["kind"] + counts, diff)
 
 
 def spans(entry: TimedEvent | TracedCall) -> list[TimeSpan]:

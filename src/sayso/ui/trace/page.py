@@ -236,7 +236,7 @@ def _field(name: str, value: object) -> Html:
     return element("div.field", element("small", name), element("pre", text))
 
 
-def _change(change: facts.FileChange) -> Html:
+def _change(change: facts.CallChange) -> Html:
     about = element("code", change.path), " ", _badge(change.summary, "edit")
     if not change.diff:
         return element("div.change", *about)
