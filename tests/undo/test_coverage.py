@@ -238,7 +238,7 @@ async def test_the_store_is_private_and_holds_no_secret_and_no_copy(session, wor
     for number in range(20):
         (workspace / f"copy{number}").write_bytes(data)
     (workspace / ".env").write_text("KEY=made-up-value")
-    await session.run("rm copy*")
+    await session.run("rm copy*; echo >> .env")
     session.undo()
 
     stored = list(session.checkpoints.database.parent.rglob("*"))

@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from sayso.protocol.operations.changes import Undo
-from sayso.undo.git import planning, snapshots
+from sayso.undo import caveats
+from sayso.undo.git import planning
 from support.undoing import as_git_sees, git, paths, restore_with_fault, shell
 
 pytestmark = pytest.mark.needs("git")
@@ -89,7 +90,7 @@ async def test_a_workspace_below_the_root_says_what_lies_outside_it(open_session
     session = open_session(folder=workspace / "sub")
     await check_undo_and_redo(session, session.folder, "echo 3 > c; git commit -qam three")
     await session.run("git rm -q ../b")
-    assert session.undo()["caveats"] == [snapshots.OUTSIDE]
+    assert session.undo()["caveats"] == [caveats.OUTSIDE]
 
 
 async def test_the_users_later_commit_stays_and_is_named(session, workspace):
@@ -125,7 +126,7 @@ async def test_looking_at_a_repository_is_no_change(session):
 async def test_a_push_is_named(session, workspace):
     shell(workspace, "git init -q --bare ../remote; git remote add origin ../remote")
     await session.run("git push -q origin main")
-    assert session.undo()["caveats"] == [snapshots.PUSHED]
+    assert session.undo()["caveats"] == [caveats.PUSHED]
 
 
 async def test_a_pruned_commit_is_not_pointed_to(session, workspace):

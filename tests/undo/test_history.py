@@ -6,7 +6,7 @@ import pytest
 
 from sayso.events import UserMessage
 from sayso.protocol import Caller
-from sayso.undo.checkpoints import BACKGROUND
+from sayso.undo.caveats import BACKGROUND
 from support.scripts import ScriptedModel, call
 from support.serving import tool_server
 from support.undoing import everything_in, paths, shell
@@ -129,3 +129,10 @@ def test_undo_is_audited_and_refused_under_max_mode_plan(server, workspace):
     denied, allowed = map(json.loads, lines[-2:])
     assert (denied["tool"], denied["decision"]) == ("undo", "deny")
     assert (allowed["decision"], paths(allowed["result"]["restored"])) == ("allow", ["a"])
+
+
+async def test_the_receipt_says_what_undo_cannot_take_back(make_agent, workspace):
+    shell(workspace, "printf '*.db\\n*.o\\n' > .gitignore; truncate -s 21M big.db; touch a.o")
+    model = ScriptedModel(call("Bash", command="rm big.db a.o; touch new"), "Done.")
+    ended = await make_agent(model, mode="full").run("Tidy up")
+    assert ended.receipt.endswith("Undo cannot take back big.db (too big to snapshot).")

@@ -5,7 +5,7 @@ import pytest
 from sayso.gate.attempt import Attempt
 from sayso.protocol import Approval, Caller
 from sayso.undo import coverage
-from sayso.undo.git.snapshots import PUSHED
+from sayso.undo.caveats import PUSHED
 from sayso.workspace.call import Verdict
 from support.undoing import shell
 

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from sayso.undo import recorder, states
+from sayso.undo import caveats, recorder, states
 from sayso.workspace.call import ToolError
 from support.paths import FIXTURES
 from support.undoing import paths, shell
@@ -106,7 +106,7 @@ async def test_a_long_command_is_not_blamed_for_another_sessions_work(open_sessi
     assert paths(slow.undo()["restored"]) == ["early", "late"]
     report = other.undo()
     assert paths(report["restored"]) == ["made", "src/written"]
-    assert report["caveats"] == [recorder.OVERLAP]
+    assert report["caveats"] == [caveats.OVERLAP]
 
 
 async def test_servers_that_write_at_once_lose_no_change(open_session, workspace):

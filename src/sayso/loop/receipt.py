@@ -19,7 +19,10 @@ async def receipt(turn: Turn) -> str:
     except SaysoError:
         return ""
     turn.changed = changed_paths(found)
-    return describe(turn.changed, found["checks"]) if turn.changed else ""
+    sentences = [describe(turn.changed, found["checks"])] if turn.changed else []
+    if phrases := found.get("beyond_undo"):
+        sentences.append(" ".join(f"Undo cannot take back {'; '.join(phrases)}.".split()))
+    return " ".join(sentences)
 
 
 def describe(paths: list[str], checks: list[CheckRun]) -> str:

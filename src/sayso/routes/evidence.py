@@ -23,6 +23,7 @@ from sayso.protocol.operations.changes import (
     RefusedCall,
 )
 from sayso.protocol.operations.oversight import RAN, AuditRecord
+from sayso.undo.caveats import beyond_undo
 from sayso.undo.operations import list_changes
 
 REFUSED = ("deny", "declined")
@@ -61,7 +62,12 @@ class _Run:
 def gather_evidence(request: GatherEvidence, gate: Gate, caller: Caller) -> Evidence:
     conversation, turn, root = request.conversation, request.turn, gate.workspace.root
     changes = list_changes(ListChanges(conversation, turn, request.diffs), gate.workspace, caller)
-    evidence: Evidence = {**changes, "refused": [], "checks": []}
+    evidence: Evidence = {
+        **changes,
+        "refused": [],
+        "checks": [],
+        "beyond_undo": beyond_undo(changes),
+    }
     if turn and not (changes["files"] or changes["uncovered"]):
         return evidence  # a receipt needs nothing more of a turn that changed nothing
     entries = [

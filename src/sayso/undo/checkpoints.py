@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sayso.protocol import Caller
+from sayso.undo.caveats import BACKGROUND, PUSHED
 from sayso.workspace.call import ToolError, Verdict
 from sayso.workspace.threads import to_the_end
 from sayso.workspace.workspace import Workspace
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 HEARTBEAT_SECONDS = 0.1
 BEYOND_UNDO = "built-in: beyond undo"
-BACKGROUND = "What a background command changed after it had started."
 
 
 class Checkpoints:
@@ -83,7 +83,6 @@ class Checkpoints:
         caveats = [BACKGROUND] if leaves_process else []
         if "push" in command:
             from sayso.policy.command_line import CommandLine
-            from sayso.undo.git.snapshots import PUSHED
             from sayso.undo.losses import pushes
 
             caveats += [PUSHED] if pushes(CommandLine(self.workspace, command)) else []

@@ -11,6 +11,7 @@ from sayso.protocol import Caller
 from sayso.settings.moved_folders import follow_folder
 from sayso.storage import open_for_append
 from sayso.undo.attribution import work_from
+from sayso.undo.caveats import OVERLAP, folders_left_out
 from sayso.undo.database import Database
 from sayso.undo.git.snapshots import Repositories
 from sayso.undo.states import Difference, SnapshotEntry, look_at
@@ -19,10 +20,7 @@ from sayso.undo.transaction import Transactions
 from sayso.undo.tree import Tree
 from sayso.workspace.workspace import Workspace
 
-MAX_NAMED = 5
 GRACE_NS = 300_000_000  # how long after its last heartbeat a call may still have been running
-
-OVERLAP = "Another turn's command ran at the same time, so a change may be counted with either."
 
 
 class Lease:
@@ -176,7 +174,8 @@ class Recorder:
             works = self._work_of_command(call, calls, ends[call.id]) if call is author else []
             if call.id == finished or ends[call.id]:
                 works.append(self._work_on_named_files(call, ends[call.id]))
-                works.append(Work(caveats=self._left_out_caveats(call)))
+                if call.is_command and self.tree.left_out:
+                    works.append(Work(caveats=[folders_left_out(self.tree.left_out)]))
                 self.store.close_call(call)
             if call.id == finished:
                 works.append(Work(caveats=caveats))
@@ -203,11 +202,3 @@ class Recorder:
     def _work_on_named_files(self, call: OpenCall, end_ns: int | None) -> Work:
         differences = (Difference(path, old, self._look(path)) for path, old in call.files.items())
         return work_from([each for each in differences if each.is_real], call.began_ns, end_ns)
-
-    def _left_out_caveats(self, call: OpenCall) -> list[str]:
-        if not (call.is_command and (left_out := self.tree.left_out)):
-            return []
-        folders = sorted(left_out, key=lambda folder: (folder.count("/"), folder))
-        more = f" and {len(folders) - MAX_NAMED:,} more" if len(folders) > MAX_NAMED else ""
-        named = ", ".join(folder or "./" for folder in folders[:MAX_NAMED])
-        return [f"What commands changed in folders too big or closed to snapshot: {named}{more}."]

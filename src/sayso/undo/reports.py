@@ -16,7 +16,7 @@ from sayso.protocol.operations.changes import (
 )
 from sayso.undo.history import net_changes
 from sayso.undo.recorder import Recorder
-from sayso.undo.states import REBUILDABLE, Change
+from sayso.undo.states import Change
 from sayso.undo.store import RecordedTurn
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
@@ -41,9 +41,7 @@ def describe(
     for last in worth_naming(run[-1] for run in by_path.values()):
         run = by_path[last.path]
         if gaps := [change.gap for change in run if change.gap]:
-            uncovered: ChangedPath = {**changed_path(run), "reason": gaps[0]}
-            uncovered["rebuildable"] = gaps[0] == REBUILDABLE
-            answer["uncovered"].append(uncovered)
+            answer["uncovered"].append({**changed_path(run), "reason": gaps[0]})
         if not (stored := [change for change in run if not change.gap]):
             continue
         answer["files"].append(row := changed_path(stored))

@@ -21,7 +21,7 @@ from sayso.undo.git.restoring import restore_git
 from sayso.undo.git.snapshots import Repositories
 from sayso.undo.planning import Planner, RestorePlan
 from sayso.undo.restoring import Restoration
-from sayso.undo.states import Keep, SnapshotEntry, keep_nothing, look_at
+from sayso.undo.states import Keep, PathState, SnapshotEntry, keep_nothing, look_at
 from sayso.undo.store import RecordedTurn, Store, Work
 from sayso.undo.tree import Tree
 
@@ -56,7 +56,12 @@ class Transactions:
     def plan(self, request: RestoreRequest) -> RestorePlan:
         """What would be done. Whatever it would replace is stored by now."""
         work = self._work_of(request)
-        keep = self._database.keep_or_mend
+        recorded = {change.before.digest for change in work.changes if change.before}
+
+        def keep(digest: str, data: bytes) -> None:
+            if digest in recorded:  # nothing else is ever replaced
+                self._database.keep_or_mend(digest, data)
+
         plan = Planner(self._root, lambda path: self._look(path, keep), work).plan(request.is_undo)
         plan_git(plan, work.git, self._repositories)
         return plan
@@ -111,13 +116,10 @@ class Transactions:
         damaged = []
         growth: Counter[str] = Counter()  # in bytes, by folder
         for step in plan.steps:
-            if step.after and not step.after.is_folder:
-                size = self._database.intact_size(step.after.digest)
-                if size is None:
-                    damaged.append(step.path)
-                    continue
-                freed = self._database.intact_size(step.before.digest) if step.before else 0
-                growth[os.path.dirname(step.path)] += max(0, size - (freed or 0))
+            wanted, found = self._stored_size(step.after), self._stored_size(step.before)
+            if wanted is None:
+                damaged.append(step.path)
+            growth[os.path.dirname(step.path)] += (wanted or 0) - (found or 0)
         if damaged:
             raise StorageError(
                 f"Nothing was changed: the stored copy of {', '.join(damaged[:MAX_NAMED])} is "
@@ -125,17 +127,22 @@ class Transactions:
             )
         self._check_room(growth)
 
+    def _stored_size(self, state: PathState | None) -> int | None:
+        return self._database.intact_size(state.digest) if state and not state.is_folder else 0
+
     def _check_room(self, growth: Counter[str]) -> None:
         needed: Counter[int] = Counter()  # by disk
+        folder_on: dict[int, Path] = {}
         for folder, size in growth.items():
             path = Path(self._root, folder)
             existing = next(up for up in (path, *path.parents) if os.path.isdir(up))
-            disk = existing.stat().st_dev
+            folder_on[disk := existing.stat().st_dev] = existing
             needed[disk] += size
-            if needed[disk] > (free := shutil.disk_usage(existing).free):
+        for disk, size in needed.items():
+            if size > (free := shutil.disk_usage(folder_on[disk]).free):
                 raise StorageError(
-                    f"Nothing was changed: {existing} has {free:,} bytes free, and this needs at "
-                    f"least {needed[disk]:,}. Make room, and try again."
+                    f"Nothing was changed: {folder_on[disk]} has {free:,} bytes free, and this "
+                    f"needs at least {size:,}. Make room, and try again."
                 )
 
     def _apply(self, entry: JournalEntry) -> None:

@@ -17,7 +17,6 @@ class ChangedPath(TypedDict):
     at: str
     diff: NotRequired[str]
     reason: NotRequired[str]  # why its contents are not stored
-    rebuildable: NotRequired[bool]  # beside a reason: whether a tool can make it again
 
 
 class SkippedPath(TypedDict):
@@ -109,6 +108,7 @@ class RefusedCall(TypedDict):
 class Evidence(Changes):
     refused: list[RefusedCall]
     checks: list[CheckRun]  # the oldest first
+    beyond_undo: NotRequired[list[str]]  # phrases for the user
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sayso.protocol import as_json
+from sayso.undo.caveats import GIT_AFTER_CRASH, OUTSIDE, PUSHED, REFTABLE
 from sayso.undo.database import Database
 from sayso.undo.git.folder import REMOTES, GitError, GitFolder
 from sayso.undo.git.index import StoredIndexes
@@ -16,11 +17,6 @@ from sayso.undo.states import is_settled
 from sayso.undo.store import Work
 from sayso.workspace.executables import trusted_path
 from sayso.workspace.stamps import stamp_fields
-
-PUSHED = "A push: the remote keeps what it was sent."
-REFTABLE = "What changed in git: this repository keeps its refs in a reftable."
-GIT_AFTER_CRASH = "What changed in git: the server had stopped, so it may be your own work."
-OUTSIDE = "What git did to the repository's files outside this workspace."
 
 
 class Repositories:
