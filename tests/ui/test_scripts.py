@@ -182,3 +182,12 @@ def test_the_manuals_ci_example(endpoint, workspace, put, tmp_path, mended, stat
     job = subprocess.run(["bash", "-c", script], cwd=workspace, env=os.environ | variables)
     assert job.returncode == status
     assert (tmp_path / "summary").read_text().startswith(f"A wrong price.\nChanged {mended}.")
+
+
+@pytest.mark.slow
+def test_mcp_config_starts_a_server_for_one_run(sayso, endpoint):
+    stub = str(Path(__file__).parents[1] / "support" / "mcp_stub.py")
+    servers = json.dumps({"mcpServers": {"stub": {"command": sys.executable, "args": [stub]}}})
+    endpoint.script(call("mcp__stub__echo"), "Echoed.")
+    done = sayso("-p", "Go", "--mcp-config", servers, "--allowedTools", "mcp__stub", "--tools", "")
+    assert done.returncode == 0 and endpoint.requests[1]["messages"][-1]["content"] == "echo"

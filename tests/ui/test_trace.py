@@ -109,3 +109,11 @@ def test_the_page_shows_all_that_with_no_click_on_a_phone_and_in_the_dark(eventf
         page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 320
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 21, 26)"
+
+
+def test_the_page_tells_of_a_rewind(make_agent, output_of):
+    with make_agent(ScriptedModel("One.", "Two.")) as agent:
+        agent.chat("First")
+        agent.chat("Second")
+    output_of("rewind", "--chat-only")
+    assert "Rewound the conversation: it keeps 1 turn." in output_of("trace", "--html", "-")

@@ -197,10 +197,10 @@ def pasted(text):
 
 
 @pytest.mark.slow
-def test_pastes_fold_images_attach_and_more_keys_start_a_line(start, endpoint, tmp_path):
+def test_pastes_fold_images_attach_and_more_keys_start_a_line(start, endpoint, workspace, tmp_path):
     (image := tmp_path / "my shot.png").write_bytes(b"\x89PNG\r\n\x1a\n")
     log = "\n".join(f"row {number}" for number in range(200))
-    endpoint.script("Seen.")
+    endpoint.script("Seen.", "Only text.")
     terminal = start()
     terminal.type("a\x1b[13;2ub\nc " + pasted("unwanted\n" * 50) + "\x7f" + pasted(log))
     terminal.type(" " + pasted(f"'{image}' "))
@@ -211,6 +211,10 @@ def test_pastes_fold_images_attach_and_more_keys_start_a_line(start, endpoint, t
     sent = json.dumps(endpoint.requests[0])
     assert json.dumps(f"a\nb\nc {log} [Image 1]")[1:-1] in sent and "unwanted" not in sent
     assert "data:image/png;base64,iVBORw0KGgo=" in sent and "row 199" not in terminal.text
+
+    terminal.type(pasted("!touch ran\n" * 20) + "\r")
+    terminal.wait_for("Only text.")
+    assert not (workspace / "ran").exists()
 
 
 @pytest.mark.slow

@@ -230,6 +230,8 @@ class ColourTerminal(InteractiveFrontend):
         """Send what is in the input."""
         assert self._screen
         buffer, line = self._screen.buffer, draft and self.pastes.unfolded(draft).strip()
+        if draft and line and is_prompt(draft) and not is_prompt(line):
+            line = f" {line}"  # a folded paste that starts with ! must not run unseen
         if self._screen.asking and not self.picker:
             self.note(f"? {draft or ''}")
         buffer.text = line or ""  # the history outlives the placeholders

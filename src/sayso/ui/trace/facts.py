@@ -87,7 +87,8 @@ def spans(entry: TimedEvent | TracedCall) -> list[TimeSpan]:
         if not isinstance(entry.event, AssistantMessage):
             return []
         return [TimeSpan("model", entry.at - entry.event.duration_ms / 1000, entry.at)]
-    found = [TimeSpan("tools", entry.at, entry.ended_at)]
+    use: TimeUse = "approval" if entry.call.kind == "ask_user" else "tools"
+    found = [TimeSpan(use, entry.at, entry.ended_at)]
     if entry.waited_seconds:
         ran = entry.result.duration_ms / 1000 if entry.result else 0
         answered = max(entry.at + entry.waited_seconds, entry.ended_at - ran)

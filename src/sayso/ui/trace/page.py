@@ -6,7 +6,17 @@ from collections import defaultdict
 from datetime import datetime
 from importlib.resources import files
 
-from sayso.events import AssistantMessage, Prefix, Spent, TurnEnded, UserMessage
+from sayso.events import (
+    AssistantMessage,
+    Compacted,
+    Notice,
+    Prefix,
+    Rewound,
+    Spent,
+    Stored,
+    TurnEnded,
+    UserMessage,
+)
 from sayso.protocol.text import printable
 from sayso.ui.text import counted, describe_call, describe_usage, one_line
 from sayso.ui.trace import facts
@@ -132,8 +142,7 @@ class TracePage:
                 case Spent() | TurnEnded():
                     pass
                 case _:
-                    text = vars(event).get("text") or vars(event).get("summary") or ""
-                    rows.append(element("p.notice", f"{event.type.replace('_', ' ')}: {text}"))
+                    rows.append(element("p.notice", _in_words(event)))
         if context:
             title = element("summary", f"Context for the model: {counted(len(context), 'part')}")
             rows.insert(0, element("details.context", title, *context))
@@ -175,6 +184,20 @@ class TracePage:
             bars.append(element(f"i.{span.use}", style=f"left:{left:.2%};width:{width:.2%}"))
         took = element("time", _time(seconds))
         return [element("b.dim", mark), about, took, element("span.track", *bars)]
+
+
+def _in_words(event: Stored) -> str:
+    match event:
+        case Notice():
+            return event.text
+        case Compacted():
+            return f"The earlier conversation was shortened. {event.summary}"
+        case Rewound(kept_turns=None):
+            return f"Rewound the files by {counted(len(event.undone_turns), 'turn')}."
+        case Rewound(kept_turns=int(kept)):
+            files = ", with its files" if event.undone_turns else ""
+            return f"Rewound the conversation{files}: it keeps {counted(kept, 'turn')}."
+    return f"{event.type.replace('_', ' ').capitalize()}."
 
 
 def _run_seconds(traced: TracedCall) -> float:

@@ -18,6 +18,7 @@ from sayso.events import (
     UserMessage,
 )
 from sayso.protocol import Approval, Json
+from sayso.protocol.agent_tools import TASK
 from sayso.protocol.operations.changes import ChangedPath
 from sayso.protocol.operations.oversight import AuditRecord
 
@@ -111,12 +112,12 @@ def read_timeline(log: Log) -> Timeline:
 def _link_sub_agents(timeline: Timeline, log: Log) -> None:
     """A sub-agent belongs to the last call that gave its prompt before it began."""
     children = [read_timeline(Log(p)) for p in log.path.with_suffix(".tasks").glob("*.jsonl")]
-    free = [traced for traced in timeline.calls() if "prompt" in traced.call.arguments]
+    free = [traced for traced in timeline.calls() if traced.call.name == TASK]
     begun = [child for child in children if child.entries]
     for child in sorted(begun, key=lambda child: -child.entries[0].at):
         earlier = [traced for traced in free if traced.at <= child.entries[0].at]
         prompt = first_prompt(child)
-        alike = [traced for traced in earlier if traced.call.arguments["prompt"] == prompt]
+        alike = [traced for traced in earlier if traced.call.arguments.get("prompt") == prompt]
         if parents := alike or earlier:  # a hook may have changed the prompt
             parent = parents[-1]
             parent.sub_agent = child
