@@ -19,6 +19,7 @@ from sayso.routes.lifetime import lifespan, serve_as_child, without_model_keys
 from sayso.routes.openapi import describe, docs_page
 from sayso.routes.operations import perform
 from sayso.settings import Settings, load_settings
+from sayso.settings.withheld import log_notices
 from sayso.tools import TOOL_REGISTRY
 from sayso.workspace.workspace import Workspace
 
@@ -98,6 +99,7 @@ def __getattr__(name: str) -> FastAPI:
         raise AttributeError(name)
     try:
         settings = load_settings()
+        log_notices(settings)
         app = globals()["app"] = create_app(settings, lasting_token(settings), UVICORN_URL)
     except (SaysoError, OSError) as error:
         sys.exit(f"sayso: {error}")

@@ -270,9 +270,10 @@ def test_a_guard_that_cannot_be_understood_makes_its_calls_ask(put, workspace, d
 
 
 def test_an_unknown_event_or_key_is_named_and_the_rest_still_runs(hooked):
-    server = hooked(json.dumps(guard(command="exit 2", retries=2) | guard("", "Idle", command="x")))
+    document = guard(command="exit 2", retries=2) | guard("", "Idle", command="x")
+    server = hooked(json.dumps(document | guard("Wirte", "PostToolUse", command="y")))
     notices = str(server.ask("briefing", prompt="hi", first=True)["notices"])
-    assert "retries" in notices and "Idle hook `x`" in notices
+    assert "retries" in notices and "Idle hook `x`" in notices and "Wirte" in notices
     assert server.post("Write", WRITE, mode="full").status_code == 403
 
 

@@ -84,3 +84,14 @@ def test_a_list_of_tools_covers_a_command_only_as_a_whole(server):
 
     assert status("Bash", command="echo a") == status("Read", file_path="docs/a") == 200
     assert status("Bash", command="echo a > b") == status("Read", file_path="a") == 403
+
+
+def test_a_role_gets_the_model_of_the_users_profile_of_that_name(put, home, make_agent, endpoint):
+    put(
+        home / "config.toml",
+        f'profiles.haiku = {{base_url = "{endpoint.url}/v1", model = "small"}}',
+    )
+    put(".claude/agents/quick.md", "---\nmodel: Haiku\n---\nBe quick.")
+    endpoint.script("report")
+    make_agent(ScriptedModel(call("Task", prompt="Go", subagent_type="quick"), "ok")).chat("Go")
+    assert [request["model"] for request in endpoint.requests] == ["small"]

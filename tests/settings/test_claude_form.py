@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from sayso import Agent
 from sayso.gate.gate import Gate
 from sayso.protocol import Caller
 from sayso.settings import load_settings
@@ -152,3 +153,32 @@ def test_the_sandboxs_limits_and_the_modes_are_obeyed(project, workspace, effect
 def test_a_dotenv_that_is_a_pipe_is_named_and_not_opened(workspace):
     os.mkfifo(workspace / ".env")
     assert ".env is a pipe" in load_settings(workspace).notices[0]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *("Bash(rm\xa0*)", 'Bash("rm a")', "Bash(rm:* -f)", "Bash(run_in_background:true)"),
+        *('Read("private/**")', "Read($HOME/x)", "Read(private\\a1.txt)"),
+    ],
+)
+def test_a_rule_that_could_never_match_is_not_taken_on_trust(workspace, rule):
+    settings = load_settings(workspace, deny=[rule])
+    assert settings.ask == (rule[:4],) and "not understood" in settings.notices[0]
+
+
+def test_a_repositorys_limits_hold_in_its_subfolder(put, workspace, effect):
+    put("../.git/HEAD", "")
+    deny = [f"Read(./{workspace.name}/private/**)", "Edit(*.lock)", "Edit(./a.txt)"]
+    put("../.claude/settings.json", json.dumps({"permissions": {"deny": deny, "allow": ["Bash"]}}))
+
+    assert effect("Read", **PRIVATE) == effect("Write", file_path="b.lock", content="") == "deny"
+    assert effect("Write", file_path="a.txt", content="") == "allow"
+    settings = load_settings(workspace)
+    assert "permissions.allow" in settings.notices[0] and not settings.fingerprint
+
+
+def test_a_python_program_is_told_too(project, workspace, caplog):
+    project(theme="dark", permissions={"allow": ["Edit"]})
+    Agent(workspace=workspace).close()
+    assert "theme" in caplog.text and "not trusted" in caplog.text

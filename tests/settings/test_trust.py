@@ -3,8 +3,8 @@ import json
 import pytest
 
 from sayso.settings import load_settings, trust
+from sayso.settings.withheld import what_trust_allows
 from sayso.storage import write_document
-from sayso.ui.trusting import what_trust_allows
 
 # What the first release worked out for the `released` folder.
 RELEASED_FINGERPRINT = "6cefb50f8d10e3d637dd00d3d9f1f89f1e11bb686641fe07e6d175be3652c9ef"

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile
@@ -97,8 +98,16 @@ def _from_json(hook: Hook, fields: Json) -> HookReply:
         text("permissionDecisionReason", "reason", "stopReason"),
         updated if isinstance(updated, dict) else None,
         text("additionalContext"),
-        text("systemMessage"),
+        text("systemMessage") + "".join(_not_followed(hook, fields)),
     )
+
+
+def _not_followed(hook: Hook, fields: Json) -> Iterator[str]:
+    for key in ("updatedToolOutput", "updatedMCPToolOutput"):
+        if key in fields:
+            yield f"\nThe {hook} gave {key}, which is ignored: the model saw the real result."
+    if fields.get("continue") is False and hook.event == "PostToolUse":
+        yield f"\nThe {hook} asked to stop. The model is told, and is not made to."
 
 
 async def _execute(hook: Hook, event: Json, settings: Settings) -> tuple[int, str, str]:

@@ -9,6 +9,7 @@ from sayso.extensions.limits import limits_of
 from sayso.extensions.skills import LABEL_FIELDS, find_skills, look_up
 from sayso.protocol import Caller, Mode, UsageError
 from sayso.protocol.operations.turns import FindRole, RoleDefinition
+from sayso.settings import Settings
 from sayso.settings.files import plain_key
 from sayso.workspace.workspace import Workspace
 
@@ -42,11 +43,11 @@ class RoleFile:
     front: FrontMatter
     file: Path
 
-    @property
-    def unused_fields(self) -> list[str]:
-        inherits = ["model"] * (self.front.text("model").lower() == "inherit")
+    def unused_fields(self, settings: Settings) -> list[str]:
+        usable = ("inherit", *(settings.profiles or ()))
+        model = ["model"] * (self.front.text("model").lower() in usable)
         return self.front.keys_besides(
-            *FOLLOWED_FIELDS, *LABEL_FIELDS, *TOOLS_FIELDS, "color", *inherits
+            *FOLLOWED_FIELDS, *LABEL_FIELDS, *TOOLS_FIELDS, "color", *model
         )
 
 
@@ -74,7 +75,7 @@ def find_role(request: FindRole, workspace: Workspace, caller: Caller) -> RoleDe
         raise UsageError(f"There is no subagent_type {name!r:.100}. There are: {known}.")
     front, source = role.front, workspace.shown(role.file)
     limits, notices = limits_of(front, source)
-    if unused := [key for key in role.unused_fields if key != "model"]:
+    if unused := [key for key in role.unused_fields(workspace.settings) if key != "model"]:
         notices.append(f"Ignored in {source}: {', '.join(unused)}.")
     steps = front.text("maxTurns")
     return RoleDefinition(
@@ -82,6 +83,7 @@ def find_role(request: FindRole, workspace: Workspace, caller: Caller) -> RoleDe
         prompt="\n\n".join(filter(None, [front.body, *_skills_of(front, documents)])),
         tools=next((front.rules(key) for key in TOOLS_FIELDS if front.text(key)), None),
         limits=[astuple(rule) for rule in limits],
+        model=front.text("model").lower(),
         max_mode=MODE_CEILINGS.get(plain_key(front.text("permissionMode")), "ask"),
         max_steps=int(steps) if steps.isdecimal() and len(steps) < 9 else None,
         notices=notices,

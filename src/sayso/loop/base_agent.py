@@ -38,6 +38,7 @@ from sayso.models.choose import choose_model
 from sayso.protocol import Caller, Json, Mode, SaysoError
 from sayso.protocol.labels import Label
 from sayso.settings import Settings, load_settings
+from sayso.settings.withheld import log_notices
 
 AGENT_TOOLS = (
     TODO_WRITE_TOOL,
@@ -64,7 +65,10 @@ class BaseAgent(ABC):
         server: ToolServer | None = None,
     ) -> None:
         name = model if isinstance(model, str) else None
-        self.settings = settings = settings or load_settings(workspace, mode=mode, model=name)
+        if not settings:
+            settings = load_settings(workspace, mode=mode, model=name)
+            log_notices(settings)
+        self.settings = settings
         self.conversation = (
             Conversation(Log.new(settings))
             if resume is None

@@ -20,6 +20,7 @@ from sayso.loop.ending import take_turn
 from sayso.loop.inbox import Inbox
 from sayso.loop.role import Role
 from sayso.loop.turn import Turn
+from sayso.models.choose import choose_model
 from sayso.protocol import MODES, Json, Rule, ToolSpec
 from sayso.protocol.agent_tools import TASK
 from sayso.protocol.operations.turns import FindRole, RoleDefinition
@@ -90,11 +91,17 @@ async def _delegate(parent: Turn, call: ToolCall) -> Json:
     conversation = Conversation(Log.new_in(parent.conversation.log.path.with_suffix(".tasks")))
     role = sub_agent_role(parent.role, conversation)
     role = narrowed(role, definition) if definition else role
+    own_model = None
+    if definition and definition["model"] in (parent.settings.profiles or ()):
+        own_model = model = choose_model(parent.settings, definition["model"])
+        role = replace(role, model=lambda: model)
     turn = Turn(conversation, role, partial(_pass_on, parent, call.id))
     try:
         ended = await take_turn(role.work, turn, prompt)
     finally:
         conversation.log.close()
+        if own_model:
+            await own_model.disconnect()
     parent.unapproved += [advice for advice in turn.unapproved if advice not in parent.unapproved]
     return {"report": ended.answer} | ({"error": ended.reason} if ended.reason else {})
 

@@ -11,7 +11,7 @@ from sayso.protocol.labels import Label
 from sayso.protocol.operations.turns import Brief, Briefing
 from sayso.routes.commands import expand_command
 from sayso.routes.mentions.attachments import attach
-from sayso.routes.oversight import idle_rules
+from sayso.routes.oversight import idle_hooks, idle_rules
 from sayso.settings.options import notices_of
 from sayso.toolbox.memory.memory import Memory
 from sayso.toolbox.memory.recall import recall
@@ -39,6 +39,10 @@ async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
     if request.first and is_users:
         briefing["notices"] += [*gate.catalog.user_tools.notices, *gate.hooks.notices()]
         briefing["notices"] += idle_rules(gate, caller)
+        briefing["notices"] += [
+            f"The matcher {hook.matcher!r} names no tool, so its {hook.event} hook never runs."
+            for hook in idle_hooks(gate)
+        ]
     for said in (session.take_said_at_start(caller), hooks_said):
         _add(briefing, "hook", said.context)
         # Nothing can block a start, so a hook's reason for that is only shown.

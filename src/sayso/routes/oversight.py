@@ -18,6 +18,7 @@ from sayso.protocol.operations.oversight import (
     RuleList,
     SearchAudit,
 )
+from sayso.settings.hooks import TOOL_EVENTS, Hook
 from sayso.workspace.workspace import Workspace
 
 
@@ -55,6 +56,18 @@ def idle_rules(gate: Gate, caller: Caller) -> list[str]:
         f"The rule {rule} names no tool, so it has no effect. Check its spelling."
         for rule in gate.policy.in_force(caller).having("deny", "ask")
         if not names_a_tool(rule, gate)
+    ]
+
+
+def idle_hooks(gate: Gate) -> list[Hook]:
+    """The hooks for calls whose matcher fits no tool. An MCP server's tools may come later."""
+    names = [*gate.catalog.tools, *RESERVED]
+    return [
+        hook
+        for hook in gate.workspace.settings.hooks
+        if hook.event in TOOL_EVENTS
+        and not (hook.problem or "__" in hook.matcher or "mcp" in hook.matcher)
+        if not any(map(hook.matches, names))
     ]
 
 

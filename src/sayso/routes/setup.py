@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from sayso.extensions.documents import Documents
 from sayso.extensions.instructions import InstructionFiles
-from sayso.extensions.roles import RoleFile, find_roles
-from sayso.extensions.skills import Skill, find_skills_and_commands
+from sayso.extensions.roles import find_roles
+from sayso.extensions.skills import find_skills_and_commands
 from sayso.gate.gate import Gate
 from sayso.policy.bash.programs import Access, access_of
 from sayso.policy.matching import leading_words
 from sayso.protocol import EFFECTS, Caller
 from sayso.protocol.operations.status import DescribeSetup, Setup, SetupItem
-from sayso.routes.oversight import names_a_tool
+from sayso.routes.oversight import idle_hooks, names_a_tool
 from sayso.settings import Settings
 from sayso.settings.options import Unused
 
@@ -24,7 +24,7 @@ def describe_setup(request: DescribeSetup, gate: Gate, caller: Caller) -> Setup:
     servers = gate.catalog.servers
     items = [
         *_rules(gate, caller),
-        *_hooks(settings),
+        *_hooks(gate),
         *_documents(documents),
         *(_item("MCP server", it.name, it.place) for it in servers.lists.servers),
         *_unused([*documents.skipped, *documents.hidden, *servers.lists.left_out]),
@@ -50,11 +50,14 @@ def _rules(gate: Gate, caller: Caller) -> Iterator[SetupItem]:
         yield _item("rule", rule.rule.text, rule.rule.source, problem, caveat)
 
 
-def _hooks(settings: Settings) -> Iterator[SetupItem]:
-    for found in settings.applied:
+def _hooks(gate: Gate) -> Iterator[SetupItem]:
+    idle = dict.fromkeys(idle_hooks(gate), "Its matcher names no tool")
+    for found in gate.workspace.settings.applied:
         if found.name == "hooks":
             yield from (
-                _item("hook", hook, found.source) for hook in found.value if not hook.problem
+                _item("hook", hook, found.source, idle.get(hook, ""))
+                for hook in found.value
+                if not hook.problem
             )
         elif found.name == "hooks_off" and found.value:
             yield _item("hook", "all", found.source, "disableAllHooks turns them off")
@@ -65,11 +68,15 @@ def _documents(documents: Documents) -> Iterator[SetupItem]:
     files = InstructionFiles(documents, set())
     waiting = [shown(rule.path) for rule in files.add_standing()]
     yield from (_item("instructions", name, "") for name in (*files.texts, *waiting))
-    found: list[Skill | RoleFile] = [*find_skills_and_commands(documents).values()]
-    for each in (*found, *find_roles(documents).values()):
-        kind = each.kind if isinstance(each, Skill) else "agent"
-        unused = ", ".join(each.unused_fields)
-        yield _item(kind, each.name, "", caveat=unused and f"These fields are ignored: {unused}")
+    for skill in find_skills_and_commands(documents).values():
+        yield _item(skill.kind, skill.name, "", caveat=_ignoring(skill.unused_fields))
+    for role in find_roles(documents).values():
+        unused = role.unused_fields(documents.workspace.settings)
+        yield _item("agent", role.name, "", caveat=_ignoring(unused))
+
+
+def _ignoring(fields: list[str]) -> str:
+    return f"These fields are ignored: {', '.join(fields)}" if fields else ""
 
 
 def _withheld(settings: Settings) -> Iterator[SetupItem]:

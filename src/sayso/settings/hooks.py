@@ -10,8 +10,9 @@ from sayso.protocol import Json
 from sayso.settings import rules, values
 from sayso.settings.files import plain_key
 
+TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse")
 EVENTS = (
-    *("PreToolUse", "PermissionRequest", "PostToolUse", "UserPromptSubmit", "Stop"),
+    *(*TOOL_EVENTS, "UserPromptSubmit", "Stop"),
     *("SessionStart", "SessionEnd", "PreCompact", "SubagentStart", "SubagentStop", "Notification"),
 )
 TIMEOUT_SECONDS = 60.0
@@ -113,6 +114,8 @@ def _hook(blank: Hook, entry: Any) -> Hook:
     if not command:
         return replace(hook, problem='sayso runs only hooks of the type "command"')
     unused = (*hook.unused_keys, *(key for key in entry if plain_key(key) not in KEYS))
+    if hook.condition and hook.event not in TOOL_EVENTS:
+        unused += ("if",)
     try:
         return _with_options(replace(hook, unused_keys=unused), fields)
     except ValueError as error:

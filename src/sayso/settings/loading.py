@@ -19,6 +19,7 @@ from sayso.settings.options import (
     Unused,
     notices_of,
 )
+from sayso.settings.outer_folders import add_outer_limits
 from sayso.settings.places import PROJECT_FOLDERS, user_folders
 from sayso.settings.trust import FolderTrust
 from sayso.storage import config_folder, state_folder
@@ -93,9 +94,15 @@ def _read_given(flags: Mapping[str, object]) -> SettingsLayer:
 
 
 def _read_project(folder: Path) -> SettingsLayer:
+    layer = _read_folder(folder, folder / ".env")
+    add_outer_limits(layer, folder, _read_folder)
+    return layer
+
+
+def _read_folder(folder: Path, *first: Path) -> SettingsLayer:
     files = [folder / place / name for place in PROJECT_FOLDERS for name in SETTINGS_FILES]
     ours = folder / ".sayso"
-    return _read_files(folder / ".env", ours / "config.toml", ours / "hooks.json", *files)
+    return _read_files(*first, ours / "config.toml", ours / "hooks.json", *files)
 
 
 def _read_user(config: Path) -> SettingsLayer:

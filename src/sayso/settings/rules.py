@@ -13,6 +13,9 @@ DOMAIN = re.compile(r"domain: *([\w*.-]+|\[[\da-f:]+\])", re.IGNORECASE)
 # Claude Code can match on one argument, as in Bash(run_in_background:true). sayso cannot.
 ON_ARGUMENT = re.compile(r"(run_in_background|dangerouslyDisableSandbox|command|file_path):[^*]")
 UNCLOSED_CLASS = re.compile(r"(?<!\\)\[[^\]]*$")
+# These parse, and then match nothing that their writer meant.
+NO_PATH_PATTERN = re.compile(r"""^["'`$%]|\w\\[\w*]{2}""")
+NO_COMMAND_PATTERN = re.compile(r"""[^\S \t\n]|[\u200b\ufeff]|^(["'`])[^"'`]*\1$|:\*[ |]""")
 COMMAND_TOOLS = ("bash", "unsandboxed")
 FILE_TOOLS = ("read", "glob", "grep", "edit", "write", "notebookedit")
 URL_TOOLS = ("webfetch", "open_page")
@@ -66,6 +69,10 @@ def why_unclear(text: object) -> str:
         return "about a command, a path or a name, and not about another argument"
     if tool in FILE_TOOLS and (UNCLOSED_CLASS.search(pattern) or re.search(r"\{.*,", pattern)):
         return "a gitignore pattern, with each [ closed and no {a,b}"
+    if tool in FILE_TOOLS and NO_PATH_PATTERN.search(pattern):
+        return "a path with / between its names, and with no quotes or variables"
+    if tool in COMMAND_TOOLS and NO_COMMAND_PATTERN.search(pattern):
+        return "a command with plain spaces, no quotes around it, and `:*` only at its end"
     return ""
 
 

@@ -54,6 +54,7 @@ class RoleDefinition(TypedDict):
     prompt: str
     tools: list[str] | None  # None for all of its parent's
     limits: list[tuple[Effect, str, str]]  # deny and ask rules, each with its source
+    model: str  # used if the user has a profile of that name
     max_mode: Mode
     max_steps: int | None
     notices: list[str]

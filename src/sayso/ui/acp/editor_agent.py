@@ -18,10 +18,10 @@ from sayso.models.choose import choose_model
 from sayso.protocol import Json, SaysoError, UsageError, as_json
 from sayso.protocol.text import printable
 from sayso.settings import Settings, load_settings
+from sayso.settings.withheld import skipped_notice
 from sayso.ui.acp.prompts import Block
 from sayso.ui.acp.session import EditorSession
 from sayso.ui.commands.conversations import listed_row
-from sayso.ui.trusting import skipped_notice
 
 AUTH_REQUIRED, INVALID_PARAMS, INTERNAL_ERROR = -32000, -32602, -32603
 SESSIONS_A_PAGE = 100

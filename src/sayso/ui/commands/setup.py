@@ -5,10 +5,10 @@ from argparse import Namespace
 from sayso.http.identity import lasting_token
 from sayso.protocol import MODES, UsageError
 from sayso.settings.trust import remember
+from sayso.settings.withheld import what_trust_allows
 from sayso.ui.cli import build_parser
 from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
-from sayso.ui.trusting import what_trust_allows
 
 
 async def token(context: Context, arguments: Namespace) -> int:
