@@ -78,7 +78,7 @@ def test_an_untrusted_endpoint_exits_2_until_the_folder_is_trusted(
 
 def test_piped_lines_are_prompts_and_commands(sayso, endpoint):
     endpoint.script("One.", "A short summary.", "Two.", "Three.")
-    lines = "First\r\n\n2 + 2 * 3\n/compact\n/fork\nSecond\n/context\n/clear\nThird\nEXIT\nNever\n"
+    lines = "First\r\n\n2 + 2 * 3\n/compact\n/fork\nSecond\n/cost\n/clear\nThird\nEXIT\nNever\n"
     run = sayso(input=lines)
     assert run.returncode == 0, run.stderr
     assert run.stdout.startswith("One.\n12\nTwo.\nAbout ") and run.stdout.endswith("Three.\n")

@@ -14,6 +14,8 @@ from sayso.ui.commands.table import COMMANDS
 from sayso.ui.context import Context
 
 COMMAND = re.compile(r"/([\w-]+(?::[\w.-]+)*)(?:\s|$)")  # so that a path can start a prompt
+# What other agents call these.
+ALIASES = {"cost": "context", "usage": "context", "new": "clear", "reset": "clear"}
 
 
 class _SlashParser(ArgumentParser):
@@ -92,6 +94,8 @@ async def _command(context: Context, name: str, line: str) -> int:
         # An MCP server may not have listed its prompts yet.
         if name.startswith(MCP_PREFIX) or any(bare == own.rpartition(":")[2] for own in skills):
             return EXIT_STATUS[(await context.turn(line)).status]
+        if name in ALIASES:
+            return await _command(context, ALIASES[name], line)
         names = [*(c.name for c in COMMANDS if c.slash), *skills]
         near = difflib.get_close_matches(name, names, n=1)
         hint = f"Did you mean /{near[0]}?" if near else "/help lists them."

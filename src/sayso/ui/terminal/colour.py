@@ -283,5 +283,6 @@ def _status(context: Context) -> str:
             parts.append(model.name)
         window, tokens = conversation.window, conversation.tokens
         parts.append(f"context {tokens / window:.0%}" if window else f"context {tokens:,} tokens")
-        parts.append(cost(conversation.usage))
+        if conversation.usage.cost_usd:
+            parts.append(cost(conversation.usage))
     return " · ".join([*parts, "Esc stops" if context.busy else "Shift-Tab: mode"])

@@ -1,7 +1,11 @@
 """The coloured lines that stay in the scrollback. The terminal wraps them, so they copy whole."""
 
 import shutil
+from bisect import bisect
 from collections.abc import Iterator
+from itertools import accumulate
+
+from prompt_toolkit.utils import get_cwidth
 
 from sayso.events import ToolCall, ToolResult
 from sayso.protocol.text import printable
@@ -17,6 +21,15 @@ def paint(text: str, style: str = "") -> str:
     return f"\x1b[{CODES[style]}m{printable(text)}\x1b[0m"
 
 
+def fitted(line: str, columns: int) -> str:
+    """Safe to show, and cut to one row. Some characters take two columns."""
+    text = printable(line[: 4 * columns]).expandtabs(4)
+    widths = list(accumulate(map(get_cwidth, text)))
+    if not widths or widths[-1] <= columns:
+        return text
+    return text[: bisect(widths, columns - 1)] + "…"
+
+
 def paint_diff(diff: str) -> str:
     def style(line: str) -> str:
         return next((DIFF_STYLES[mark] for mark in DIFF_STYLES if line.startswith(mark)), "")
@@ -26,14 +39,17 @@ def paint_diff(diff: str) -> str:
 
 def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterator[str]:
     fields = result.result
-    if call.kind == "todo" and result.status == "ok":  # the list itself has been shown
+    if (
+        call.kind in ("todo", "ask_user") and result.status == "ok"
+    ):  # the list or the question has been shown
         return
     worked = result.status == "ok" and not fields.get("exit_code")
     mark = paint("●", "green") if worked else paint("✗", "red")
     seconds = f" · {result.duration_ms / 1000:.1f}s" if result.duration_ms >= 100 else ""
     outcome = describe_result(result, call.arguments) + seconds
-    room = shutil.get_terminal_size().columns - len(call.name) - len(outcome) - 6
-    yield f"{mark} {paint(describe_call(call, max(40, room)), 'bold')} {paint(outcome, 'dim')}"
+    columns = shutil.get_terminal_size().columns
+    room = columns - len(call.name) - len(outcome) - 6
+    yield f"{mark} {paint(describe_call(call, max(24, room)), 'bold')} {paint(outcome, 'dim')}"
     if fields.get("diff") and not previewed:
         lines = str(fields["diff"]).rstrip("\n").split("\n")[2:]  # the line above names the file
         yield paint_diff("\n".join(lines[:DIFF_LINES]))
@@ -46,4 +62,4 @@ def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterat
     if len(lines) > OUTPUT_LINES:
         yield paint(f"  {counted(len(lines) - OUTPUT_LINES, 'earlier line')}: Ctrl-O", "dim")
     for line in lines[-OUTPUT_LINES:]:
-        yield paint(f"  {line[:200]}", "dim")
+        yield paint(fitted(f"  {line}", columns), "dim")

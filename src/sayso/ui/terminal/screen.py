@@ -25,9 +25,9 @@ from prompt_toolkit.layout import (
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.widgets import SearchToolbar, TextArea
 
-from sayso.protocol.text import printable
 from sayso.storage import open_for_append
 from sayso.ui.terminal.activity import StyledLine
+from sayso.ui.terminal.drawing import fitted
 
 # Terminals that know these show the whole frame at once, so nothing flickers.
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
@@ -109,7 +109,7 @@ class Screen:
         def fragments() -> StyleAndTextTuples:
             # A line that filled the row would wrap when the window narrows, and leave litter.
             width = self.app.output.get_size().columns - 1
-            rows = [(STYLES.get(s, s), printable(t).expandtabs(4)[:width]) for s, t in lines()]
+            rows = [(STYLES.get(s, s), fitted(t, width)) for s, t in lines()]
             return [(style, "\n" * bool(n) + text) for n, (style, text) in enumerate(rows)]
 
         return Window(FormattedTextControl(fragments), dont_extend_height=True)
