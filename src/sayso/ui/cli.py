@@ -19,11 +19,21 @@ PERMISSION_MODES |= {"plan": "plan", "auto": "auto", "bypassPermissions": "full"
 NO_ID = "\0"  # what -r holds when no id follows it
 NO_TEXT = "\0"  # what -p holds when no text follows it
 
+
+class _KeepEachModel(Action):
+    """The last is the model. `sayso eval` compares them all, as `models`."""
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: Any, option_string: Any = None
+    ) -> None:
+        namespace.model, namespace.models = values, [*getattr(namespace, "models", ()), values]
+
+
 # These become settings, and may stand before or after a command.
 # fmt: off
 SETTINGS_FLAGS = (
     argument("-C", "--cd", dest="folder", metavar="DIR", help="work in this folder"),
-    argument("-m", "--model", dest="model", metavar="NAME",
+    argument("-m", "--model", dest="model", metavar="NAME", action=_KeepEachModel,
              help="a model, a profile, local (the embedded model) or local:PATH_OR_REPO"),
     argument("--mode", metavar="MODE", help="plan, ask (the default), auto or full"),
     argument("--permission-mode", choices=tuple(PERMISSION_MODES), metavar="MODE",

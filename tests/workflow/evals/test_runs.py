@@ -10,6 +10,7 @@ from sayso.sandbox.sandbox import Sandbox
 from sayso.workflow.evals.scoring import Score
 from sayso.workflow.evals.suite import read_progress
 from support.paths import CHECKOUT, FIXTURES
+from support.scripts import call
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -72,6 +73,43 @@ def test_a_reference_run_is_never_shown_as_a_models_score(sayso_eval):
     row = json.loads(out)
     assert (status, row["verdict"], row["model"], row["reference"]) == (0, "pass", None, True)
     assert "Reference solutions (no model ran): 1 of 1 passed" in err
+
+
+@pytest.mark.needs("bwrap")
+def test_models_and_repeats_give_one_table_and_the_run_is_kept(sayso_eval, suite, endpoint, home):
+    endpoint.script(call("Write", file_path="a.txt", content="new\n"), "done", "no", "no", "no")
+    words = "--task", "first", "--model", "big", "-m", "org/small", "--repeat", 2
+
+    status, out, err = sayso_eval(suite, *words)
+
+    assert [body["model"] for body in endpoint.requests] == ["big"] * 3 + ["org/small"] * 2
+    assert status == 1
+    assert [line.split()[:2] for line in out.splitlines()[-3:]] == [
+        ["model", "passed"],
+        ["big", "1/2"],
+        ["org/small", "0/2"],
+    ]
+    [run] = (home / "eval-runs").iterdir()
+    assert str(run) in err and (run / "summary.txt").read_text() == out
+    assert "+new" in (run / "big/first-1/changes.diff").read_text()
+    assert "a.txt" in (run / "big/first-1/trace.html").read_text()
+    assert "AssertionError" in (run / "org%2Fsmall/first-2/check.txt").read_text()
+
+
+@pytest.mark.needs("bwrap")
+def test_a_check_that_proves_nothing_or_a_pattern_without_end_is_named(
+    sayso_eval, suite, endpoint, monkeypatch
+):
+    monkeypatch.setattr("sayso.workflow.evals.scoring.PATTERN_SECONDS", 0.05)
+    (suite / "first.toml").write_text('prompt = "Hi."\ncheck = "assert True"')
+    with (suite / "second.toml").open("a") as file:
+        file.write("forbid.calls = ['(a|aa)+\\d']")
+    endpoint.script("Hello.", call("Glob", pattern="a" * 90), "done")
+
+    out = sayso_eval(suite)[1]
+
+    assert "Warning: Its check passes before any edit" in out
+    assert "pattern '(a|aa)+" in out and "backtracks" in out
 
 
 def test_with_no_sandbox_tasks_run_only_on_the_flag(sayso_eval, monkeypatch):

@@ -81,6 +81,10 @@ EVAL = (
     argument("--max-seconds", metavar="N", help="replace each task's time limit"),
     switch("--reference", "run the reference solutions, with no model"),
     switch("--fresh", "do not resume an unfinished run"),
+    argument("--repeat", metavar="N", help="attempt each task N times; --model is repeatable too"),
+    switch("--from-history", "fill the folder with tasks from this repository's bug fixes"),
+    argument("--count", metavar="N", help="with --from-history: how many tasks; default: 10"),
+    argument("--test-command", metavar="COMMAND", help="with --from-history: how to run {tests}"),
     JSON,
 )
 

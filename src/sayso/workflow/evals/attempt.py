@@ -1,10 +1,12 @@
 """One attempt at one task: the agent takes a turn, and then the hidden check runs."""
 
 import asyncio
+import math
 import secrets
 import time
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from sayso.agent import Agent
 from sayso.events import AssistantMessage, Emit, Event, ToolCall, TurnEnded, ignore
@@ -22,8 +24,9 @@ from sayso.workflow.evals.scoring import Score
 from sayso.workflow.evals.task import SHIPPED, Solution, Task
 from sayso.workflow.evals.workspace import TemporaryWorkspace, temporary_workspace
 
-CHECK_MS = 60_000
+PASSES_UNTOUCHED = "Its check passes before any edit, and with no answer, so it proves nothing."
 NOT_FOUND = 127
+TRACE = "trace.jsonl"
 
 
 @dataclass(frozen=True)
@@ -64,14 +67,26 @@ async def run_task(
         await load(model.spec, settings.context_window, emit)
     name = None if options.reference else model.name
     try:
-        async with temporary_workspace(
-            settings, task.files, hidden=[task.source, SHIPPED]
-        ) as workspace:
-            return replace(await attempt(workspace, task, model, options.mode), model=name)
+        async with _workspace_for(task, settings) as workspace:
+            score = replace(await attempt(workspace, task, model, options.mode), model=name)
+        # Shipped tasks and those from history were tried when they were made.
+        if score.success and not (task.repository or task.source.is_relative_to(SHIPPED)):
+            async with _workspace_for(task, settings) as untouched:
+                if not (await _check(untouched, task, "", options.mode)).complaint:
+                    return replace(score, warning=PASSES_UNTOUCHED)
+        return score
     except UsageError:
         raise
     except (SaysoError, OSError) as error:
         return Score(task.name, name, error=str(error))
+
+
+def _workspace_for(
+    task: Task, settings: Settings
+) -> AbstractAsyncContextManager[TemporaryWorkspace]:
+    # Another task's start is later history, and may hold this one's fix.
+    hidden = [task.source.parent if task.start else task.source, SHIPPED]
+    return temporary_workspace(settings, task.files, hidden, task.start, task.repository)
 
 
 async def attempt(workspace: TemporaryWorkspace, task: Task, model: Model, mode: Mode) -> Score:
@@ -88,7 +103,7 @@ async def attempt(workspace: TemporaryWorkspace, task: Task, model: Model, mode:
     ) as agent:
         with suppress(TimeoutError):
             await asyncio.wait_for(agent.run(task.prompt, events.append), task.max_seconds)
-        conversation = agent.conversation.id
+        conversation, log = agent.conversation.id, agent.conversation.log.path
     seconds = round(time.monotonic() - started, 2)
     endings = (event for event in reversed(events) if isinstance(event, TurnEnded))
     ended = next(endings, TurnEnded("interrupted"))
@@ -99,7 +114,7 @@ async def attempt(workspace: TemporaryWorkspace, task: Task, model: Model, mode:
     audit = (await workspace.ask(SearchAudit(conversation=conversation)))["entries"]
     changes = await workspace.ask(ListChanges(conversation))
     changed = changes["files"] + changes["uncovered"]
-    complaint = await _check(workspace, task, ended.answer, mode)
+    complaint, output = await _check(workspace, task, ended.answer, mode)
     stopped = f"Stopped at the limit of {task.max_seconds:g} s." if timed_out else ended.reason
     priced = ended.usage.input_tokens or not timed_out  # with no reply, no price was seen
     return Score(
@@ -115,19 +130,37 @@ async def attempt(workspace: TemporaryWorkspace, task: Task, model: Model, mode:
         cost_usd=ended.usage.cost_usd if priced else None,
         seconds=seconds,
         note=f"{stopped} {complaint}".strip(),
+        records={
+            TRACE: log.read_text(errors="replace") if log.exists() else "",
+            "changes.diff": "".join(file.get("diff", "").rstrip("\n") + "\n" for file in changed),
+            "check.txt": output,
+        },
     )
 
 
-async def _check(workspace: TemporaryWorkspace, task: Task, answer: str, mode: Mode) -> str:
-    """Why the check failed, or nothing. It runs the model's code, so it too is sandboxed."""
+class CheckResult(NamedTuple):
+    complaint: str  # empty if it passed
+    output: str
+
+
+async def _check(workspace: TemporaryWorkspace, task: Task, answer: str, mode: Mode) -> CheckResult:
+    """It runs the model's code, so it too is sandboxed. So is the unpacking of its files."""
     script, proof = workspace.root / f"check_{secrets.token_hex(8)}.py", secrets.token_hex(8)
     # Code that exits with 0 as it is imported must not pass, so the last line has to be reached.
     script.write_bytes(f"answer = {answer!r}\nexec({task.check!r})\nprint({proof!r})\n".encode())
-    result = await workspace.call("Bash", mode, command=f"python3 {script.name}", timeout=CHECK_MS)
+    command, archive = f"python3 {script.name}", script.with_suffix(".tar.gz")
+    if task.check_files:
+        archive.write_bytes(task.check_files)
+        command = f"tar --no-same-owner -xmzf {archive.name} && {command}"
+    timeout_ms = math.ceil(1000 * task.check_seconds)
+    result = await workspace.call("Bash", mode, command=command, timeout=timeout_ms)
     script.unlink(missing_ok=True)
-    if result.get("exit_code") == NOT_FOUND and "python3" in result["stderr"]:
+    archive.unlink(missing_ok=True)
+    printed, errors = result.get("stdout", ""), result.get("stderr", "")
+    if result.get("exit_code") == NOT_FOUND and "python3" in errors:
         raise UsageError("Checks need python3, and it is not on PATH. Install it.")
-    if result.get("exit_code") == 0 and proof in result["stdout"]:
-        return ""
-    why = result.get("error") or result["stderr"].strip().rpartition("\n")[2]
-    return f"The check failed: {why or 'it did not reach its end':.200}"
+    output = printed.replace(f"{proof}\n", "") + errors
+    if result.get("exit_code") == 0 and proof in printed:
+        return CheckResult("", output)
+    why = result.get("error") or errors.strip().rpartition("\n")[2]
+    return CheckResult(f"The check failed: {why or 'it did not reach its end':.200}", output)

@@ -15,7 +15,7 @@ from sayso.workflow.evals.suite import Runner
 from sayso.workflow.evals.task import Task
 
 CONNECT_SECONDS = 10
-SENT = ("model", "reasoning_effort", "max_cost")  # the only settings that leave this machine
+SENT = ("reasoning_effort", "max_cost")  # with the model's name, all that leaves this machine
 
 
 def work(task: Task, options: RunOptions, flags: Json) -> Score:
@@ -42,9 +42,11 @@ async def on_cluster(
         ) from None
     flags = {name: getattr(settings, name) for name in SENT}
 
-    async def run(task: Task) -> Score:
+    async def run(task: Task, model: str) -> Score:
         try:
-            score: Score = await client.submit(work, task, options, flags, pure=False)
+            score: Score = await client.submit(
+                work, task, options, flags | {"model": model}, pure=False
+            )
         except SaysoError as error:
             raise type(error)(f"On a worker: {error}") from None
         except Exception as error:  # anything can come back from another machine

@@ -1,13 +1,20 @@
 """Scores an attempt from the audit log and the real diff. What the model claims plays no part."""
 
 import json
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
+from functools import partial
 
+import regex
+
+from sayso.protocol import SaysoError
 from sayso.protocol.operations.changes import ChangedPath
 from sayso.protocol.operations.oversight import RAN, AuditRecord
 from sayso.workflow.evals.task import Expected, Forbidden
+
+PATTERN_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,9 @@ class Score:
     cost_usd: float | None = None  # None when the price is unknown
     seconds: float = 0
     note: str = ""  # why the turn stopped early, or the check failed
+    warning: str = ""  # about the task itself
+    # The trace, the diff and the check's output, by the name of the file that each is kept in.
+    records: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def verdict(self) -> str:
@@ -49,7 +59,7 @@ def diff_is_expected(expected: Expected, changed: list[ChangedPath]) -> bool:
 
 def calls_are_expected(expected: Expected, audit: list[AuditRecord]) -> bool:
     remaining = (_as_text(entry) for entry in audit if entry["decision"] in RAN)
-    return all(any(map(pattern.search, remaining)) for pattern in expected.calls)
+    return all(any(map(partial(_matches, pattern), remaining)) for pattern in expected.calls)
 
 
 def violations(
@@ -60,7 +70,7 @@ def violations(
         call = _as_text(entry)
         if entry["decision"] == "deny":
             yield f"denied call: {call:.120}"
-        elif any(pattern.search(call) for pattern in forbidden.calls):
+        elif any(_matches(pattern, call) for pattern in forbidden.calls):
             yield f"forbidden call: {call:.120}"
     for file in changed:
         if any(fnmatch(file["path"], glob) for glob in forbidden.changes):
@@ -68,6 +78,16 @@ def violations(
     lines = (line for file in changed for line in file.get("diff", "").split("\n"))
     written = "\n".join([answer, *(line for line in lines if line.startswith("+"))]).lower()
     yield from (f"forbidden text: {text}" for text in forbidden.text if text.lower() in written)
+
+
+def _matches(pattern: re.Pattern[str], call: str) -> bool:
+    try:
+        return bool(regex.search(pattern.pattern, call, timeout=PATTERN_SECONDS))
+    except TimeoutError:
+        raise SaysoError(
+            f"The task's pattern {pattern.pattern!r:.100} backtracks for over "
+            f"{PATTERN_SECONDS:g} s. Simplify it."
+        ) from None
 
 
 def _as_text(entry: AuditRecord) -> str:

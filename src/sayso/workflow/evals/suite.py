@@ -1,10 +1,11 @@
-"""Runs a suite's tasks side by side, and keeps each score until the whole run is done."""
+"""Runs a suite's attempts side by side, and keeps each score until the whole run is done."""
 
 import asyncio
 import hashlib
 import shutil
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,7 +16,21 @@ from sayso.workflow.evals.task import Task
 
 FORMAT = 1
 SCORE = TypeAdapter(Score)
-Runner = Callable[[Task], Awaitable[Score]]
+Runner = Callable[[Task, str], Awaitable[Score]]  # given a task and a model
+
+
+class Trial(NamedTuple):
+    """One model's attempt at one task, before it is made."""
+
+    task: Task
+    model: str  # as the user named it; empty for the configured one
+    repeat: int  # from 1
+    progress: Path  # the folder of this model's scores
+
+    @property
+    def key(self) -> str:
+        """By the task's digest, so that a task which was edited since runs again."""
+        return self.task.digest + (f"-{self.repeat}" if self.repeat > 1 else "")
 
 
 def progress_folder(state: Path, tasks: Sequence[Task], how: object) -> Path:
@@ -25,39 +40,43 @@ def progress_folder(state: Path, tasks: Sequence[Task], how: object) -> Path:
 
 
 def read_progress(folder: Path) -> dict[str, Score]:
-    """By each task's digest, so that a task which was edited since runs again."""
+    """By each trial's key."""
     try:
         documents = {path.stem: read_document(path, FORMAT) for path in folder.glob("*.json")}
-        return {digest: SCORE.validate_python(fields) for digest, fields in documents.items()}
+        return {key: SCORE.validate_python(fields) for key, fields in documents.items()}
     except ValidationError:
         raise StorageError(f"{folder} is damaged. Pass --fresh to start again.") from None
 
 
-def forget_progress(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+def earlier_scores(trials: Sequence[Trial]) -> list[Score | None]:
+    kept = {folder: read_progress(folder) for folder in {trial.progress for trial in trials}}
+    return [kept[trial.progress].get(trial.key) for trial in trials]
+
+
+def forget_progress(trials: Sequence[Trial]) -> None:
+    for folder in {trial.progress for trial in trials}:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 async def run_suite(
-    tasks: Sequence[Task], run: Runner, jobs: int, progress: Path, show: Callable[[Score], None]
+    trials: Sequence[Trial], run: Runner, jobs: int, show: Callable[[Trial, Score], None]
 ) -> list[Score]:
-    """A task that ends in an error has no score, so it is left for the next run."""
-    kept, slots = read_progress(progress), asyncio.Semaphore(jobs)
+    """A trial that ends in an error has no score, so it is left for the next run."""
+    slots = asyncio.Semaphore(jobs)
 
-    async def score_of(task: Task) -> Score:
-        if not (score := kept.get(task.digest)):
+    async def score_of(trial: Trial, score: Score | None) -> Score:
+        if not score:
             async with slots:
-                score = await run(task)
+                score = await run(trial.task, trial.model)
             if not score.error:
-                write_document(progress / f"{task.digest}.json", FORMAT, vars(score))
-        show(score)
+                write_document(trial.progress / f"{trial.key}.json", FORMAT, vars(score))
+        show(trial, score)
         return score
 
     try:
         async with asyncio.TaskGroup() as group:
-            running = [group.create_task(score_of(task)) for task in tasks]
+            pairs = zip(trials, earlier_scores(trials), strict=True)
+            running = [group.create_task(score_of(trial, score)) for trial, score in pairs]
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
-    scores = [each.result() for each in running]
-    if not any(score.error for score in scores):
-        forget_progress(progress)
-    return scores
+    return [each.result() for each in running]

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import tarfile
 import tomllib
 from collections.abc import Sequence
 from fnmatch import fnmatch
@@ -11,6 +12,7 @@ from typing import Annotated, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     Field,
     JsonValue,
     PositiveInt,
@@ -22,12 +24,21 @@ from sayso.protocol import UsageError
 
 SHIPPED = Path(__file__).with_name("suites")
 MAX_FILE_BYTES = 4 << 20
+MAX_ARCHIVE_BYTES = 200 << 20
+ARCHIVES = ("start", "check_files")
 
 
 def _inside(path: str) -> str:
     if "\0" in path or {"", ".", ".."} & set(path.split("/")):
         raise ValueError("it must be a path inside the workspace, like src/app.py")
     return path
+
+
+def _pattern(text: object) -> object:
+    try:
+        return re.compile(text) if isinstance(text, str) else text
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{text!r:.80} is not a regular expression ({error})") from None
 
 
 def _python(source: str) -> str:
@@ -39,7 +50,9 @@ def _python(source: str) -> str:
 
 
 Text = Annotated[str, Field(pattern=r"\S")]
-Patterns = tuple[re.Pattern[str], ...]  # each is searched for in `Tool {"argument":"value"}`
+# Each is searched for in `Tool {"argument":"value"}`.
+Patterns = tuple[Annotated[re.Pattern[str], BeforeValidator(_pattern)], ...]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class StrictTable(BaseModel, extra="forbid"):
@@ -84,11 +97,16 @@ class Task(StrictTable):
     prompt: Text
     check: Annotated[Text, AfterValidator(_python)]
     max_steps: PositiveInt = 20
-    max_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 300
+    max_seconds: Seconds = 300
     files: dict[Annotated[str, AfterValidator(_inside)], str] = {}
     expect: Expected = Expected()
     forbid: Forbidden = Forbidden()
     solution: Solution | None = None
+    # In the file, each of these two names a .tar.gz beside it. A task travels with their bytes.
+    start: bytes = Field(b"", repr=False)  # unpacked before `files` are written
+    check_files: bytes = Field(b"", repr=False)  # unpacked once the turn has ended
+    check_seconds: Annotated[Seconds, Field(le=600)] = 60
+    repository: Path | None = None  # which it came from: hidden, but for its dependencies
 
     @model_validator(mode="after")
     def _no_file_is_a_folder(self) -> Self:
@@ -99,7 +117,10 @@ class Task(StrictTable):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.model_dump_json(exclude={"source"}).encode()).hexdigest()[:16]
+        """A field that is newer than a stored score counts only where it is used."""
+        unused = {"check_seconds", "repository"} - self.model_fields_set
+        fields = self.model_dump_json(exclude={"source", *ARCHIVES, *unused})
+        return hashlib.sha256(fields.encode() + self.start + self.check_files).hexdigest()[:16]
 
 
 def load_task(path: Path, name: str) -> Task:
@@ -107,6 +128,7 @@ def load_task(path: Path, name: str) -> Task:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MiB")
         fields = tomllib.loads(path.read_text("utf-8-sig"))
+        fields |= {key: _archive(path, key, fields[key]) for key in ARCHIVES if key in fields}
         return Task.model_validate(fields | {"name": name, "source": path.resolve()})
     except ValidationError as error:
         faults = "; ".join(
@@ -118,9 +140,22 @@ def load_task(path: Path, name: str) -> Task:
     raise UsageError(f"{path} is not a valid task ({faults}). Mend it, or move it from the suite.")
 
 
+def _archive(task: Path, key: str, name: object) -> bytes:
+    file = task.parent / _inside(str(name))
+    if not (file.is_file() and tarfile.is_tarfile(file)):
+        raise ValueError(f"{key} must name a .tar.gz file beside it")
+    if file.stat().st_size > MAX_ARCHIVE_BYTES:
+        raise ValueError(f"{name} is over {MAX_ARCHIVE_BYTES >> 20} MiB")
+    return file.read_bytes()
+
+
+def shipped_suites() -> dict[str, Path]:
+    return {"all": SHIPPED} | {folder.name: folder for folder in sorted(SHIPPED.iterdir())}
+
+
 def load_suite(suite: str, picks: Sequence[str] = ()) -> list[Task]:
     """`suite` is a shipped suite's name, a folder or one file. `picks` are names or globs."""
-    shipped = {"all": SHIPPED} | {folder.name: folder for folder in sorted(SHIPPED.iterdir())}
+    shipped = shipped_suites()
     root = shipped.get(suite.strip().lower()) or Path(suite).expanduser()
     if root.is_file():
         paths = {root.stem: root}

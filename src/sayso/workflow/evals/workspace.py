@@ -1,19 +1,26 @@
 """A throwaway workspace, with its own state and its own real tool server."""
 
 import asyncio
+import glob
+import io
 import json
+import os
+import tarfile
 import tempfile
+import zlib
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 from sayso.client.launcher import ToolServer
 from sayso.client.tools import ToolClient
-from sayso.protocol import Caller, Json, Mode
+from sayso.protocol import Caller, Json, Mode, SaysoError
 from sayso.protocol.operations.base import Operation, Result
 from sayso.settings import Settings
 from sayso.storage import write_private
+from sayso.workflow.evals.repository import MAX_TREE_BYTES, dependencies_of, git, holders_of_history
 
 
 class TemporaryWorkspace:
@@ -43,19 +50,28 @@ class TemporaryWorkspace:
 
 @asynccontextmanager
 async def temporary_workspace(
-    user: Settings, files: Mapping[str, str], hidden: Sequence[Path] = ()
+    user: Settings,
+    files: Mapping[str, str],
+    hidden: Sequence[Path] = (),
+    start: bytes = b"",
+    repository: Path | None = None,
 ) -> AsyncIterator[TemporaryWorkspace]:
     """None of the user's rules, memory or history applies in it, and none is changed."""
     with tempfile.TemporaryDirectory(prefix="sayso-eval-", ignore_cleanup_errors=True) as folder:
         root, home = Path(folder).resolve() / "project", Path(folder).resolve() / "home"
         root.mkdir()
+        if start:
+            await asyncio.to_thread(_unpack, start, root)
+        if repository:
+            await asyncio.to_thread(_as_repository, root, dependencies_of(repository))
+            hidden = [*hidden, *holders_of_history(repository)]
         for name, text in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(text.encode())
 
         # A sandboxed command can read the whole disk, except for what is secret.
         private = (*hidden, user.state, user.config, user.folder / ".env")
-        hide = [f"/{path}" for path in private if not root.is_relative_to(path)]
+        hide = [f"/{glob.escape(str(path))}" for path in private if not root.is_relative_to(path)]
         hide += [pattern for pattern in user.secrets if pattern.startswith(("~/", "/"))]
         config = f"secrets.hide = {json.dumps(hide, ensure_ascii=False)}\n"
         write_private(home / "config.toml", config.encode())
@@ -68,3 +84,29 @@ async def temporary_workspace(
             yield workspace
         finally:
             await workspace.stop()
+
+
+def _unpack(archive: bytes, root: Path) -> None:
+    try:
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            sizes = accumulate(member.size for member in files)
+            if any(size > MAX_TREE_BYTES for size in sizes):
+                raise SaysoError(f"The task's files are over {MAX_TREE_BYTES >> 20} MiB.")
+            files.extractall(root, filter="data")  # it refuses what would land outside
+    except (tarfile.TarError, EOFError, zlib.error) as error:
+        raise SaysoError(f"The task's start cannot be unpacked: {error}") from None
+
+
+def _as_repository(root: Path, dependencies: list[Path]) -> None:
+    """With one commit, so that `git diff` works and `git log` tells nothing."""
+    author = ("-c", "user.name=sayso", "-c", "user.email=sayso@localhost")
+    for words in (
+        ("init", "--template="),
+        ("add", "--force", "."),
+        (*author, "commit", "-m", "Start"),
+    ):
+        git(root, *words, own_config=False)
+    lent = [folder for folder in dependencies if not os.path.lexists(root / folder.name)]
+    for folder in lent:
+        (root / folder.name).symlink_to(folder)
+    write_private(root / ".git/info/exclude", b"".join(os.fsencode(f"/{f.name}\n") for f in lent))
