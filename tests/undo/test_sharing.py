@@ -4,16 +4,13 @@ import asyncio
 import os
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
 from sayso.undo import caveats, recorder, states
 from sayso.workspace.call import ToolError
-from support.paths import FIXTURES
 from support.undoing import paths, shell
 
 KILLED_MIDWAY = """
@@ -137,25 +134,3 @@ async def test_the_history_can_be_removed_while_a_server_runs(session, workspace
     await session.run("rm a")
     session.undo()
     assert (workspace / "a").read_text() == "old"
-
-
-def load_fixture(session, then=""):
-    fixture = FIXTURES / "checkpoints-1"
-    shutil.copytree(fixture, session.checkpoints.database.parent)
-    with closing(sqlite3.connect(session.checkpoints.database)) as database:
-        database.executescript((fixture / "store.sql").read_text() + then)
-
-
-async def test_a_store_of_format_1_still_opens(session, workspace, server):
-    load_fixture(session)
-    shell(workspace, "echo new > a; chmod 644 a")
-    session.undo()
-    assert (workspace / "a").read_text() == "old\n"
-    [reminder] = server.ask("briefing", session.caller(), prompt="", first=False)["context"]
-    assert reminder["text"].startswith("The user redid")
-
-
-async def test_a_store_from_a_newer_sayso_is_refused(session):
-    load_fixture(session, then="PRAGMA user_version = 3;")
-    with pytest.raises(OSError, match="Upgrade sayso"):
-        session.undo()

@@ -68,6 +68,10 @@ async def test_what_the_user_writes_before_the_retry_stays(open_session, workspa
         restore_with_fault(workspace, Undo(), "full", at)
         if (workspace / "a").read_text() == "old\n":
             break
+        session = open_session()
+        session.changes()  # which takes it back, so that the next try begins afresh
+        await session.close()
+    assert (workspace / "b").read_text() == "new\n"
     (workspace / "b").write_text("mine")
 
     assert paths(open_session().undo()["conflicts"]) == ["b"]

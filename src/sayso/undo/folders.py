@@ -41,8 +41,11 @@ class Folders:
         self._entries: dict[str, Entries] = {}
         self._unsaved: set[str] = set()
         self._stamps: dict[str, FileStamp | None] = {}  # as last listed, where not yet saved
-        rows = database.run("SELECT path, summary FROM summaries")
-        self.summaries = {os.fsdecode(path): FolderSummary(*json.loads(s)) for path, s in rows}
+        rows = dict(database.run("SELECT path, summary FROM summaries"))
+        parsed = json.loads(f"[{','.join(rows.values())}]")  # at once, which is much quicker
+        self.summaries = {
+            os.fsdecode(p): FolderSummary(*s) for p, s in zip(rows, parsed, strict=True)
+        }
         self.with_hard_links = {name for name, s in self.summaries.items() if s.has_hard_link}
         self._known = set(self.summaries)
         if not self._known:  # format 1 had no summaries

@@ -235,7 +235,9 @@ class Planner:
                 planned.add(folder)
 
         touched = [*planned, *(end for move in plan.renames for end in (move.source, move.target))]
-        for folder in {os.path.dirname(path) or "." for path in touched} - planned:
+        parents = {os.path.dirname(path) or "." for path in touched}
+        # A folder that gets another parent is itself written to.
+        for folder in parents.union(move.target for move in plan.renames) - planned:
             real_path = os.path.join(self._root, self._present_name(folder))
             if not os.access(real_path, os.W_OK | os.X_OK):
                 entry = self._found(folder)

@@ -75,6 +75,8 @@ class Restoration:
         if not (source and source.stamp.inode == move.inode):
             raise OSError(0, CHANGED_SINCE)
         self._make_folder(os.path.dirname(self._real(move.target)))
+        if source.state.is_folder:
+            _open_folder(self._real(move.source))
         os.rename(self._opened(move.source), self._opened(move.target))
 
     def _make_folder(self, folder: str) -> None:
@@ -137,13 +139,16 @@ class Restoration:
         real_path = self._real(path)
         if not has_real_folder(real_path):
             raise OSError(0, FOLDER_GONE)
-        folder = os.path.dirname(real_path)
-        if not os.access(folder, os.W_OK | os.X_OK):
-            os.chmod(folder, stat.S_IMODE(os.stat(folder).st_mode) | stat.S_IRWXU)
+        _open_folder(os.path.dirname(real_path))
         return real_path
 
     def _real(self, path: str) -> str:
         return os.path.join(self._root, path)
+
+
+def _open_folder(folder: str) -> None:
+    if not os.access(folder, os.W_OK | os.X_OK):
+        os.chmod(folder, stat.S_IMODE(os.stat(folder).st_mode) | stat.S_IRWXU)
 
 
 def _needs_clearing(step: Change) -> bool:

@@ -5,7 +5,6 @@ import os
 import stat
 import time
 from collections.abc import Iterator
-from functools import partial
 
 from sayso.filesystem.ignores import IGNORE_FILES
 from sayso.undo.coverage import Coverage, sampled_change_times, split
@@ -377,16 +376,13 @@ class Tree:
 
 
 def _is_unchanged(summary: FolderSummary, descriptor: int) -> bool:
-    """This is where a large tree's time goes, so the loop over its files runs in C."""
-    if summary.stamps_hash is None:
-        return False
-    infos = map(
-        partial(os.lstat, dir_fd=descriptor), summary.names.split("/") if summary.names else ()
-    )
+    """This is where a large tree's time goes."""
+    names = summary.names.split("/") if summary.names else ()
     try:
-        return hash_of_stamps(map(stamp_fields, infos)) == summary.stamps_hash
+        stamps = [stamp_fields(os.lstat(name, dir_fd=descriptor)) for name in names]
     except FileNotFoundError:
         return False
+    return hash_of_stamps(stamps) == summary.stamps_hash
 
 
 def _is_walked(entry: SnapshotEntry | None) -> bool:
