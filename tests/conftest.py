@@ -35,6 +35,7 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(option.variable, raising=False)
     # A test's own `uv run` would otherwise empty the environment that the tests run in.
     monkeypatch.delenv("UV_PROJECT_ENVIRONMENT", raising=False)
+    monkeypatch.setenv("SAYSO_LANGUAGE_SERVERS", "false")  # whichever this machine has
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SAYSO_HOME", str(folder))
     monkeypatch.setattr("sayso.settings.places.HOME", folder)

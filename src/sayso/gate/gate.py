@@ -26,6 +26,7 @@ from sayso.protocol import MCP_PREFIX, Approval, Json, Refusal, as_json
 from sayso.telemetry.tracing import trace_call
 from sayso.undo.checkpoints import Checkpoints
 from sayso.workspace.call import Call, Output, Proposal, ToolError, Verdict, discard
+from sayso.workspace.news import News
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.seen import SeenFiles
 from sayso.workspace.threads import to_the_end
@@ -56,7 +57,7 @@ class Gate:
                 outcome = error.result
             if isinstance(outcome, Approval):
                 return outcome
-            entry.result = outcome
+            entry.result = outcome = outcome | self.workspace.part(News).fields(attempt.caller)
             # A stranger could test guesses at a secret, by having a public tool repeat them.
             return dict(self.redactor.current().json(outcome)) if attempt.has_token else outcome
 
@@ -76,6 +77,8 @@ class Gate:
             async with self._checkpoint(judged) as entry.changed:  # 5. checkpoint
                 with self._own_changes(judged):
                     result = await self._run(judged, entry, proposal, call)  # 6. run
+        if proposal and proposal.follow_up:
+            result |= await proposal.follow_up()
         return result | self._folder_instructions(judged)
 
     async def admit(self, attempt: Attempt, tool: Tool) -> JudgedCall | Approval:

@@ -101,7 +101,7 @@ class CallRunner:
         def show(text: str) -> None:
             self.turn.emit(OutputDelta(call.id, text))
 
-        caller = replace(self.turn.caller, call=call.id)
+        caller = replace(self.turn.caller, call=call.id, step=str(self.turn.steps))
         try:
             if tool := self._agent_tools.get(call.name):
                 result = await run_agent_tool(tool, self.turn, call, caller, ticket, always)

@@ -22,7 +22,7 @@ from sayso.events import (
 from sayso.loop.guards import Blocked, LoopGuard
 from sayso.loop.role import Role
 from sayso.protocol import Caller, ToolSpec
-from sayso.protocol.result_fields import HOOK_NOTICE, REMEMBERED
+from sayso.protocol.result_fields import HOOK_NOTICE, NOTICE, REMEMBERED
 from sayso.settings import Settings
 from sayso.telemetry.tracing import PARENT, trace_turn
 
@@ -93,7 +93,7 @@ class Turn:
         for result in results:
             if note := result.result.get(REMEMBERED):
                 self.emit(Notice(f"Saved to memory: {note}"))
-            if notice := result.result.get(HOOK_NOTICE):
+            for notice in filter(None, map(result.result.get, (HOOK_NOTICE, NOTICE))):
                 self.emit(Notice(str(notice)))
         if nudge := self._guard.review(calls, results):
             self.emit(UserMessage(nudge, "nudge"))

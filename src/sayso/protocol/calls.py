@@ -47,6 +47,7 @@ class Caller:
     context: str = ""  # a sub-agent's own conversation; empty for the main one
     role: str = ""  # that sub-agent's `subagent_type`
     tools: tuple[str, ...] | None = None  # as rules. With these, every other call is denied
+    step: str = ""  # the same for all the calls of one reply
 
     @property
     def reader(self) -> str:
@@ -69,6 +70,7 @@ class Caller:
             "Sayso-Context": self.context,
             "Sayso-Role": quote(self.role, errors="replace"),
             "Sayso-Tools": self.tools is not None and json.dumps(self.tools),
+            "Sayso-Step": self.step,
             "traceparent": self.traceparent,
         }
         return {name: value for name, value in headers.items() if value}
@@ -88,6 +90,7 @@ class Caller:
             context=headers.get("Sayso-Context", ""),
             role=unquote(headers.get("Sayso-Role", "")),
             tools=_tools_from(headers.get("Sayso-Tools") or "null"),
+            step=headers.get("Sayso-Step", ""),
         )
 
 

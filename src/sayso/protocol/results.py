@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Iterator
 
 from sayso.protocol.json_values import Json
+from sayso.protocol.result_fields import HOOK_NOTICE, NEWS, NOTICE
 
 # Each of these takes from the fields what it has put into words.
 Wording = Callable[[Json], Iterator[str]]
@@ -18,6 +19,8 @@ NOTES = {
     "cut": "warning",
     "note": "warning",
     "warning": "warning",
+    "diagnostics": "warning",
+    NEWS: "warning",
 }
 BODIES = ("content", "report", "output")  # text that needs no label
 NOTHING = "(no output)"
@@ -38,11 +41,11 @@ def result_text(tool: str, result: Json) -> str:
 
 
 def _for_the_model(result: Json) -> Json:
-    """An image goes beside the text, and a hook's notice to the user."""
-    for_others = (
-        ("hook_notice", "image") if isinstance(result.get("image"), dict) else ("hook_notice",)
-    )
-    return {name: value for name, value in result.items() if name not in for_others}
+    """An image goes beside the text, and notices to the user."""
+    fields = {name: value for name, value in result.items() if name not in (HOOK_NOTICE, NOTICE)}
+    if isinstance(fields.get("image"), dict):
+        del fields["image"]
+    return fields
 
 
 def _labelled(name: str, value: object) -> str:

@@ -16,6 +16,7 @@ from sayso.settings.options import notices_of
 from sayso.toolbox.memory.memory import Memory
 from sayso.toolbox.memory.recall import recall
 from sayso.undo.reminders import take_reminders
+from sayso.workspace.news import News
 from sayso.workspace.workspace import Workspace
 
 
@@ -51,6 +52,8 @@ async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
     _add(briefing, "mcp", servers.news_for_model(caller.reader, afresh=request.first))
     if is_users:  # the model that saw the undone turn is the one to hear of it
         _add(briefing, "reverted", "\n".join(take_reminders(workspace, caller.conversation)))
+    _add(briefing, "note", workspace.part(News).take(caller, "model"))
+    briefing["notices"] += filter(None, [workspace.part(News).take(caller, "user")])
     _add_memory(briefing, request, workspace, caller)
     if "@" in request.prompt:
         attached = await attach(gate, caller, request.prompt, request.window)

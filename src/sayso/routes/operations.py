@@ -13,11 +13,13 @@ from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal, SaysoError
 from sayso.protocol.operations import changes, mcp, memory, oversight, status, turns
 from sayso.protocol.operations.base import Handler
+from sayso.protocol.operations.news import TakeNews
 from sayso.routes import agent_calls, briefing, environment, evidence, restoring
 from sayso.routes import oversight as oversight_routes
 from sayso.routes import status as status_routes
 from sayso.routes import turns as turn_routes
 from sayso.routes.mentions import completion
+from sayso.routes.news import take_news
 from sayso.toolbox.index import operations as index
 from sayso.toolbox.memory import operations as notes
 from sayso.undo import operations as undo
@@ -62,6 +64,7 @@ WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
     oversight.SearchAudit.handled_by(oversight_routes.search_audit),
     oversight.ListRules.handled_by(oversight_routes.list_rules),
     oversight.RemoveRule.handled_by(oversight_routes.remove_rule),
+    TakeNews.handled_by(take_news),
     status.CheckSandbox.handled_by(status_routes.check_sandbox),
     status.FindPrograms.handled_by(status_routes.find_programs),
     mcp.StartMcpServers.handled_by(mcp_routes.start_servers),

@@ -1,5 +1,6 @@
 """Lists all that the user has set up, for `sayso doctor`: what is in use, and what is not."""
 
+import os
 from collections.abc import Iterable, Iterator
 
 from sayso.extensions.documents import Documents
@@ -14,6 +15,7 @@ from sayso.protocol.operations.status import DescribeSetup, Setup, SetupItem
 from sayso.routes.oversight import idle_hooks, names_a_tool
 from sayso.settings import Settings
 from sayso.settings.options import Unused
+from sayso.toolbox.language.languages import LANGUAGES
 
 UNTRUSTED = "The folder is not trusted. See `sayso trust`"
 LIST_KINDS = {"allow": "rule", "confined_allow": "rule", "hooks": "hook"}
@@ -30,12 +32,21 @@ def describe_setup(request: DescribeSetup, gate: Gate, caller: Caller) -> Setup:
         *_unused([*documents.skipped, *documents.hidden, *servers.lists.left_out]),
         *_unused([*settings.unused, *gate.hooks.unused()]),
         *_withheld(settings),
+        *_language_servers(settings),
     ]
     return {"items": items}
 
 
 def _item(kind: str, name: object, place: object, problem: str = "", caveat: str = "") -> SetupItem:
     return SetupItem(kind=kind, name=str(name), place=str(place), problem=problem, caveat=caveat)
+
+
+def _language_servers(settings: Settings) -> Iterator[SetupItem]:
+    problem = "" if settings.approved else UNTRUSTED
+    for language in LANGUAGES if settings.language_servers else ():
+        if command := language.find_command(settings.workspace):
+            name = f"{os.path.basename(command[0])} for {language.name}"
+            yield _item("language server", name, "", problem)
 
 
 def _unused(found: Iterable[Unused]) -> Iterator[SetupItem]:

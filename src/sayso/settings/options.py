@@ -116,6 +116,9 @@ class Settings:
     )
     stream: bool = option(True, values.switch, "AGENT_STREAM", "stream", always)
     summaries: bool = option(True, values.switch, "SAYSO_SUMMARIES", "summaries", lambda v: not v)
+    language_servers: bool = option(
+        True, values.switch, "SAYSO_LANGUAGE_SERVERS", "language_servers", lambda v: not v
+    )
     first_token_seconds: float | None = option(
         None, values.amount, "SAYSO_FIRST_TOKEN_SECONDS", "first_token_seconds", always
     )

@@ -12,12 +12,13 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sayso.client.launcher import ToolServer
-from sayso.events import ApprovalAsked, CallStarted, Event, TurnEnded
+from sayso.events import ApprovalAsked, CallStarted, Event, ToolResult, TurnEnded
 from sayso.loop.arithmetic import is_arithmetic
 from sayso.loop.user import User
 from sayso.models.base import NoModel
 from sayso.protocol import Caller, SaysoError
 from sayso.protocol.operations.base import Operation, Result
+from sayso.protocol.result_fields import RUNNING
 from sayso.settings import Settings
 from sayso.ui import questions
 from sayso.ui.commands.table import Command
@@ -39,6 +40,7 @@ class Context:
         self._first_settings, self.frontend = settings, frontend
         self._server = server
         self._running: asyncio.Task[Any] | None = None
+        self._job_watches: dict[str, asyncio.Task[None]] = {}  # by conversation
         self.in_turn = False
         self.is_leaving = False  # a signal has asked the program to end
 
@@ -102,6 +104,8 @@ class Context:
             self.frontend.show(event)
             for whole in self.frontend.shortened.take_newest() if self.frontend.verbose else ():
                 self.frontend.note(whole.text)
+            if isinstance(event, ToolResult) and event.result.get(RUNNING):
+                self._watch_jobs()
 
         async def tell_of_silence() -> None:
             for ticks in itertools.count(1):
@@ -158,6 +162,9 @@ class Context:
             self.frontend.interrupt_idle()
 
     async def close(self) -> None:
+        for watch in self._job_watches.values():
+            watch.cancel()
+        await asyncio.gather(*self._job_watches.values(), return_exceptions=True)
         if "agent" in vars(self):
             await self._run_end_hooks()
             await self.agent.disconnect()
@@ -176,6 +183,15 @@ class Context:
             said = await self.interruptible(self.ask_server(request))
             if said and (text := said["notice"] or said["objection"]):
                 self.frontend.note(text)
+
+    def _watch_jobs(self) -> None:
+        from sayso.ui.job_watch import watch_jobs
+
+        caller = self.caller
+        watch = self._job_watches.get(caller.conversation)
+        if not watch or watch.done():
+            work = watch_jobs(self.agent.client.server, caller, self.frontend.show)
+            self._job_watches[caller.conversation] = asyncio.create_task(work)
 
     async def _offer_embedded_model(self) -> None:
         try:

@@ -45,6 +45,7 @@ class Proposal:
 
     preview: str
     apply: Callable[[], Json]
+    follow_up: Callable[[], Awaitable[Json]] | None = None  # adds to the result, after any hooks
 
 
 class ToolError(Exception):

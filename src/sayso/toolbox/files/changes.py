@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from pathlib import Path
 
 from sayso.filesystem.atomic import replace_bytes
 from sayso.filesystem.diffs import unified_diff
@@ -62,7 +63,8 @@ class EditedFile:
         refuse_lost_text(self.call, before or "", stored)
         diff = unified_diff(self.shown, before, stored)
         result = {"file_path": self.shown, **facts, "diff": _capped(diff)}
-        return Proposal(diff, partial(self._apply, stored, data, in_part, result))
+        follow_up = partial(_new_errors, self.call, self.path, self.data)
+        return Proposal(diff, partial(self._apply, stored, data, in_part, result), follow_up)
 
     def _apply(self, stored: str, data: bytes, in_part: bool, result: Json) -> Json:
         if self.call.workspace.resolve(self.file_path) != self.path or self._load() != self.data:
@@ -97,6 +99,14 @@ class EditedFile:
 
     def changed(self) -> ToolError:
         return ToolError(f"{self.shown} changed since you last saw it. Read it again, then retry.")
+
+
+async def _new_errors(call: Call, path: Path, before: bytes | None) -> Json:
+    if not call.caller.is_model:
+        return {}
+    from sayso.toolbox.language.checking import LanguageServers
+
+    return await call.workspace.part(LanguageServers).check_edit(call.caller, path, before)
 
 
 def _capped(diff: str) -> str:

@@ -10,8 +10,10 @@ from secrets import token_hex
 from subprocess import DEVNULL
 from typing import Literal
 
+from sayso.protocol import Caller
 from sayso.toolbox.shell.spool import Spool
 from sayso.toolbox.shell.statuses import CheckStatuses
+from sayso.workspace.news import Audience
 
 Stream = Literal["stdout", "stderr"]
 
@@ -32,6 +34,8 @@ class Job(asyncio.SubprocessProtocol):
         self.read_to: dict[Stream, int] = dict.fromkeys(self.output, 0)
         self.urls: dict[str, str] = {}  # where this machine reaches each of its ports
         self.exit_code: int | None = None
+        self.owner = Caller()  # of a job in the background
+        self.yet_to_hear: set[Audience] = set()  # should it fail
         self.while_running = ExitStack()
         self.while_running.callback(checks.close)
         self._mark = (mark, token_hex(8))
@@ -73,6 +77,7 @@ class Job(asyncio.SubprocessProtocol):
         """End the command and all that it started."""
         from sayso.toolbox.shell import trees
 
+        self.yet_to_hear.clear()
         tree = []
         try:
             tree = await asyncio.to_thread(trees.ask_to_end, *self._mark, self.pid)

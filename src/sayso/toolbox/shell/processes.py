@@ -3,19 +3,24 @@
 import asyncio
 import subprocess
 import sys
+from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from secrets import token_hex
 
+from sayso.protocol import Caller
 from sayso.sandbox.sandbox import Sandbox
 from sayso.storage import private_folder
+from sayso.toolbox.cuts import as_on_screen
 from sayso.toolbox.shell.job import Job
 from sayso.toolbox.shell.statuses import CheckStatuses
 from sayso.workspace.call import SandboxLevel, ToolError
 from sayso.workspace.environment import shell_environment
+from sayso.workspace.news import Audience, News
 from sayso.workspace.workspace import Workspace
 
 MAX_RUNNING = 32  # in the background
+LAST_BYTES = 1000  # of each stream, in the news of a failure
 MAX_ENDED = 8  # whose output can still be read
 # Stays as the command's parent: the sandbox's init, and the mark on a tree that drops its own.
 PARENT = ["/bin/sh", "-c", '"$@"; exit', "sh"]
@@ -32,6 +37,7 @@ class Processes:
         self._mark = f"SAYSO_COMMAND_{token_hex(8)}"
         self._sweeper: subprocess.Popen[bytes] | None = None
         self.jobs: dict[str, Job] = {}
+        workspace.part(News).sources.append(self._failures)
 
     async def start(self, command: str, sandbox_level: SandboxLevel, background: bool) -> Job:
         if background and len(self._running()) >= MAX_RUNNING:
@@ -78,6 +84,16 @@ class Processes:
         if self._sweeper:
             await asyncio.to_thread(self._sweeper.communicate)
 
+    def _failures(self, caller: Caller, audience: Audience) -> Iterator[str]:
+        for name, job in list(self.jobs.items()):
+            # A sub-agent's job may outlive it, so the main agent hears of that too.
+            is_theirs = caller.reader in (job.owner.reader, job.owner.conversation)
+            if job.exit_code and audience in job.yet_to_hear and is_theirs:
+                job.yet_to_hear.discard(audience)
+                command = job.command.strip().partition("\n")[0]
+                text = f"Background job {name} failed, with exit code {job.exit_code}: {command}"
+                yield text if audience == "user" else f"{text}\n{_last_lines(job)}".rstrip()
+
     def _running(self) -> dict[str, Job]:
         return {name: job for name, job in self.jobs.items() if job.exit_code is None}
 
@@ -87,3 +103,14 @@ class Processes:
             self._sweeper = subprocess.Popen(
                 [*SWEEPER, *sweep], stdin=subprocess.PIPE, cwd="/", start_new_session=True
             )
+
+
+def _last_lines(job: Job) -> str:
+    """Whole lines only, since half of a secret would not be redacted."""
+    ends = (
+        spool.read(max(0, spool.size - LAST_BYTES), LAST_BYTES) for spool in job.output.values()
+    )
+    kept = b"\n".join(
+        (data.partition(b"\n")[2] if start else data).rstrip() for start, data in ends
+    )
+    return as_on_screen(kept.decode(errors="replace")).strip("\n")

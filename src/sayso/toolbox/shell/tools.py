@@ -54,6 +54,8 @@ async def bash(
     if run_in_background:
         name = processes.keep(job)
         await _watch_start_up(job)
+        if job.exit_code is None and call.caller.is_model:
+            job.owner, job.yet_to_hear = call.caller, {"model", "user"}
         return _news(job, call) | {"id": name}
 
     limit = min(timeout or DEFAULT_MS, MAX_MS)
@@ -128,6 +130,8 @@ def _news(job: Job, call: Call) -> Json:
         job.read_to[name] = spool.size
         cut += [name] if was_cut else []
     result |= _state(job) | job.checks.fields()
+    if job.exit_code is not None and call.caller.reader == job.owner.reader:
+        job.yet_to_hear.discard("model")
     if cut:
         result["cut"] = f"For the middle of {' and '.join(cut)}, call Jobs with id and offset."
     # The status of `pip install x 2>&1 | tail` hides the failure.

@@ -6,7 +6,7 @@ from typing import Literal
 from sayso.protocol.operations.status import SetupItem
 from sayso.ui.commands.table import COMMANDS
 
-HEADINGS = {"instructions": "guidance", "MCP server": "MCP"}
+HEADINGS = {"instructions": "guidance", "MCP server": "MCP", "language server": "LSP"}
 COUNTED_BY_FILE = ("rule", "hook")  # too many, or too long, to name
 MAX_NAME = 70
 

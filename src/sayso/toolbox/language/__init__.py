@@ -1,0 +1,1 @@
+"""Language servers, which tell a model of the errors that its edit has made."""
