@@ -76,6 +76,11 @@ def test_a_commit_after_passing_tests_changes_nothing(server):
     assert (receipt_of(evidence), review(evidence, None)) == (PASSED, [])
 
 
+def test_what_plan_mode_held_back_is_no_finding(server):
+    server.post("Write", {"file_path": "a", "content": ""}, mode="plan", conversation="c")
+    assert review(evidence_of(server), None) == []
+
+
 def test_a_narrower_pass_leaves_a_failure_standing(server):
     evidence = evidence_of(server, EDIT, "bin/pytest", "bin/pytest -k one")
     assert receipt_of(evidence).endswith("`bin/pytest` FAILED, and it has not passed since.")

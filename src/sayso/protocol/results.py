@@ -5,6 +5,7 @@ so that code reaches it unescaped. A tool needs no entry: its fields read as `na
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator
 
 from sayso.protocol.json_values import Json
@@ -64,6 +65,8 @@ def _plain(value: object) -> str:
 def _read(fields: Json) -> Iterator[str]:
     del fields["file_path"]
     yield _plain(fields.pop("content"))
+    if "range" in fields:
+        yield f"({fields.pop('range')})"
 
 
 def _write(fields: Json) -> Iterator[str]:
@@ -72,9 +75,17 @@ def _write(fields: Json) -> Iterator[str]:
 
 
 def _edit(fields: Json) -> Iterator[str]:
-    del fields["diff"]
-    count = fields.pop("replacements")
-    yield f"Edited {fields.pop('file_path')}{f' in {count:,} places' if count > 1 else ''}."
+    count, place = fields.pop("replacements"), _first_change(fields.pop("diff"))
+    where = f" in {count:,} places, the first{place}" if count > 1 and place else place
+    yield f"Edited {fields.pop('file_path')}{where}."
+
+
+def _first_change(diff: str) -> str:
+    hunk = re.search(r"(?m)^@@ -\S+ \+(\d+).*\n((?: .*\n)*)", diff)
+    if not hunk:
+        return ""
+    line = int(hunk[1]) + hunk[2].count("\n")  # past the context
+    return f" at line {max(line, 1)}"
 
 
 def _notebook_edit(fields: Json) -> Iterator[str]:

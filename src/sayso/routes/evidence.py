@@ -12,6 +12,7 @@ from sayso.gate.gate import Gate
 from sayso.policy.bash.checks import Check, checks_in, gives_status
 from sayso.policy.bash.script import Script, read_script
 from sayso.policy.bash.targets import paths_of, targets_of
+from sayso.policy.verdicts import PLAN
 from sayso.protocol import Caller, Json
 from sayso.protocol.operations.changes import (
     ChangedPath,
@@ -75,7 +76,9 @@ def gather_evidence(request: GatherEvidence, gate: Gate, caller: Caller) -> Evid
         for entry in gate.audit.entries(turn or conversation)
         if entry["conversation"] == conversation and turn in ("", entry["turn"])
     ]
-    evidence["refused"] = [_refused(entry) for entry in entries if entry["decision"] in REFUSED]
+    refused = (entry for entry in entries if entry["decision"] in REFUSED)
+    # To try something in plan mode, and be told to wait, is no fault.
+    evidence["refused"] = [_refused(entry) for entry in refused if entry["rule"] != PLAN.rule]
     history = _History(gate, request.check_commands)
     for entry in entries:
         if entry["decision"] in RAN:

@@ -37,6 +37,8 @@ def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
         return one_line(fields["report"], 60)
     if isinstance(fields.get("content"), str):
         return counted(len(fields["content"].splitlines()), "line")
+    if isinstance(fields.get("matches"), list):  # with their context
+        return counted(len(fields["matches"]), "line")
     for name, value in fields.items():
         if isinstance(value, list):
             return f"{name}: {len(value)}"

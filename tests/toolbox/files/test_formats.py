@@ -18,7 +18,7 @@ def test_another_encoding_is_named_and_never_guessed(model, workspace, encoding,
     assert model("Read", file_path="a", encoding=encoding) == f"1\t{plain}\n2\told"
     edit = {"file_path": "a", "old_string": "old", "new_string": f"{plain}\nnew"}
     assert "encoding" in model("Edit", **edit).partition("error:")[2]
-    assert model("Edit", **edit, encoding=encoding) == "Edited a."
+    assert model("Edit", **edit, encoding=encoding) == "Edited a at line 2."
     assert path.read_bytes() == f"{word}\r\n{plain}\r\nnew\r\n".encode(stored_as)
 
 

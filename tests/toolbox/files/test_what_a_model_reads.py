@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from sayso.extensions.mcp.remote import RemoteTool
 from sayso.protocol.results import result_text
 from support.scripts import call
 
@@ -27,7 +28,7 @@ def test_a_read_costs_little_more_than_the_file(model, put):
 def test_a_change_is_confirmed_in_a_line(model):
     assert model("Write", file_path="a.txt", content=LONG) == "Created a.txt."
     edit = {"file_path": "a.txt", "old_string": "line 19", "new_string": "", "replace_all": True}
-    assert model("Edit", **edit) == "Edited a.txt in 11 places."
+    assert model("Edit", **edit) == "Edited a.txt in 11 places, the first at line 20."
 
 
 @pytest.mark.parametrize(
@@ -90,6 +91,20 @@ def test_a_display_of_several_lines_is_its_last_frame(model):
     assert model("Bash", command=command) == "start\na 2\nb 2\n"
 
 
+def test_a_part_that_was_asked_for_comes_with_no_warning_or_repeated_name(model, put):
+    put("a", LONG)
+    text = model("Read", file_path="a", offset=3, limit=1)
+    assert text == "3\tline 2\n(Lines 3-3 of 200 are shown. For more, use offset=4.)"
+    text = model("Grep", pattern="line 77", path="a", output_mode="content", context=1)
+    assert text == "77-line 76\n78:line 77\n79-line 78"
+
+
+def test_null_is_absent_for_an_mcp_tool_too_unless_its_schema_takes_null():
+    properties = {"a": {"type": "string"}, "b": {"type": ["string", "null"]}}
+    tool = RemoteTool(print, "read", schema={"properties": properties})
+    assert tool.validate({"a": None, "b": None}) == {"b": None}
+
+
 def test_null_is_as_if_absent(model, server, put):
     put("a", "x\n")
     assert model("Read", file_path="a", offset=None, pages=None) == "1\tx"
@@ -101,7 +116,9 @@ def test_a_models_own_command_does_not_make_it_read_again(model, put):
     path = put("a", LONG)
     model("Read", file_path="a")
     model("Bash", command="sed -i.bak s/line/row/ a")
-    assert model("Edit", file_path="a", old_string="row 77", new_string="x") == "Edited a."
+    assert (
+        model("Edit", file_path="a", old_string="row 77", new_string="x") == "Edited a at line 78."
+    )
     assert "Read it first" in model("Write", file_path="a", content=LONG)
     path.write_text("row 78\n")
     model("Bash", command="touch other")

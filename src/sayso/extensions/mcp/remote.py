@@ -46,7 +46,18 @@ class RemoteTool(Tool):
             if str(name) not in arguments:
                 schema = as_json(self.schema)
                 raise Refusal(400, f"Bad arguments. {name} is missing. Its schema: {schema:.2000}")
-        return arguments
+        return {
+            name: value
+            for name, value in arguments.items()
+            if value is not None or not self._means_absent(name)
+        }
+
+    def _means_absent(self, name: str) -> bool:
+        """Whether null, for this argument, can only be a model's way to leave it out."""
+        required, properties = self.schema.get("required"), self.schema.get("properties")
+        if not isinstance(properties, dict) or (isinstance(required, list) and name in required):
+            return False
+        return name in properties and "null" not in as_json(properties[name])
 
     def start(self, arguments: Json, call: Call) -> Any:
         return self.function(arguments, call)

@@ -80,7 +80,10 @@ def read(
         else:
             require_text(data, shown)
         file.seek(0)
-        result |= _page(io.BytesIO(data) if is_whole else file, first, limit or PAGE_LINES)
+        total = data.count(b"\n") + (not data.endswith(b"\n")) if is_whole else None
+        result |= _page(io.BytesIO(data) if is_whole else file, first, limit or PAGE_LINES, total)
+    if call.caller.is_model and "note" in result and result["content"].count("\n") + 1 == limit:
+        result["range"] = result.pop("note")  # it has what it asked for, so this is no warning
     # Only whole lines are judged, since the end of a huge file's start may be half a character.
     if not (encoding or is_utf8(decoded(data if is_whole else data.rpartition(b"\n")[0]))):
         result["warning"] = f"{not_utf8(shown)} Without it, {UNKNOWN} stands for each odd byte."
@@ -94,7 +97,7 @@ def _image(data: bytes, media_type: str) -> Json:
     return {"content": f"An image: {media_type}, {len(data):,} bytes.", "image": image}
 
 
-def _page(file: BinaryIO, first: int, limit: int) -> Json:
+def _page(file: BinaryIO, first: int, limit: int, total: int | None) -> Json:
     page: list[str] = []
     number, room = 0, PAGE_CHARACTERS
     for number, data in enumerate(_lines(file), 1):
@@ -106,7 +109,8 @@ def _page(file: BinaryIO, first: int, limit: int) -> Json:
         numbered = f"{number}\t{line}"
         room -= len(numbered) + 1
         if len(page) == limit or room < 0:
-            note = f"Lines {first}-{number - 1} are shown. For more, use offset={number}."
+            shown = f"{first}-{number - 1} of {total}" if total else f"{first}-{number - 1}"
+            note = f"Lines {shown} are shown. For more, use offset={number}."
             return {"content": "\n".join(page), "note": note}
         page.append(numbered)
     if number and not page:
