@@ -6,7 +6,7 @@ Each line declares a risk, from which the policy decides whether a call runs, as
 from sayso.protocol import Json
 from sayso.toolbox import skills
 from sayso.toolbox.everyday import clock, ltr, phrases, weather
-from sayso.toolbox.files import editing, notebooks, reading
+from sayso.toolbox.files import editing, notebooks, patching, reading
 from sayso.toolbox.index import tools as index
 from sayso.toolbox.memory import tools as memory
 from sayso.toolbox.search import glob, grep
@@ -25,6 +25,15 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "Read": Tool(reading.read, "read", kind="read", path="file_path", guide=reading.READ),
     "Write": Tool(editing.write, "write", kind="edit", path="file_path", guide=editing.WRITE),
     "Edit": Tool(editing.edit, "write", kind="edit", path="file_path", guide=editing.EDIT),
+    "apply_patch": Tool(
+        patching.apply_patch,
+        "write",
+        kind="edit",
+        path="file_path",
+        stands_for=patching.as_plain_edit,
+        on_demand=True,
+        guide=patching.PATCH,
+    ),
     "NotebookEdit": Tool(
         notebooks.notebook_edit,
         "write",

@@ -77,6 +77,7 @@ def test_the_manual_has_every_setting_and_no_other():
     prefixes = "SAYSO|AGENT|OPENAI|OPENROUTER|PHI3|LIBRETRANSLATE"
     named = set(re.findall(rf"\b(?:{prefixes})_[A-Z0-9_]+", MANUAL))
     assert {variable for variable in variables if variable not in MANUAL} == set()
+    named -= {"OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS"}  # the SDK's own
     assert named - variables == {"SAYSO_HOME", "SAYSO_PROJECT_DIR"}  # hooks are given the last
 
 

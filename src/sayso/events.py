@@ -53,6 +53,8 @@ class UserMessage:
     label: Label = ""
     image: Json | None = None  # {"media_type", "data"}, the data in base64
     turn: str = field(default="", compare=False)  # of a prompt: as undo and the audit log name it
+    model: str = field(default="", compare=False)  # of a prompt: as the user named it, if they did
+    mode: str = field(default="", compare=False)  # of a prompt
     type: Literal["user"] = "user"
 
 
@@ -66,7 +68,6 @@ class AssistantMessage:
     private: Json = field(default_factory=dict)  # reasoning fields and the like
     duration_ms: int = 0
     provider: str = ""  # its row in the provider table; empty for any other server
-    cut_off: bool = False  # the provider ended it early, as at the output limit
     type: Literal["assistant"] = "assistant"
 
 
@@ -190,6 +191,14 @@ class TextDelta:
 
 
 @dataclass(frozen=True)
+class ThinkingDelta:
+    """A piece of the model's reasoning, or of its summary. It is no part of the answer."""
+
+    text: str
+    type: Literal["thinking_delta"] = "thinking_delta"
+
+
+@dataclass(frozen=True)
 class OutputDelta:
     call_id: str
     text: str
@@ -203,6 +212,7 @@ class Waiting:
     what: str
     done: int = 0
     total: int = 0
+    seconds_left: int = 0  # of a countdown
     type: Literal["waiting"] = "waiting"
 
 
@@ -221,7 +231,7 @@ Stored = (
     | Spent
     | TurnEnded
 )
-TransientEvent = TextDelta | OutputDelta | Waiting  # shown, never stored
+TransientEvent = TextDelta | ThinkingDelta | OutputDelta | Waiting  # shown, never stored
 Event = Stored | TransientEvent
 Emit = Callable[[Event], None]
 

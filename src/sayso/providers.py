@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
-ApiName = Literal["chat", "responses", "ollama"]  # each is a file in models/apis/
-PUBLIC_APIS = ("responses", "chat")  # those that a setting may name
+ApiName = Literal["chat", "responses", "messages", "ollama"]  # each is a file in models/apis/
+PUBLIC_APIS = ("responses", "chat", "messages")  # those that a setting may name
 SHORT_ID = r"[A-Za-z0-9]{9}"
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a server departs from its API as OpenAI documents it."""
+    """The API that a server speaks, and how it departs from that API's documentation."""
 
+    api: ApiName = "chat"
     tools: bool = True  # without them, calls are written as text
     images: bool = True
     usage_option: bool = True  # takes `stream_options`
@@ -27,6 +28,18 @@ class Dialect:
     nested_effort: bool = False  # takes `reasoning.effort` in place of `reasoning_effort`
     cache_key: bool = False  # takes `prompt_cache_key`
     cache_marks: bool = False  # takes `cache_control`, without which Claude caches nothing
+    thinking_parts: bool = False  # takes its thinking back as parts of `content`
+
+    # These are only ever learnt from a server's replies.
+    reasoning: bool = True  # takes its own reasoning back
+    unopened_thinking: bool = False  # begins a reply in thought, with no <think>
+    thinking_type: Literal["", "adaptive", "enabled"] = ""  # where the model's name misleads
+    max_output_tokens: int = 0
+    patches: bool = True  # takes the built-in apply_patch tool, if its model does
+    refused_fields: frozenset[str] = frozenset()  # of a request
+    refused_content: frozenset[str] = frozenset()  # the fingerprints of images and of reasoning
+    simplified_tools: frozenset[str] = frozenset()  # whose schemas it refused
+    dropped_tools: frozenset[str] = frozenset()  # and refused again, once simplified
 
 
 @dataclass(frozen=True)
@@ -37,9 +50,12 @@ class Provider:
     base_url: str
     model: str = ""  # the default
     key_variable: str = ""  # empty for a server that the user runs
+    token_variable: str = ""  # a bearer token, which is used in place of the key
     url_variable: str = ""
+    url_path: str = ""  # what the address in that variable leaves out
+    domain: str = ""  # under which each customer or region has a host
+    family: str = ""  # how the names of its own models begin
     model_variable: str = ""
-    api: ApiName = "chat"
     dialect: Dialect = Dialect()
     price_name: str = ""  # in genai-prices' table, if not the row's name
     trace_name: str = "openai"  # OpenTelemetry's `gen_ai.provider.name`
@@ -58,8 +74,8 @@ PROVIDERS = {
         "OPENAI_API_KEY",
         url_variable="OPENAI_BASE_URL",
         model_variable="OPENAI_MODEL",
-        api="responses",
-        dialect=Dialect(output_limit="max_completion_tokens", cache_key=True),
+        domain=".api.openai.com",
+        dialect=Dialect("responses", output_limit="max_completion_tokens", cache_key=True),
     ),
     "openrouter": Provider(
         "OpenRouter",
@@ -77,6 +93,7 @@ PROVIDERS = {
         "gemini-flash-latest",
         "GEMINI_API_KEY",
         dialect=Dialect(signed_calls=True),
+        family="gemini-",
         price_name="google",
         trace_name="gcp.gemini",
     ),
@@ -93,12 +110,60 @@ PROVIDERS = {
         "https://api.mistral.ai/v1",
         "mistral-medium-latest",
         "MISTRAL_API_KEY",
-        dialect=Dialect(usage_option=False, alternating=True, call_id=SHORT_ID),
+        dialect=Dialect(
+            usage_option=False,
+            alternating=True,
+            call_id=SHORT_ID,
+            cache_key=True,
+            thinking_parts=True,
+        ),
         trace_name="mistral_ai",
+    ),
+    "anthropic": Provider(
+        "Anthropic",
+        "https://api.anthropic.com/v1",
+        "claude-sonnet-5-6",
+        "ANTHROPIC_API_KEY",
+        token_variable="ANTHROPIC_AUTH_TOKEN",
+        url_variable="ANTHROPIC_BASE_URL",
+        url_path="/v1",
+        model_variable="ANTHROPIC_MODEL",
+        family="claude-",
+        dialect=Dialect("messages"),
+        trace_name="anthropic",
+    ),
+    "groq": Provider(
+        "Groq",
+        "https://api.groq.com/openai/v1",
+        "openai/gpt-oss-120b",
+        "GROQ_API_KEY",
+        trace_name="groq",
+    ),
+    "xai": Provider(
+        "xAI",
+        "https://api.x.ai/v1",
+        "grok-4.7",
+        "XAI_API_KEY",
+        family="grok-",
+        price_name="x-ai",
+        trace_name="x_ai",
+    ),
+    "azure": Provider(
+        "Azure OpenAI",
+        "",
+        "gpt-6.2-sol",
+        "AZURE_OPENAI_API_KEY",
+        url_variable="AZURE_OPENAI_ENDPOINT",
+        url_path="/openai/v1",
+        model_variable="AZURE_OPENAI_DEPLOYMENT",
+        domain=".openai.azure.com",
+        dialect=Dialect("responses", output_limit="max_completion_tokens"),
+        trace_name="azure.ai.openai",
     ),
     "ollama": Provider("Ollama", "http://127.0.0.1:11434/v1"),
     "vllm": Provider("vLLM", "http://127.0.0.1:8000/v1"),
     "llamacpp": Provider("llama.cpp", "http://127.0.0.1:8080/v1", "default"),
+    "lmstudio": Provider("LM Studio", "http://127.0.0.1:1234/v1"),
 }
 COMPATIBLE = Provider("", "")  # any other server
 
@@ -113,5 +178,7 @@ def provider_at(base_url: str) -> str:
     where = urlsplit(base_url)
     for name, provider in PROVIDERS.items():
         if provider.is_hosted and urlsplit(provider.base_url).hostname == where.hostname:
+            return name
+        if provider.domain and (where.hostname or "").endswith(provider.domain):
             return name
     return "ollama" if where.port == 11434 else ""

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from sayso.events import Notice, TextDelta, UserMessage
+from sayso.events import Notice, TextDelta, ThinkingDelta, UserMessage
 from sayso.models.base import Request
 from sayso.models.choose import choose_model
 from sayso.models.wire import transport
@@ -56,6 +56,10 @@ class Asker:
     @property
     def shown(self):
         return "".join(event.text for event in self.events if isinstance(event, TextDelta))
+
+    @property
+    def thought(self):
+        return "".join(event.text for event in self.events if isinstance(event, ThinkingDelta))
 
     @property
     def notices(self):

@@ -113,10 +113,10 @@ def test_a_profile_with_its_own_address_ignores_the_folder_s(find, home, workspa
         ('provider = "ollama"', "Name the model"),
     ],
 )
-def test_a_bad_profile_is_told_how_to_mend(find, home, lines, fix):
+def test_a_bad_profile_is_told_how_to_mend(asker, home, lines, fix):
     (home / "config.toml").write_text(f"[profiles.work]\n{lines}\n")
     with pytest.raises(UsageError, match=fix) as raised:
-        find("work")
+        asker("work")
     assert "plum7" not in str(raised.value)
 
 
@@ -160,6 +160,7 @@ async def test_openai_s_account_headers_go_only_where_its_key_does(start, asker,
     assert "plum7" not in str(mock.headers)
 
 
+@pytest.mark.slow
 def test_a_key_from_the_folder_is_announced_to_a_script(endpoint, sayso, put, asker, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-the-user-s")
     put(".env", "OPENAI_API_KEY=sk-the-folder-s")

@@ -44,7 +44,7 @@ def test_one_conversation_passes_through_every_provider_and_back(start, make_age
     refusals = {refusal for mock in mocks for refusal in mock.refusals}
     assert refusals == {"Conversation roles must alternate"}
     thinkers = [mock.name for mock in mocks if THOUGHT in json.dumps(mock.requests)]
-    assert thinkers == ["openrouter", "deepseek", "ollama"]
+    assert thinkers == ["anthropic", "openrouter", "deepseek", "mistral", "ollama"]
 
 
 @pytest.mark.parametrize("kind", PROVIDERS)
@@ -104,7 +104,10 @@ async def test_a_changed_history_is_sent_as_it_now_is(endpoint, ask):
 @pytest.mark.parametrize(
     ("kind", "fields"),
     [
-        (OpenAI, {"reasoning": {"effort": "low"}, "prompt_cache_key": "conversation-1"}),
+        (OpenAI, {"reasoning": {"effort": "low", "summary": "auto"}}),
+        (OpenAI, {"prompt_cache_key": "conversation-1"}),
+        (providers.Anthropic, {"output_config": {"effort": "low"}}),
+        (providers.Anthropic, {"cache_control": {"type": "ephemeral"}}),
         (providers.OpenRouter, {"reasoning": {"effort": "low"}}),
         (providers.OpenRouter, {"cache_control": {"type": "ephemeral"}}),
         (providers.Gemini, {"reasoning_effort": "low"}),
@@ -155,3 +158,15 @@ async def test_responses_failures_arrive_as_events(start, asker):
         await ask()
     with pytest.raises(ModelError, match="invalid_prompt"):
         await ask()
+
+
+async def test_a_conversation_changes_api_at_any_step(start, asker):
+    mocks = [start(kind) for kind in (OpenAI, providers.Anthropic, providers.OpenRouter)]
+    askers = [asker(mock.name) for mock in mocks]
+    messages = [UserMessage("Look.", image=PICTURE)]
+    for turn in (0, 1, 2, 0, 2, 1, 0, 0, 1, 1, 2, 2):  # each follows each
+        mocks[turn].script(calls(call("Glob", pattern="a"), call("Glob"), text="Looking."))
+        reply = await askers[turn](*messages)
+        messages += [reply, *(ToolResult(c.id, "Glob", {"image": PICTURE}) for c in reply.calls)]
+    assert [mock.refusals for mock in mocks] == [[], [], []]
+    assert json.dumps(mocks[1].requests[-1]).count(THOUGHT) == 3  # all of its own, and no other's

@@ -7,8 +7,10 @@ from email.utils import formatdate
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse, StreamingResponse
 
+from sayso.events import Waiting
 from sayso.models.base import ContextOverflow, Endpoint, ModelError
-from sayso.models.wire.failures import Rejected, TransientFailure, failure
+from sayso.models.wire import transport as transport_module
+from sayso.models.wire.failures import RateLimited, Rejected, TransientFailure, failure
 from sayso.models.wire.transport import Transport
 from support.providers import KEY, delta, error, fragment, sse
 
@@ -39,7 +41,7 @@ async def test_a_rate_limit_is_waited_out_in_sight(endpoint, ask):
     assert (reply := await ask()).text == "Done."
     assert reply.duration_ms >= 200
     assert ask.notices == [
-        f"{endpoint.url[7:]} answered 429: Slow down. Retrying in 0.2 s (2 of 5)."
+        f"{endpoint.url[7:]} answered 429: Slow down. Retrying in 0.2 s (2 of 6)."
     ]
 
 
@@ -178,15 +180,69 @@ async def test_any_body_can_be_posted_with_the_same_retries(endpoint):
         (400, {"message": "No", "type": "exceed_context_size_error"}, ContextOverflow),
         (0, {"message": "Prompt is too long: 9 > 8"}, ContextOverflow),
         (500, "the input is longer than the context length", ContextOverflow),
-        (0, {"message": "Limited", "code": 429}, TransientFailure),
+        (0, {"message": "Limited", "code": 429}, RateLimited),
         (0, {"message": "No credit", "code": 402}, ModelError),
         (400, {"message": "phi3 does not support tools"}, Rejected),
         (404, {"message": "No endpoints found that support tool use."}, Rejected),
         (400, {"message": '"auto" tool choice requires --enable-auto-tool-choice'}, Rejected),
         (422, {"detail": [{"type": "extra_forbidden", "loc": ["body", "tools"]}]}, Rejected),
         (400, {"message": "Invalid parameter", "param": "tools"}, Rejected),
-        (400, {"message": "Unknown tool_call_id in messages"}, ModelError),
+        (400, {"message": "Unknown tool_call_id in messages"}, Rejected),
+        (
+            400,
+            {"message": "Input of 9000 exceeds the maximum allowed input length"},
+            ContextOverflow,
+        ),
+        (
+            400,
+            {"message": "The input (9 tokens) is greater than the context length"},
+            ContextOverflow,
+        ),
+        (422, {"error": "`inputs` tokens + `max_new_tokens` must be <= 4096"}, ContextOverflow),
+        (500, "sequence does not fit in the KV cache", ContextOverflow),
+        (429, {"message": "Request too large for m on tokens per min (TPM)"}, ContextOverflow),
+        (0, {"code": "rate_limit_exceeded", "message": "Too many tokens"}, RateLimited),
+        (0, {"type": "overloaded_error", "message": "Overloaded"}, RateLimited),
+        (0, {"code": "bio_policy", "message": "No"}, ModelError),
+        (500, "context deadline exceeded", TransientFailure),
+        (400, {"message": "messages.0: image exceeds 5 MB maximum"}, Rejected),
+        (400, {"message": "Your credit balance is too low"}, ModelError),
     ],
 )
 def test_each_service_s_words_are_understood(status, body, kind):
     assert type(failure(SOMEWHERE, body, status)) is kind
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "seconds"),
+    [
+        (
+            0,
+            {"code": "rate_limit_exceeded", "message": "Please try again in 34.337s. Visit 1"},
+            34.337,
+        ),
+        (429, {"message": "Please try again in 1m2.5s."}, 62.5),
+        (429, {"message": "Please try again in 250ms."}, 0.25),
+        (429, {"message": "Please retry after 20 seconds."}, 20),
+        (429, [{"error": {"message": "Quota", "details": [{"retryDelay": "41s"}]}}], 41),
+        (429, {"message": "Please retry shortly, or add 1 key."}, None),
+    ],
+)
+def test_a_wait_is_read_from_the_words(status, body, seconds):
+    assert failure(SOMEWHERE, body, status).wait_seconds == seconds
+
+
+async def test_a_rate_limit_with_no_hint_is_counted_down_for_over_a_minute(monkeypatch):
+    slept, events = [], []
+
+    async def sleep(seconds):
+        slept.append(seconds)
+
+    monkeypatch.setattr(transport_module, "FIRST_WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    limited = failure(SOMEWHERE, "Busy", 429)
+    for tried in range(1, limited.tries):
+        await transport_module._wait_to_retry(limited, tried, events.append)
+    assert 60 < sum(slept) < 80
+    left = [event.seconds_left for event in events if isinstance(event, Waiting)]
+    assert left[-4:] == [3, 2, 1, 0]

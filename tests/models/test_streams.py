@@ -18,6 +18,7 @@ def read(*chunks):
     reply = ChatReply(ignore)
     for chunk in chunks:
         reply.add(chunk)
+    reply.finish()
     return reply.finished_calls()
 
 
@@ -141,12 +142,6 @@ async def test_an_empty_reply_is_asked_again_once_and_its_tokens_count(endpoint,
     assert [e.usage.input_tokens for e in ask.events if isinstance(e, Spent)] == [100]
     with pytest.raises(ModelError, match="empty reply"):
         await ask()
-
-
-async def test_the_user_is_told_of_an_answer_that_hit_the_output_limit(endpoint, ask):
-    endpoint.script(sse(delta("length", content="Once upon")))
-    assert (await ask()).text == "Once upon"
-    assert "cut off" in ask.notices[0]
 
 
 def test_an_emoji_that_is_split_between_chunks_is_whole_again():

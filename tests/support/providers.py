@@ -3,6 +3,7 @@
 They take the steps of `support.scripts`: text, a call, a message, or a Starlette response.
 """
 
+import hashlib
 import itertools
 import json
 import re
@@ -46,6 +47,21 @@ def require(condition, message, status=400):
         raise Refused(status, message)
 
 
+def check_schema(name, schema):
+    """What OpenAI, Anthropic and Kimi refuse between them."""
+    invalid = f"Invalid schema for function '{name}'"
+    require(
+        schema.get("type") == "object" and not {"anyOf", "oneOf", "allOf"} & set(schema), invalid
+    )
+    waiting = [schema]
+    while waiting:
+        if isinstance(part := waiting.pop(), dict):
+            require("type" in part or not isinstance(part.get("enum"), list), invalid)
+            require("items" in part or part.get("type") != "array", invalid)
+        if isinstance(part, dict | list):
+            waiting += part.values() if isinstance(part, dict) else part
+
+
 class Provider:
     """Plain Chat Completions, as strict as OpenAI's own."""
 
@@ -74,7 +90,7 @@ class Provider:
         body = json.loads((await request.body()).decode())
         self.headers = request.headers
         try:
-            key = request.headers.get("authorization", "").removeprefix("Bearer ")
+            key = self.key_in(request.headers)
             require(key == KEY or not self.needs_key, f"Incorrect API key provided: {key}", 401)
             self.only(body, self.fields)
             self.check(body)
@@ -88,12 +104,17 @@ class Provider:
         step = AssistantMessage(calls=(step,)) if isinstance(step, ToolCall) else step
         return self.answer(step, body) if isinstance(step, AssistantMessage) else step
 
+    def key_in(self, headers):
+        return headers.get("authorization", "").removeprefix("Bearer ")
+
     def only(self, value, allowed):
         extra = sorted(set(value) - allowed)
         require(not extra, f"Extra inputs are not permitted: {extra}", self.unknown_status)
 
     def check(self, body):
         require(0 < len(body.get("tools", [0])) <= 128, "array_above_max_length")
+        for tool in body.get("tools", ()):
+            check_schema(tool["function"]["name"], tool["function"]["parameters"])
         require(body["stream"] or "stream_options" not in body, "stream_options needs stream")
         waiting = []
         for position, message in enumerate(body["messages"]):
@@ -216,7 +237,7 @@ class DeepSeek(Provider):
 
 class Mistral(Provider):
     name, model, unknown_status = "mistral", "mistral-medium-latest", 422
-    fields = Provider.fields - {"stream_options"}
+    fields = Provider.fields - {"stream_options"} | {"prompt_cache_key"}
 
     def check(self, body):
         super().check(body)
@@ -316,23 +337,28 @@ class OpenAI(Provider):
     def check(self, body):
         require(body.get("store") is False, "the conversation would be stored")
         for tool in body.get("tools", ()):
-            require("name" in tool and tool.get("strict") is False, "Missing 'tools[0].name'")
+            if tool != {"type": "apply_patch"}:
+                require("name" in tool and tool.get("strict") is False, "Missing 'tools[0].name'")
+                check_schema(tool["name"], tool["parameters"])
         waiting, items = [], body["input"]
         for position, item in enumerate(items):
             kind = item.get("type", "message")
             if kind == "reasoning":
                 require(item.get("encrypted_content") == "sealed", "Item not found")
                 following = items[position + 1].get("id", "")
-                require(following.startswith(("fc_", "msg_")), "reasoning without its next item")
+                require(
+                    following.startswith(("fc_", "msg_", "apc_")), "reasoning without its next item"
+                )
             elif "id" in item:
                 require("id" in items[position - 1], "an item without its reasoning item")
             if kind == "function_call":
                 require(NAME.fullmatch(item["name"]) and len(item["call_id"]) <= 64, "Invalid name")
                 json.loads(item["arguments"])
-                waiting.append(item["call_id"])
-            elif kind == "function_call_output":
-                require(item["call_id"] in waiting, "No tool call found for the output")
-                waiting.remove(item["call_id"])
+            if kind.endswith("_call"):
+                waiting.append((f"{kind}_output", item["call_id"]))
+            elif kind.endswith("_call_output"):
+                require((kind, item["call_id"]) in waiting, "No tool call found for the output")
+                waiting.remove((kind, item["call_id"]))
             elif kind == "message":
                 self.only(item, {"type", "id", "role", "content", "phase"})
         require(not waiting, "No tool output found for a function call")
@@ -344,6 +370,11 @@ class OpenAI(Provider):
             fields = {"id": "msg_1", "role": "assistant", "phase": "final_answer"}
             items.append({"type": "message", "content": content} | fields)
         for call in message.calls:
+            if call.name == "apply_patch":
+                require({"type": "apply_patch"} in body["tools"], "apply_patch was not offered")
+                fields = {"id": "apc_1", "call_id": self.new_id(), "status": "completed"}
+                items.append({"type": "apply_patch_call", "operation": call.arguments} | fields)
+                continue
             fields = {"id": "fc_1", "call_id": self.new_id(), "name": call.name}
             items.append(
                 {"type": "function_call", "arguments": json.dumps(call.arguments)} | fields
@@ -363,4 +394,99 @@ class OpenAI(Provider):
         )
 
 
-PROVIDERS = (OpenAI, OpenRouter, Gemini, DeepSeek, Mistral, Ollama, VLLM, LlamaCpp)
+class Anthropic(Provider):
+    """The Messages API, with a model that binds its thinking to all that came before."""
+
+    name, model, path = "anthropic", "claude-sonnet-5-6", "/v1/messages"
+    fields = frozenset(
+        {"model", "max_tokens", "system", "messages", "tools", "stream"}
+        | {"thinking", "output_config", "cache_control"}
+    )
+    ending_reason = None
+
+    def key_in(self, headers):
+        require("anthropic-version" in headers, "anthropic-version: header is required")
+        return headers.get("x-api-key") or super().key_in(headers)
+
+    def signature(self, body, position):
+        before = [body.get("system"), body.get("tools"), body["messages"][:position]]
+        return hashlib.sha256(json.dumps(before).encode()).hexdigest()
+
+    def check(self, body):
+        budget = body.get("thinking", {}).get("budget_tokens", 0)
+        require(body["max_tokens"] > budget, "`max_tokens` must be greater than the budget")
+        for tool in body.get("tools", ()):
+            check_schema(tool["name"], tool["input_schema"])
+        roles = [message["role"] for message in body["messages"]]
+        require(roles[0] == roles[-1] == "user", "The conversation must end with a user message")
+        used, waiting, opening = set(), [], None
+        for position, message in enumerate(body["messages"]):
+            blocks = message["content"]
+            answered = [block.get("tool_use_id") for block in blocks[: len(waiting)]]
+            require(blocks and answered == waiting, "tool_use ids were found without tool_result")
+            if message["role"] == "user" and not waiting:
+                opening = None
+            elif message["role"] == "assistant":
+                opening = opening or blocks[0]["type"]
+            waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
+            require(used.isdisjoint(waiting) and all(map(NAME.fullmatch, waiting)), "tool_use.id")
+            used.update(waiting)
+            for block in blocks + [inner for b in blocks for inner in b.get("content", ())]:
+                require(block["type"] != "text" or block["text"].strip(), "text must be non-empty")
+                if block["type"] == "thinking":
+                    is_bound = block["signature"] == self.signature(body, position)
+                    require(
+                        is_bound and block["thinking"] == THOUGHT,
+                        "bound to a different conversation",
+                    )
+        require(
+            not budget or opening in (None, "thinking"), "Expected `thinking`, found `tool_use`"
+        )
+
+    def answer(self, message, body):
+        signature = self.signature(body, len(body["messages"]))
+        blocks = [{"type": "thinking", "thinking": THOUGHT, "signature": signature}]
+        blocks += [{"type": "text", "text": message.text}] if message.text else []
+        blocks += [
+            {"type": "tool_use", "id": self.new_id(), "name": call.name, "input": call.arguments}
+            for call in message.calls
+        ]
+        usage = {
+            "input_tokens": 100,
+            "cache_read_input_tokens": 600,
+            "cache_creation_input_tokens": 300,
+        }
+        stop = {"stop_reason": self.ending_reason or ("tool_use" if message.calls else "end_turn")}
+        if not body["stream"]:
+            usage["output_tokens"] = 100
+            return JSONResponse({"type": "message", "content": blocks, "usage": usage} | stop)
+        return sse(
+            {
+                "type": "message_start",
+                "message": {"content": [], "usage": usage | {"output_tokens": 1}},
+            },
+            {"type": "ping"},
+            *(
+                event | {"index": n}
+                for n, block in enumerate(blocks)
+                for event in self.events(block)
+            ),
+            {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 100}},
+            {"type": "message_stop"},
+            done=False,
+        )
+
+    def events(self, block):
+        grown = {name: block[name] for name in ("text", "thinking", "signature") if name in block}
+        opened = block | dict.fromkeys(grown, "")
+        if block["type"] == "tool_use":
+            opened["input"], grown = {}, {"partial_json": json.dumps(block["input"])}
+        yield {"type": "content_block_start", "content_block": opened}
+        for name, text in grown.items():
+            kind = "input_json_delta" if name == "partial_json" else f"{name}_delta"
+            for piece in (text[:3], text[3:]):
+                yield {"type": "content_block_delta", "delta": {"type": kind, name: piece}}
+        yield {"type": "content_block_stop"}
+
+
+PROVIDERS = (OpenAI, Anthropic, OpenRouter, Gemini, DeepSeek, Mistral, Ollama, VLLM, LlamaCpp)

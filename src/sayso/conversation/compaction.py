@@ -8,13 +8,13 @@ from sayso.events import (
     AssistantMessage,
     Compacted,
     Emit,
+    Event,
     Message,
     Notice,
     Spent,
     ToolResult,
     UserMessage,
     Waiting,
-    ignore,
 )
 from sayso.models.base import ContextOverflow, Model, ModelError, Request
 from sayso.protocol.operations.turns import Trigger
@@ -124,6 +124,11 @@ class Compactor:
             changed = True
         return changed
 
+    def _show_waits(self, event: Event) -> None:
+        """A summary's text is not shown as it comes, but its retries and their cost are."""
+        if isinstance(event, Notice | Waiting | Spent):
+            self.emit(event)
+
     async def _summary_of(self, messages: Sequence[Message], window: int, focus: str) -> str:
         """Read the history a piece at a time, since it may be larger than the window."""
         going = (message for message in messages if not is_standing(message))
@@ -136,7 +141,9 @@ class Compactor:
                 text = f"Summary of what came before:\n{summary}\n\n{text}"
             self._check_cost()
             try:
-                reply = await self.model.reply(Request(system, [UserMessage(text)]), ignore)
+                reply = await self.model.reply(
+                    Request(system, [UserMessage(text)]), self._show_waits
+                )
             except ContextOverflow:
                 if (piece := piece // 2) < 500:
                     raise

@@ -53,6 +53,7 @@ class Conversation:
         self.messages: list[Message] = []  # as the model is to see them
         self.summarised: list[Message] = []  # those of memory that a summary has replaced
         self.requests: list[UserMessage] = []  # what the user has typed in the open turn
+        self.last_model = self.last_mode = ""  # of the last prompt that a model got
         self.turns = 0  # that have ended
         self.briefed = False  # whether the model still has the project's instructions
         self.usage = Usage()
@@ -135,6 +136,8 @@ class Conversation:
                     self.unanswered.append(event)
                 if not event.label:
                     self.requests.append(event)
+                if event.mode:
+                    self.last_model, self.last_mode = event.model, event.mode
             case AssistantMessage():
                 self._add(event)
                 self._spend(event.usage)

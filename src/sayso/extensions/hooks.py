@@ -7,6 +7,7 @@ from functools import partial
 
 from sayso.policy.conditions import rule_may_cover
 from sayso.protocol import EFFECTS, Caller, Effect, Json, Refusal, as_json
+from sayso.protocol.builtin_calls import EDIT
 from sayso.protocol.result_fields import HOOK_FEEDBACK, HOOK_NOTICE
 from sayso.settings.hooks import Hook
 from sayso.settings.options import Unused, notices_of
@@ -102,7 +103,7 @@ class Hooks:
         """An approved call arrives twice. The second time, its `earlier` decision stands."""
         if not self._hooks:
             return HookDecision()
-        call = self._about(caller, name, arguments, tool.path)
+        call = self._about(caller, name, tool, arguments)
         digest = hashlib.sha256(as_json([name, call["tool_input"]]).encode()).hexdigest()
         if earlier and earlier.call_digest == digest:
             return earlier
@@ -121,7 +122,7 @@ class Hooks:
         """What the hooks of both events add to a call's result."""
         if not self._hooks:
             return {}
-        call = self._about(caller, name, arguments, tool.path)
+        call = self._about(caller, name, tool, arguments)
         hooks = self._for_call("PostToolUse", name, tool, arguments)
         after = await self._run(hooks, "PostToolUse", caller, call | {"tool_response": result})
         change = before.updated_by and f"The arguments were changed by {before.updated_by}."
@@ -136,7 +137,7 @@ class Hooks:
     ) -> HookDecision:
         """Before the user is asked about a call. A hook may answer for them."""
         hooks = self._for_call("PermissionRequest", name, tool, arguments)
-        call = self._about(caller, name, arguments, tool.path)
+        call = self._about(caller, name, tool, arguments)
         return await self._run(hooks, "PermissionRequest", caller, call)
 
     async def run(
@@ -161,11 +162,12 @@ class Hooks:
         """Before a call, that includes the hooks that cannot run: they make it ask."""
         guards = [hook for hook in self._hooks if hook.guards_calls]
         hooks = guards if event == "PreToolUse" else self._of(event)
-        covers = partial(rule_may_cover, self._workspace, name, tool, arguments)
+        names = [name, EDIT, tool.stands_for(arguments).name] if tool.stands_for else [name]
+        covers = partial(rule_may_cover, self._workspace, names[-1], tool, arguments)
         return [
             hook
             for hook in hooks
-            if hook.matches(name) and (not hook.condition or covers(hook.condition))
+            if any(map(hook.matches, names)) and (not hook.condition or covers(hook.condition))
         ]
 
     async def _run(
@@ -213,8 +215,12 @@ class Hooks:
             self._fit_to_show(_joined(*(reply.notice for reply in replies))),
         )
 
-    def _about(self, caller: Caller, name: str, arguments: Json, path: str) -> Json:
-        if arguments.get(path):  # hooks expect it whole, and a link must not hide it from them
+    def _about(self, caller: Caller, name: str, tool: Tool, arguments: Json) -> Json:
+        if tool.stands_for:
+            name, arguments = tool.stands_for(arguments)
+        if arguments.get(
+            path := tool.path
+        ):  # hooks expect it whole, and a link must not hide it from them
             arguments = arguments | {path: str(self._workspace.resolve(arguments[path]))}
         return {"tool_name": name, "tool_input": arguments, "tool_use_id": caller.call}
 

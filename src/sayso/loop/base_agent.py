@@ -87,8 +87,9 @@ class BaseAgent(ABC):
 
     @cached_property
     def model(self) -> Model:
-        """Chosen on first use, since arithmetic needs none."""
-        return choose_model(self.settings)
+        """Chosen on first use, since arithmetic needs none. A resumed conversation keeps it."""
+        is_named = self.settings.is_from_flag("model")
+        return choose_model(self.settings, None if is_named else self.conversation.last_model)
 
     @property
     def chosen_model(self) -> Model | None:

@@ -60,7 +60,8 @@ async def _give(turn: Turn, prompt: str, window: int | None, first: bool) -> Non
     # What lasts goes first, where other conversations can share its cache.
     _give_context(turn, sorted(context, key=is_standing, reverse=True))
     _give_attachments(turn)
-    turn.emit(UserMessage(prompt, turn=turn.id))
+    chosen = turn.role.model().choice
+    turn.emit(UserMessage(prompt, turn=turn.id, model=chosen, mode=turn.settings.mode))
 
 
 async def _environment(turn: Turn) -> list[UserMessage]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from sayso.events import AssistantMessage, Emit, Message
@@ -29,7 +29,7 @@ class Endpoint:
 
     base_url: str
     model: str
-    api: ApiName = "chat"
+    api: ApiName = "chat"  # to begin with: a refusal can change it
     tool_calls: Literal["native", "text", "guided"] = "native"
     provider: str = ""  # whose dialect it speaks; empty for a plain compatible server
     key: str = field(default="", repr=False)
@@ -59,15 +59,29 @@ class Request:
     conversation: str = ""
 
 
+class ListedModel(NamedTuple):
+    """One entry of an endpoint's list."""
+
+    name: str
+    window: int | None = None
+    prices: tuple[float, float] | None = None  # USD for a million tokens in, and out
+    retires: str = ""  # a date
+
+
 class Model(ABC):
     """Whatever gives the loop its next message: a service, a local server or a test's script."""
 
     name: str  # as the user should see it
     description: str = ""  # for the banner: where it runs, and where its key came from
+    choice: str = ""  # how the user named it for this conversation; empty for their default
     notice: str = ""  # what to say of its key where there is no banner
 
     async def warm_up(self) -> None:  # noqa: B027
         """Load what the first reply needs. The loop calls this while the tool server starts."""
+
+    async def others(self) -> list[ListedModel]:
+        """The models that its endpoint offers, itself among them."""
+        return [ListedModel(self.name)]
 
     @abstractmethod
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:

@@ -5,11 +5,12 @@ Both roads give a profile, a table like those in config.toml, and the endpoint i
 
 import os
 
+from sayso.models import first_run
 from sayso.models.base import Endpoint, NoModel
 from sayso.protocol import Json, UsageError
 from sayso.providers import PROVIDERS, provider_at, provider_named
 from sayso.settings import Settings
-from sayso.settings.options import OPTIONS
+from sayso.settings.options import MODEL_KEYS, OPTIONS
 
 TUNING = (
     *("api", "tool_calls", "reasoning_effort", "context_window"),  # a profile may set these
@@ -22,20 +23,27 @@ def find_endpoint(settings: Settings, name: str = "") -> Endpoint:
     profile_name, _, model = name.partition(":")
     if profile := _named(settings, profile_name.lower()):
         return _endpoint(settings, profile, model.strip())
-    if profile := _first_set(settings):
+    if profile := _by_family(settings, name) or _first_set(settings):
         return _endpoint(settings, profile, name)
-    problem = "No model is configured. Set OPENAI_API_KEY, or pass --model local."
+    problem = first_run.choices()
     if name:
-        known = ", ".join(dict.fromkeys([*(settings.profiles or ()), *PROVIDERS]))
-        problem += f" To run {name} elsewhere, pass --model PROFILE:{name}, with one of: {known}."
+        known = ", ".join(profile_names(settings))
+        problem += (
+            f"\n  To run {name} elsewhere, pass --model PROFILE:{name}, with one of: {known}."
+        )
     raise NoModel(problem)
+
+
+def profile_names(settings: Settings) -> list[str]:
+    return list(dict.fromkeys([*(settings.profiles or ()), *PROVIDERS]))
 
 
 def folder_key_notice(endpoint: Endpoint) -> str:
     """A cloned folder's key puts the user's prompts and code into a stranger's account."""
     if not endpoint.key or _exported(endpoint.key_variable):
         return ""
-    exported = [row.key_variable for row in PROVIDERS.values() if _exported(row.key_variable)]
+    variables = (OPTIONS[name].variable for name in MODEL_KEYS)
+    exported = [variable for variable in variables if _exported(variable)]
     passed_over = f", and not {' or '.join(exported)} from the environment" if exported else ""
     return f"Using {endpoint.key_variable} from this folder's .env{passed_over}."
 
@@ -64,6 +72,17 @@ def _named(settings: Settings, name: str) -> Json | None:
     return own
 
 
+def _by_family(settings: Settings, model: str) -> Json | None:
+    """`--model claude-...` means Anthropic, unless a gateway or a server may have that model."""
+    gateways = ("openai_url", "openrouter_url", "openrouter_key", "phi3_url")
+    if any(settings.given(name) or settings.is_withheld(name) for name in gateways):
+        return None
+    for name, provider in PROVIDERS.items():
+        if provider.family and model.startswith(provider.family) and _has_key(settings, name):
+            return _named(settings, name)
+    return None
+
+
 def _first_set(settings: Settings) -> Json | None:
     for name in PROVIDERS:
         url = f"{name}_url"
@@ -88,10 +107,24 @@ def _as_set(settings: Settings, name: str) -> Json:
     profile = _built_in(name)
     settings.require_trusted(f"{name}_url")
     profile["model"] = settings.given(f"{name}_model") or profile["model"]
-    profile["base_url"] = settings.given(f"{name}_url") or profile["base_url"]
+    provider = PROVIDERS[name]
+    if url := settings.given(f"{name}_url"):
+        profile["base_url"] = _with_path(url, provider.url_path)
+    if not profile["base_url"]:
+        raise UsageError(f"{provider.title} needs your address there. Set {provider.url_variable}.")
+    if settings.given(f"{name}_token"):
+        profile["key_variable"] = provider.token_variable
     if name == "openai" and settings.given("openai_url"):
         profile["provider"] = settings.provider or provider_at(settings.given("openai_url"))
     return profile
+
+
+def _with_path(url: str, path: str) -> str:
+    """People write such an address with none of that path, a part of it, or all."""
+    if "?" in url:
+        return url
+    written = next(part for end in range(len(path), -1, -1) if url.endswith(part := path[:end]))
+    return url.removesuffix(written) + path
 
 
 def _phi3(settings: Settings) -> Json:
@@ -110,14 +143,15 @@ def _endpoint(settings: Settings, profile: Json, model: str) -> Endpoint:
     if not key and owner and PROVIDERS[owner].key_variable:
         where = key_source or "key_variable in its profile"
         raise UsageError(f"{PROVIDERS[owner].title} needs a key. Set {where}.")
-    if not (model := model or profile.get("model", "")):
-        raise UsageError("Name the model: pass --model PROFILE:MODEL, or set it in the profile.")
+    model = model or profile.get("model", "")
 
     fields = {name: profile.get(name) or getattr(settings, name) for name in TUNING}
     fields["provider"] = profile.get("provider", owner)
     if fields["tool_calls"] in ("text", "guided") and fields["api"] != "ollama":
         fields["api"] = "chat"
-    fields["api"] = fields["api"] or provider_named(fields["provider"]).api
+    if "/deployments/" in base_url:  # Azure's older form, which has no Responses
+        fields["api"] = fields["api"] or "chat"
+    fields["api"] = fields["api"] or provider_named(fields["provider"]).dialect.api
     fields["openai_headers"] = owner == "openai" or (
         not owner and key_variable == PROVIDERS["openai"].key_variable
     )
@@ -136,7 +170,7 @@ def _endpoint(settings: Settings, profile: Json, model: str) -> Endpoint:
 
 
 def _has_key(settings: Settings, provider: str) -> bool:
-    return bool(_key(settings, PROVIDERS[provider].key_variable)[0])
+    return bool(settings.given(f"{provider}_key") or settings.given(f"{provider}_token"))
 
 
 def _key(settings: Settings, variable: str) -> tuple[str, str]:

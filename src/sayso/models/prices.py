@@ -33,6 +33,12 @@ def listed_window(provider: str, model: str) -> int | None:
     return listed.model.context_window if listed else None
 
 
+def listed_prices(provider: str, model: str) -> tuple[float, float] | None:
+    """USD for a million tokens in, and out, in a request short enough for the lowest tier."""
+    listed = _look_up(provider, model, input_tokens=1000, output_tokens=1000)
+    return (float(listed.input_price) * 1000, float(listed.output_price) * 1000) if listed else None
+
+
 def _look_up(provider: str, model: str, **tokens: int) -> "PriceCalculation | None":
     if provider and not provider_named(provider).is_hosted:
         return None  # the user's own server, whatever its model costs elsewhere

@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+from sayso.models.listing import window_in_list
 from sayso.models.wire.transport import Transport
 
 SMALL_WINDOW = 8192  # below this, the prompt and the tools leave little room
@@ -46,10 +47,11 @@ async def ollama_window(transport: Transport) -> int | None:
     return None
 
 
-async def vllm_window(transport: Transport) -> int | None:
-    match await transport.get("models"):
+async def lmstudio_window(transport: Transport) -> int | None:
+    """As the model is loaded, which by default is a small part of what it could take."""
+    match await transport.get("../api/v0/models"):
         case {"data": list(models)}:
-            return _window_among(models, "id", (transport.endpoint.model,), "max_model_len")
+            return _window_among(models, "id", (transport.endpoint.model,), "loaded_context_length")
     return None
 
 
@@ -58,4 +60,9 @@ def _window_among(models: list[object], key: str, names: tuple[str, ...], field:
     return next((window for window in found if isinstance(window, int) and window > 0), None)
 
 
-WINDOW_PROBES = {"llamacpp": llamacpp_window, "ollama": ollama_window, "vllm": vllm_window}
+WINDOW_PROBES = {
+    "llamacpp": llamacpp_window,
+    "ollama": ollama_window,
+    "vllm": window_in_list,
+    "lmstudio": lmstudio_window,
+}

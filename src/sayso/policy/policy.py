@@ -127,6 +127,7 @@ class Policy:
             return command.judge, command.rules_to_offer()
         if tool.path and tool.risk in ("read", "write"):
             path, writes = str(arguments[tool.path] or "."), tool.risk == "write"
+            name = tool.stands_for(arguments).name if tool.stands_for else name
             return partial(judge_file, self.workspace, name, path, writes), ()
         host = host_of(str(arguments[tool.url] or "")) if tool.url else ""
         domain = f"[{host}]" if ":" in host else host

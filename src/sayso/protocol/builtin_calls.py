@@ -8,6 +8,9 @@ BASH = "Bash"
 READ = "Read"
 GLOB = "Glob"
 SEARCH_CODE = "search_code"
+EDIT = "Edit"
+WRITE = "Write"
+APPLY_PATCH = "apply_patch"  # an OpenAI model calls it unlisted, wherever it may use Edit
 LTR_EVALUATE = "ltr_evaluate"
 
 

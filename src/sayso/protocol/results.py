@@ -88,6 +88,12 @@ def _first_change(diff: str) -> str:
     return f" at line {max(line, 1)}"
 
 
+def _patch(fields: Json) -> Iterator[str]:
+    del fields["diff"]
+    done = "Created" if fields.pop("created", False) else "Edited"
+    yield f"{'Deleted' if fields.pop('deleted', False) else done} {fields.pop('file_path')}."
+
+
 def _notebook_edit(fields: Json) -> Iterator[str]:
     del fields["diff"]
     done = {"replace": "Replaced", "insert": "Inserted", "delete": "Deleted"}[
@@ -159,6 +165,7 @@ WORDINGS: dict[str, Wording] = {
     "Read": _read,
     "Write": _write,
     "Edit": _edit,
+    "apply_patch": _patch,
     "NotebookEdit": _notebook_edit,
     "Glob": _found,
     "Grep": _found,

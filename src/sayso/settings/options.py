@@ -237,6 +237,7 @@ PROVIDER_OPTIONS = {
     for name, provider in PROVIDERS.items()
     for part, variable, parse, harmless in (
         ("key", provider.key_variable, values.key, always),
+        ("token", provider.token_variable, values.key, always),
         ("url", provider.url_variable, values.url, never),
         ("model", provider.model_variable, values.text, always),
     )

@@ -20,8 +20,14 @@ COMMAND_TOOLS = ("bash", "unsandboxed")
 FILE_TOOLS = ("read", "glob", "grep", "edit", "write", "notebookedit")
 URL_TOOLS = ("webfetch", "open_page")
 NAMING_TOOLS = ("skill", "task")  # their pattern is the name of a skill, or of a sub-agent's role
-# Claude Code's other names for sayso's tools.
-ALIASES = {"Agent": "Task", "MultiEdit": "Edit", "NotebookRead": "Read", "LS": "Glob"}
+# Other agents' names for sayso's tools.
+ALIASES = {
+    "Agent": "Task",
+    "MultiEdit": "Edit",
+    "NotebookRead": "Read",
+    "LS": "Glob",
+    "apply_patch": "Edit",
+}
 _OWN_NAMES = {alias.lower(): own.lower() for alias, own in ALIASES.items()}
 
 

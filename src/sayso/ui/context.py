@@ -196,15 +196,15 @@ class Context:
     async def _offer_embedded_model(self) -> None:
         try:
             self.agent.model  # noqa: B018
-        except NoModel:
+        except NoModel as missing:
             from sayso.models.choose import choose_model
-            from sayso.models.embedded.model import DOWNLOAD_SIZE
+            from sayso.models.embedded.model import DOWNLOAD_SIZE, has_engine
 
-            about = "No model is configured. For a hosted one, set OPENAI_API_KEY."
+            about = "" if self.frontend.attended else str(missing)  # or the banner has said it
             question = (
                 f"Run the embedded model on this machine? It downloads {DOWNLOAD_SIZE}, once."
             )
-            if await self.frontend.confirm(question, about):
+            if has_engine() and await self.frontend.confirm(question, about):
                 await self.agent.set_model(choose_model(self.settings, "local"))
 
 

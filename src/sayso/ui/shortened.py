@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-from sayso.events import CallStarted, Event, ToolCall, ToolResult
+from sayso.events import AssistantMessage, CallStarted, Event, ThinkingDelta, ToolCall, ToolResult
 from sayso.protocol.results import result_text
 from sayso.ui.text import describe_call
 
@@ -24,6 +24,7 @@ class Shortened:
 
     def __init__(self) -> None:
         self._calls: dict[str, ToolCall] = {}
+        self._thought: list[str] = []
         self._kept: deque[WholeText] = deque(maxlen=MAX_KEPT)
 
     def __len__(self) -> int:
@@ -31,6 +32,11 @@ class Shortened:
 
     def follow(self, event: Event) -> None:
         match event:
+            case ThinkingDelta():
+                self._thought.append(event.text)
+            case AssistantMessage() if self._thought:
+                self._kept.append(WholeText("Thinking", "".join(self._thought).strip()))
+                self._thought.clear()
             case CallStarted():
                 self._calls[event.call.id] = event.call
             case ToolResult() if call := self._calls.pop(event.call_id, None):
@@ -38,6 +44,7 @@ class Shortened:
 
     def clear(self) -> None:
         self._kept.clear()
+        self._thought.clear()
 
     def take_newest(self) -> list[WholeText]:
         """As many as fit in a few screens, and at least one, in the order that they came."""

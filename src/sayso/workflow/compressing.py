@@ -32,8 +32,6 @@ def as_list(texts: Iterable[str]) -> str:
 
 async def compressed(model: Model, kind: str, listed: str) -> str:
     reply = await model.reply(Request(PROMPT.format(kind=kind), [UserMessage(listed)]), ignore)
-    if reply.cut_off:
-        raise ModelError("The model's reply was cut off.")
     if not (items := ITEM.findall(reply.text)):
         raise ModelError("The model's reply was not a list.")
     return "".join(f"{item}\n" for item in items)

@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from sayso.protocol import Example, Json, Refusal, Risk, ToolKind, ToolSpec
+from sayso.protocol.builtin_calls import BuiltinCall
 from sayso.settings import load_settings
 from sayso.workspace.call import Call, Proposal, ToolError
 from sayso.workspace.workspace import Workspace
@@ -40,6 +41,7 @@ class Tool:
     outside: str = ""  # the switch with which a command leaves the sandbox,
     background: str = ""  # and the one with which it goes on after the call
     kind: ToolKind = "other"
+    stands_for: Callable[[Json], BuiltinCall] | None = None  # the call that rules and hooks see
     harmless: bool = False  # runs in every mode without asking, unless a rule names it
     writes_anywhere: bool = False  # a "write" tool that may change any file: undo watches them all
     public: bool = False  # answers without the token

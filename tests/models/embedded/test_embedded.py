@@ -15,8 +15,8 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sayso.events import Notice, UserMessage, Waiting, ignore
-from sayso.models.base import ModelError, Request
+from sayso.events import Notice, Spent, UserMessage, Waiting, ignore
+from sayso.models.base import ContextOverflow, ModelError, Request
 from sayso.models.embedded import convert, loading, prompt_cache
 from sayso.models.embedded.model import EmbeddedModel
 from sayso.models.embedded.weights import PREFERRED, find_weights
@@ -196,7 +196,8 @@ async def test_a_model_whose_template_shows_it_tools_makes_its_own_calls(hub):
     hub.files[SECOND.repo, "tokenizer_config.json"] = json.dumps(config).encode()
 
     events = []
-    message = await reply(EmbeddedModel(SECOND.repo, context_window=512), events.append)
+    with pytest.raises(ContextOverflow):  # random weights never stop
+        await reply(EmbeddedModel(SECOND.repo, context_window=512), events.append)
 
     assert any("its own tool calls" in e.text for e in events if isinstance(e, Notice))
-    assert message.usage.cost_usd == 0.0
+    assert [e.usage.cost_usd for e in events if isinstance(e, Spent)] == [0.0]

@@ -180,7 +180,7 @@ def test_a_full_file_takes_no_more_but_can_be_edited_down(server, folder, comman
 def test_a_reply_that_is_cut_off_compresses_nothing(command, server, stored, endpoint):
     choice = {"delta": {"content": "- `make check`; rel"}, "finish_reason": "length"}
     lines = [f"data: {json.dumps({'choices': [choice]})}\n\n", "data: [DONE]\n\n"]
-    endpoint.script(StreamingResponse(iter(lines), media_type="text/event-stream"))
+    endpoint.script(*[lambda _: StreamingResponse(iter(lines), media_type="text/event-stream")] * 4)
     status, printed = command("/memory compress")
     assert status == 1 and "cut off" in printed and len(notes(server)) == 2
 

@@ -5,7 +5,9 @@ import signal
 import threading
 
 import pytest
+from starlette.responses import StreamingResponse
 
+from support.providers import delta, error
 from support.scripts import call
 from support.serving import TOKEN
 from support.terminal import Terminal
@@ -240,3 +242,37 @@ def test_in_mid_turn_a_queued_message_is_edited_and_a_side_question_stays_out(st
     terminal.type("\x0f/copy\r")
     terminal.wait_for("Copied")
     assert "1001\n1002" in terminal.text and "\x1b]52;c;Q291bnRlZC4=\a" in terminal.raw
+
+
+@pytest.mark.slow
+def test_thinking_folds_away_and_a_countdown_ends_at_esc(start, endpoint):
+    release = threading.Event()
+
+    async def thinking():
+        yield f"data: {json.dumps(delta(reasoning_content='Weighing plums'))}\n\n"
+        await asyncio.to_thread(release.wait, 30)
+        yield f"data: {json.dumps(delta('stop', content='Seven.'))}\n\n"
+
+    busy = error(429, "Please try again in 50s.")
+    endpoint.script(StreamingResponse(thinking(), media_type="text/event-stream"), busy)
+    terminal = start()
+    terminal.type("Go\r")
+    terminal.wait_for("Weighing plums")
+    release.set()
+    terminal.wait_until(lambda: "Seven." in terminal.text and "plums" not in terminal.text)
+    terminal.type("\x0f")
+    terminal.wait_for("Weighing plums")
+    terminal.type("More\r")
+    terminal.wait_for("Retrying in 49s")
+    terminal.type(ESCAPE)
+    terminal.wait_for("interrupted")
+
+
+@pytest.mark.slow
+def test_continuing_keeps_the_model_and_the_mode_unless_it_was_full(start, endpoint):
+    for mode, kept in (("plan", "plan"), ("full", "ask")):
+        endpoint.script("Hi.")
+        terminal = start("--mode", mode, "--model", "cheap")
+        terminal.type("Go\rexit\r")
+        terminal.wait_for_exit()
+        assert re.search(rf"Model: +cheap .*\nMode: +{kept}", start("-c").text)

@@ -1,90 +1,78 @@
-"""A model behind Chat Completions."""
+"""Chat Completions."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 from sayso.events import Emit, Notice
 from sayso.models.apis import chat_messages, text_calls
 from sayso.models.apis.chat_reply import ChatReply
-from sayso.models.apis.encoding import HistoryStep, body_with
-from sayso.models.apis.partial_reply import PartialReply
-from sayso.models.apis.remote import RemoteModel
-from sayso.models.base import ContextOverflow, Endpoint, Request
+from sayso.models.apis.encoding import HistoryStep
+from sayso.models.apis.wire_api import WireApi
+from sayso.models.base import ContextOverflow, Request
 from sayso.models.probes import OLLAMA_FIX, SMALL_WINDOW, llamacpp_drops_tools, ollama_window
-from sayso.models.wire.failures import Rejected
-from sayso.models.wire.remedies import Remedy
+from sayso.models.wire.failures import ToolsDropped
 from sayso.models.wire.transport import encoded
-from sayso.protocol import Json
+from sayso.protocol import Json, ToolSpec
 from sayso.protocol.text import CHARACTERS_A_TOKEN
-from sayso.providers import Dialect
 
 # With this many tokens left in the window, the model is told. With more, its own limit is near
 # enough; with fewer, the estimate is too rough, and the server decides.
 TIGHT_ROOM = range(256, 4096)
 MOST_BYTES_A_TOKEN = 5
-NO_TEMPLATE = Remedy(
-    "",
-    {"tools": False},
-    "This model's chat template has no tools, so it will write its calls as text. "
-    "For a small model, try SAYSO_TOOL_CALLS=guided.",
-)
 
 
-class ChatModel(RemoteModel):
+class ChatApi(WireApi):
+    """It also guards against local servers that drop tools or messages in silence."""
+
     path = "/chat/completions"
+    reply_type = ChatReply
+    _bytes_a_token = CHARACTERS_A_TOKEN  # until a reply tells
+    _warned = _template_checked = False
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._bytes_a_token = CHARACTERS_A_TOKEN  # until a reply tells
-        self._warned = self._template_checked = False
-        if endpoint.tool_calls == "text":
-            self._speak(replace(self.dialect, tools=False))
+    def translate(self, step: HistoryStep) -> Iterable[Json]:
+        return chat_messages.translate(step, self.dialect)
 
-    def translate(self, step: HistoryStep, dialect: Dialect) -> Iterable[Json]:
-        return chat_messages.translate(step, dialect)
+    def tool_forms(self, tools: Sequence[ToolSpec]) -> list[Json]:
+        return [tool.schema for tool in tools] if self.dialect.tools else []
 
-    def new_reply(self, emit: Emit) -> ChatReply:
-        return ChatReply(emit)
-
-    async def ask(self, request: Request, emit: Emit) -> PartialReply:
-        fields: Json = {"model": self.endpoint.model, "stream": self.endpoint.stream}
-        system, tools = request.system, []
-        if self.dialect.tools:
-            tools = self.encoded_tools(request, lambda tool: tool.schema)
-        else:
+    async def ask(self, request: Request, emit: Emit) -> ChatReply:
+        system, tools = request.system, self.encoded_tools(request)
+        if not self.dialect.tools:
             system = text_calls.system_text(system, request.tools)
-        messages = [encoded({"role": "system", "content": system})] if system else []
-        messages += self.history.encode(request.messages)
+        first = [encoded({"role": "system", "content": system})] if system else []
+        history = self.history.encode(first + tools, request.messages)
+        messages = first + history.parts
         size = sum(map(len, tools)) + sum(map(len, messages))
+        body = self.body(self.options(request, size), tools=tools, messages=messages)
 
-        fields |= self.options(request, size)
-        body = body_with(fields, tools=tools, messages=messages)
         await self._guard_against_truncation(body, emit)
         if self.endpoint.provider == "llamacpp" and tools:
             await self._guard_against_lost_tools()
-        partial = await self.transport.read(self.path, body, lambda: self.new_reply(emit), emit)
+        in_thought = self.dialect.unopened_thinking
+        reply = await self.send(
+            body, history.digest, lambda: self.reply_type(emit, in_thought), emit
+        )
         # Some things can be known only after a reply.
-        if not self._window:
+        if not self.window.tokens:
             await self._guard_against_truncation(body, emit)
-        if partial.from_llamacpp and tools and not partial.calls:
+        if reply.from_llamacpp and tools and not reply.calls:
             await self._guard_against_lost_tools()
-        if partial.input_tokens:
-            self._bytes_a_token = min(MOST_BYTES_A_TOKEN, size / partial.input_tokens)
-        return partial
+        if reply.input_tokens:
+            self._bytes_a_token = min(MOST_BYTES_A_TOKEN, size / reply.input_tokens)
+        return reply
 
     async def _guard_against_lost_tools(self) -> None:
         checked, self._template_checked = self._template_checked, True
         if not checked and await llamacpp_drops_tools(self.transport):
-            raise Rejected(NO_TEMPLATE.notice, NO_TEMPLATE)
+            raise ToolsDropped("This model's chat template has no tools")
 
     async def _guard_against_truncation(self, body: bytes, emit: Emit) -> None:
         """Ollama reports no overflow: it drops the oldest messages, and answers."""
         if self.endpoint.provider != "ollama":
             return
-        window = self._window = self._window or await ollama_window(self.transport)
+        window = self.window.tokens = self.window.tokens or await ollama_window(self.transport)
         if not window:
             return
-        limit = f"Ollama gives {self.name} only {window:,} tokens. {OLLAMA_FIX}"
+        limit = f"Ollama gives {self.endpoint.model} only {window:,} tokens. {OLLAMA_FIX}"
         if len(body) / MOST_BYTES_A_TOKEN > window and b'"image_url"' not in body:
             raise ContextOverflow(limit)
         if window < SMALL_WINDOW and not self._warned:
@@ -105,7 +93,7 @@ class ChatModel(RemoteModel):
             options["cache_control"] = {"type": "ephemeral"}
         elif self.dialect.cache_key and request.conversation:
             options["prompt_cache_key"] = request.conversation
-        room = (self._window or 0) - int(1.05 * size / self._bytes_a_token)
+        room = (self.window.tokens or 0) - int(1.05 * size / self._bytes_a_token)
         if room in TIGHT_ROOM:
             options[self.dialect.output_limit] = room
         return options

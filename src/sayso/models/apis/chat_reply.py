@@ -1,21 +1,27 @@
 """Reads a Chat Completions reply, streamed or whole."""
 
 import json
-import math
 from collections import defaultdict
 
-from sayso.events import Emit, ToolCall
+from sayso.events import Emit
 from sayso.models.apis.partial_reply import PartialCall, PartialReply
 from sayso.protocol import Json
 
+THOUGHT_FIELDS = ("reasoning_content", "reasoning")
 GROWING = ("text", "summary", "data")  # the fields of a reasoning detail that come in pieces
+ENDINGS = {
+    **dict.fromkeys(("model_length", "max_tokens"), "length"),
+    **dict.fromkeys(("network_error", "insufficient_system_resource", "abort"), "error"),
+    "malformed_function_call": "error",
+    "model_context_window_exceeded": "overflow",
+}
 
 
 class ChatReply(PartialReply):
     """Puts deltas together, allowing for the many ways in which services number calls."""
 
-    def __init__(self, emit: Emit) -> None:
-        super().__init__(emit)
+    def __init__(self, emit: Emit, in_thought: bool = False) -> None:
+        super().__init__(emit, in_thought)
         self.from_llamacpp = self._writing = False
         self._by_index: dict[object, PartialCall] = {}
         self._reasoning: dict[str, list[str]] = defaultdict(list)
@@ -24,7 +30,7 @@ class ChatReply(PartialReply):
     def add(self, chunk: Json) -> bool:
         self.model = str(chunk.get("model") or self.model)
         self.from_llamacpp = self.from_llamacpp or "timings" in chunk
-        if usage := chunk.get("usage"):
+        if usage := chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage"):
             self._count(usage)
         if chunk.get("done"):
             self.done = True
@@ -33,28 +39,33 @@ class ChatReply(PartialReply):
             self._take(choice.get("delta") or choice.get("message"), choice.get("finish_reason"))
         return self._writing
 
-    def finished_calls(self) -> tuple[ToolCall, ...]:
-        calls = super().finished_calls()
+    def finish(self) -> None:
+        super().finish()
         self.private = {name: "".join(parts) for name, parts in self._reasoning.items()}
         if self._details:
             self.private["reasoning_details"] = [_merged(d) for d in self._details.values()]
         if extras := {call.id: call.extra for call in self.calls if call.extra}:
             self.private["extra_content"] = extras
-        return calls
 
     def _take(self, delta: Json | None, ending: str | None) -> None:
         delta = delta or {}
-        ending = "length" if ending == "model_length" else ending  # Mistral
-        self.ending = str(ending or self.ending)
+        ending = str(ending or self.ending).lower()
+        self.ending = ENDINGS.get(ending, ending)
         self._writing = self._writing or any(value for k, value in delta.items() if k != "role")
         content = delta.get("content") or delta.get("refusal") or ""
-        if isinstance(content, list):  # Mistral, whose other parts are thinking
+        thoughts = {
+            k: delta[k] for k in THOUGHT_FIELDS if delta.get(k) and isinstance(delta[k], str)
+        }
+        if isinstance(content, list):  # Mistral
+            thinking = (piece for part in content for piece in part.get("thinking") or ())
+            if thought := "".join(piece.get("text") or "" for piece in thinking):
+                thoughts["thinking"] = thought
             content = "".join(part["text"] for part in content if part.get("type") == "text")
+        for name, thought in thoughts.items():
+            self._reasoning[name].append(thought)
+        self.think(next(iter(thoughts.values()), ""))  # some servers send it under both names
         if content:
             self.write(content)
-        for name in ("reasoning_content", "reasoning"):
-            if isinstance(delta.get(name), str) and delta[name]:
-                self._reasoning[name].append(delta[name])
         for detail in delta.get("reasoning_details") or ():
             # Encrypted blocks come whole, and several can share an index.
             whole = detail.get("id") if detail.get("type") == "reasoning.encrypted" else None
@@ -99,16 +110,7 @@ class ChatReply(PartialReply):
         cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
         self.cached_tokens = int(cached or 0)
         self.cache_write_tokens = int(details.get("cache_write_tokens") or 0)
-        self.cost_usd = _reported_cost(usage)
-
-
-def _reported_cost(usage: Json) -> float | None:
-    """With the user's own key, OpenRouter's `cost` is only its fee. The provider bills the rest."""
-    cost = usage.get("cost")
-    upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
-    parts = [cost, upstream] if usage.get("is_byok") or not cost else [cost]
-    known = [part for part in parts if isinstance(part, int | float) and 0 <= part < math.inf]
-    return sum(known) if known else None
+        self.take_cost(usage)
 
 
 def _starts_anew(call: PartialCall, call_id: str, arguments: object) -> bool:

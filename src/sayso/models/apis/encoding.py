@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from sayso.events import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
+from sayso.models.apis.images import EncodedImage, fitted, image_in
 from sayso.models.wire.transport import encoded
 from sayso.protocol import Json
 from sayso.protocol.results import result_text
 from sayso.providers import Dialect
 
 NO_IMAGE = "[An image was left out: this model takes none.]"
+REFUSED_IMAGE = "[An image was left out: the provider refused it.]"
 NO_TEXT = "(no reply)"  # services refuse a message with nothing in it
+BOUND_TO = "bound_to"  # in a reply's `private`: the digest of the request that it answered
 
 
 class HistoryStep(NamedTuple):
@@ -22,42 +25,71 @@ class HistoryStep(NamedTuple):
     results: list[ToolResult]
     said: list[UserMessage]
     ids: dict[str, str]  # the id that each of the reply's calls goes by
-    own: bool  # whether the reply came from the model that is now being asked
+    private: Json  # the reply's, if it may go back to the model that is now being asked
+    moved: bool  # whether anything before the reply has changed since, which voids a signature
+
+    def id_of(self, result: ToolResult) -> str:
+        return self.ids.get(result.call_id, result.call_id)
+
+
+class EncodedMessages(NamedTuple):
+    """The history of one request."""
+
+    parts: list[bytes]
+    steps: list[HistoryStep]
+    digest: str  # of the system prompt, the tools and these parts
 
 
 class EncodedHistory:
     """Encodes each step once, so that a request costs one join, and its start never changes."""
 
     def __init__(
-        self,
-        origin: str,
-        dialect: Dialect,
-        translate: Callable[[HistoryStep, Dialect], Iterable[Json]],
+        self, origin: str, dialect: Dialect, translate: Callable[[HistoryStep], Iterable[Json]]
     ) -> None:
         self.origin, self.dialect, self._translate = origin, dialect, translate
-        self._settled: list[Message] = []
-        self._parts: list[bytes] = []
-        self._first_use: dict[str, int] = {}
+        self._restart([])
 
-    def encode(self, messages: Sequence[Message]) -> list[bytes]:
-        if list(messages[: len(self._settled)]) != self._settled:
-            self._settled, self._parts, self._first_use = [], [], {}
+    def encode(self, preamble: list[bytes], messages: Sequence[Message]) -> EncodedMessages:
+        """`preamble` is what the model reads first: the system prompt and the tools."""
+        if preamble != self._preamble or list(messages[: len(self._settled)]) != self._settled:
+            self._restart(preamble)
         start = len(self._settled)
         for end in range(start + 1, len(messages)):
             if isinstance(messages[end], AssistantMessage):
-                self._parts += self._encode_step(messages[start:end], start)
+                self._encoded = self._extended(messages[start:end], start)
                 self._settled += messages[start:end]
                 start = end
-        return self._parts + self._encode_step(messages[start:], start)  # the last may yet grow
+        return self._extended(messages[start:], start)  # the last step may yet grow
 
-    def _encode_step(self, messages: Sequence[Message], position: int) -> list[bytes]:
-        reply = next((m for m in messages if isinstance(m, AssistantMessage)), None)
-        own = reply is not None and reply.origin == self.origin
-        ids = {c.id: self._id_for(c.id, position, own) for c in (reply.calls if reply else ())}
+    def _restart(self, preamble: list[bytes]) -> None:
+        self._preamble = preamble
+        self._settled: list[Message] = []
+        self._encoded = EncodedMessages([], [], _digest("", preamble))
+        self._first_use: dict[str, int] = {}
+
+    def _extended(self, messages: Sequence[Message], position: int) -> EncodedMessages:
+        before = self._encoded
+        step = self._step(messages, position, before.digest)
+        parts = [encoded(item) for item in self._translate(step)]
+        return EncodedMessages(
+            before.parts + parts, [*before.steps, step], _digest(before.digest, parts)
+        )
+
+    def _step(self, messages: Sequence[Message], position: int, digest: str) -> HistoryStep:
         results = [m for m in messages if isinstance(m, ToolResult)]
         said = [m for m in messages if isinstance(m, UserMessage)]
-        step = HistoryStep(reply, results, said, ids, own)
-        return [encoded(item) for item in self._translate(step, self.dialect)]
+        reply = next((m for m in messages if isinstance(m, AssistantMessage)), None)
+        if not reply:
+            return HistoryStep(None, results, said, {}, {}, moved=False)
+        own = reply.origin == self.origin
+        ids = {call.id: self._id_for(call.id, position, own) for call in reply.calls}
+        refused = self.dialect.refused_content
+        private = reply.private if own else {}
+        if refused and fingerprint(private) in refused:
+            private = {}
+        return HistoryStep(
+            reply, results, said, ids, private, private.get(BOUND_TO, digest) != digest
+        )
 
     def _id_for(self, call_id: str, position: int, own: bool) -> str:
         """Another model's id stays only if this provider takes its form, and has not seen it."""
@@ -80,19 +112,28 @@ def legal_name(call: ToolCall) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
 
 
-def text_of(message: UserMessage | ToolResult, images: bool) -> str:
-    """A message's words. Its image goes beside them where `images` are taken."""
-    image = image_of(message)
-    left_out = f"\n{NO_IMAGE}" if image and not images else ""
+def content_of(
+    message: UserMessage | ToolResult, dialect: Dialect
+) -> tuple[str, EncodedImage | None]:
+    """A message's words, and the image that goes beside them."""
+    image, note = image_in(message), ""
+    if image and not dialect.images:
+        image, note = None, NO_IMAGE
+    elif image and dialect.refused_content and fingerprint(image) in dialect.refused_content:
+        image, note = None, REFUSED_IMAGE
+    elif image:
+        image = fitted(image)
+        note = image.note
+    note = note and f"\n{note}"
     if isinstance(message, ToolResult):
-        return result_text(message.name, message.result) + left_out
-    text = message.text + left_out
-    return f"<{message.label}>\n{text}\n</{message.label}>" if message.label else text
+        return result_text(message.name, message.result) + note, image
+    text = message.text + note
+    return f"<{message.label}>\n{text}\n</{message.label}>" if message.label else text, image
 
 
-def image_of(message: UserMessage | ToolResult) -> str:
-    """The message's image as a data URL, or nothing."""
-    match message.result.get("image") if isinstance(message, ToolResult) else message.image:
-        case {"media_type": str(media_type), "data": str(data)}:
-            return f"data:{media_type};base64,{data}"
-    return ""
+def fingerprint(content: object) -> str:
+    return _digest("", [encoded(content)])
+
+
+def _digest(earlier: str, parts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"\n".join([earlier.encode(), *parts])).hexdigest()[:24]

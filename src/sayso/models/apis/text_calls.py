@@ -1,8 +1,9 @@
 """The text protocol, for models with no native tool calls.
 
-Only a reply that is nothing but calls counts. One that quotes a call among other words does not.
+Only a reply that is nothing but calls counts. A call among other words never runs.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,10 @@ FUNCTION = re.compile(r"<function=([^>\s]+)>")
 PARAMETER = re.compile(r"\s*<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>", re.S)
 FUNCTION_END = re.compile(r"\s*</function>")
 NAMED = re.compile(r'\[?\s*\{\s*"(tool|name)"\s*:\s*"([^"\\]*)"\s*,\s*"(?:arguments|parameters)"')
+CALL_START = re.compile(
+    r'<function=|\{\s*"(?:tool|name)"\s*:\s*"[^"]*"\s*,\s*"(?:arguments|parameters)"'
+)
+MAX_STRAY_CHARACTERS, MAX_STRAY_STARTS = 1 << 20, 20
 
 
 class NotACall(Exception):
@@ -54,6 +59,16 @@ def calls_in(text: str, tools: Sequence[ToolSpec]) -> tuple[ToolCall, ...]:
         return tuple(_calls(text, {tool.name.lower(): tool for tool in tools}))
     except NotACall:
         return ()
+
+
+def stray_call(text: str, tools: Sequence[ToolSpec]) -> str:
+    """The call that a reply ends in, after other words or with its opening tag missing."""
+    tail = text.rstrip()[-MAX_STRAY_CHARACTERS:]
+    for start in itertools.islice(CALL_START.finditer(tail), MAX_STRAY_STARTS):
+        calls = calls_in(f"<tool_call>{tail[start.start() :]}", tools)
+        if calls and all(any(call.name == tool.name for tool in tools) for call in calls):
+            return tail[start.start() :]
+    return ""
 
 
 def _calls(text: str, tools: dict[str, ToolSpec]) -> Iterator[ToolCall]:

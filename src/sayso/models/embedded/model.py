@@ -1,15 +1,27 @@
 """The embedded model: llama.cpp in this process."""
 
+import importlib.util
+
 from sayso.events import AssistantMessage, Emit, Notice, Waiting
 from sayso.models.base import Model, Request
+from sayso.protocol import UsageError
 
 DOWNLOAD_SIZE = "2.5 to 3.4 GB"
+INSTALL_FIX = 'Add it with `uv tool install ".[local]"`, except on Alpine or before macOS 13.'
+
+
+def has_engine() -> bool:
+    return importlib.util.find_spec("xllamacpp") is not None
 
 
 class EmbeddedModel(Model):
     """`spec` is a GGUF file or a repository on the hub; empty, it is the preference list."""
 
     def __init__(self, spec: str, context_window: int | None = None) -> None:
+        if not has_engine():
+            raise UsageError(
+                f"The embedded model is not installed; all else works without it. {INSTALL_FIX}"
+            )
         self.spec, self._window = spec.strip(), context_window
         self.name = f"local:{self.spec}" if self.spec else "local"
         self.description = f"{self.name}, in llama.cpp on this machine"
@@ -27,15 +39,15 @@ class EmbeddedModel(Model):
             await self._model.disconnect()
 
     async def _start(self, emit: Emit) -> Model:
-        from sayso.models.apis.chat import ChatModel
         from sayso.models.embedded.loading import load
         from sayso.models.embedded.prompt_cache import CachingClient
         from sayso.models.guided.model import GuidedModel
+        from sayso.models.remote import RemoteModel
 
         engine = await load(self.spec, self._window, emit)
         model: Model
         if engine.takes_tools:
-            model, how = ChatModel(engine.endpoint), "with its own tool calls"
+            model, how = RemoteModel(engine.endpoint), "with its own tool calls"
         else:
             model, how = GuidedModel(engine.endpoint, CachingClient(engine)), "guided step by step"
         emit(Notice(f"Running {model.name} on this machine, {how}."))

@@ -4,13 +4,14 @@ import time
 
 from sayso.events import AssistantMessage, Emit, ToolCall, ToolResult
 from sayso.models.apis.partial_reply import new_call_id
-from sayso.models.base import Endpoint, Model, Request
+from sayso.models.base import Endpoint, ListedModel, Model, Request
 from sayso.models.guided import answers
 from sayso.models.guided.asking import Asker, FewShotPrompt, GuidedClient
 from sayso.models.guided.chain import CallChain, CallsNeeded, CannotServe
 from sayso.models.guided.follow_ups import standalone
 from sayso.models.guided.menu import ToolMenu
 from sayso.models.guided.turns import exchanges_in
+from sayso.models.listing import list_models
 
 MAX_REQUEST = 2000  # characters
 MAX_TEXT_TOKENS = 600
@@ -37,6 +38,9 @@ class GuidedModel(Model):
 
     async def context_window(self) -> None:
         """No prompt holds the whole conversation, so no conversation is too long."""
+
+    async def others(self) -> list[ListedModel]:
+        return await list_models(self.client.transport)
 
     async def warm_up(self) -> None:
         await self.client.transport.connect()

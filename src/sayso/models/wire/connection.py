@@ -1,95 +1,84 @@
-"""One attempt at one request, through the openai SDK. Slow to import, so Transport loads it."""
+"""One attempt at one request. Slow to import, so Transport loads it."""
 
-import asyncio
 import json
-import ssl
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import suppress
-from functools import cache
-from urllib.parse import urlsplit
+from contextlib import aclosing, suppress
 
 import httpx2
-import openai
+from socksio import SOCKSError
 
 from sayso.models.base import Endpoint, ModelError
 from sayso.models.wire.failures import TransientFailure, failure, quoted
-from sayso.protocol import LOOPBACK_NAMES, Json
+from sayso.models.wire.network import connection_failure, http_client
+from sayso.protocol import Json
+from sayso.providers import PROVIDERS
 
-CONNECT_SECONDS = 10
-GET_SECONDS = 3
 MAX_REPLY_BYTES = 256 << 20
-
-_certificates = cache(httpx2.create_ssl_context)  # slow to read, and each turn connects afresh
-
-
-class _OtherProvider(openai.AsyncOpenAI):
-    """Leaves out what the SDK takes from OPENAI_ORG_ID, OPENAI_PROJECT_ID and
-    OPENAI_CUSTOM_HEADERS, which can hold a gateway's credentials."""
-
-    @property
-    def default_headers(self) -> dict[str, str | openai.Omit]:
-        return {"Accept": "application/json", "User-Agent": self.user_agent}
+ANTHROPIC_VERSION = "2023-06-01"
+BROKEN = (httpx2.HTTPError, SOCKSError, OSError)
 
 
 class Connection:
-    """An HTTP client for one endpoint, which raises each failure as a ModelError."""
+    """An HTTP client for one endpoint, which raises each failure as a ModelError.
+
+    It sends Anthropic's headers. `OpenAIConnection` leaves the request to that SDK.
+    """
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        where = urlsplit(endpoint.base_url)
-        # Plain HTTP needs no certificates; an empty context trusts nobody.
-        tls = (
-            _certificates() if where.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        )
-        try:
-            # A proxy cannot reach this machine's own ports.
-            http = httpx2.AsyncClient(
-                verify=tls, follow_redirects=True, trust_env=where.hostname not in LOOPBACK_NAMES
-            )
-        except (ImportError, ValueError, httpx2.InvalidURL) as error:
-            raise ModelError(f"Cannot use the proxy that the environment names: {error}") from None
-        client = openai.AsyncOpenAI if endpoint.openai_headers else _OtherProvider
-        self._client = client(
-            api_key=endpoint.key or "none",  # the SDK wants one, even where the server does not
-            base_url=endpoint.base_url,
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-            http_client=http,
-        )
+        self._http = http_client(endpoint)
+
+    async def send(self, url: str, content: bytes | None) -> httpx2.Response:
+        """A POST, or with no content a GET. The response's body is not yet read."""
+        endpoint = self.endpoint
+        headers = {"Content-Type": "application/json", "anthropic-version": ANTHROPIC_VERSION}
+        if endpoint.key and endpoint.key_variable != PROVIDERS["anthropic"].token_variable:
+            headers["x-api-key"] = endpoint.key
+        # A gateway that offers several APIs may look for its key in either place.
+        if endpoint.key and not ("x-api-key" in headers and endpoint.provider == "anthropic"):
+            headers["Authorization"] = f"Bearer {endpoint.key}"
+        method = "GET" if content is None else "POST"
+        request = self._http.build_request(method, url, content=content, headers=headers)
+        return await self._http.send(request, stream=True)
 
     async def post(self, url: str, content: bytes) -> AsyncGenerator[Json]:
         """The reply's objects: many from a stream, or else one."""
-        endpoint = self.endpoint
         try:
-            # The typed `create` would walk the whole history at every step.
-            stream = await self._client.post(
-                url,
-                cast_to=object,
-                content=content,
-                options={"headers": {"Content-Type": "application/json"}},
-                stream=True,
-                stream_cls=openai.AsyncStream[object],
-            )
-            async with stream:
-                async for text in _texts(stream.response):
-                    if stream.response.num_bytes_downloaded > MAX_REPLY_BYTES:
-                        raise ModelError(f"{endpoint.host} sent over 256 MiB in one reply.")
+            async with aclosing(await self.send(url, content)) as response:
+                await self._check_status(response)
+                async for text in _texts(response):
+                    if response.num_bytes_downloaded > MAX_REPLY_BYTES:
+                        raise ModelError(f"{self.endpoint.host} sent over 256 MiB in one reply.")
                     if text.strip():
                         yield self._parsed(text)
-        except openai.APIStatusError as error:
-            raise failure(endpoint, error.body, error.status_code, error.response.headers) from None
-        except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
-            raise self._lost(error) from None
+        except BROKEN as error:
+            raise connection_failure(self.endpoint, error) from None
 
     async def get(self, url: str) -> object:
-        """What a server tells of itself, or None."""
-        with suppress(openai.APIError, httpx2.HTTPError, ValueError, TimeoutError):
-            async with asyncio.timeout(GET_SECONDS):
-                return await self._client.get(url, cast_to=object)
-        return None
+        try:
+            async with aclosing(await self.send(url, None)) as response:
+                await self._check_status(response)
+                return json.loads(await response.aread())
+        except BROKEN as error:
+            raise connection_failure(self.endpoint, error) from None
+        except (ValueError, RecursionError):
+            raise ModelError(
+                f"{self.endpoint.host} did not answer in JSON. Check the base URL."
+            ) from None
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._http.aclose()
+
+    async def _check_status(self, response: httpx2.Response) -> None:
+        if response.is_success:
+            return
+        await response.aread()
+        body = response.text or response.reason_phrase
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body)
+        if isinstance(body, dict) and isinstance(body.get("error"), dict):
+            body = body["error"]
+        raise failure(self.endpoint, body, response.status_code, response.headers)
 
     def _parsed(self, text: str) -> Json:
         if text.strip() == "[DONE]":
@@ -105,15 +94,6 @@ class Connection:
         if chunk.get("error") or "error" in (chunk.get("type"), chunk.get("object")):
             raise failure(self.endpoint, chunk.get("error") or chunk)
         return chunk
-
-    def _lost(self, error: BaseException) -> TransientFailure:
-        host = self.endpoint.host
-        cause = (error.__cause__ or error) if isinstance(error, openai.APIError) else error
-        said = quoted(self.endpoint, str(cause) or type(cause).__name__)
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-            fix = "Check that it is running, and that the address is right."
-            return TransientFailure(f"Cannot reach the model at {host}: {said} {fix}", tries=3)
-        return TransientFailure(f"The connection to {host} broke: {said}")
 
 
 async def _texts(response: httpx2.Response) -> AsyncIterator[str]:

@@ -1,25 +1,27 @@
 """Posts JSON to a model's endpoint, with time limits and a few retries that the user can see."""
 
 import asyncio
-import importlib
 import itertools
 import json
+import math
 import random
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Protocol, TypeVar
 from urllib.parse import urljoin, urlsplit
 
-from sayso.events import Emit, Notice, ignore
+from sayso.events import Emit, Notice, Waiting, ignore
 from sayso.models.base import Endpoint, ModelError
-from sayso.models.wire.failures import TransientFailure, quoted
+from sayso.models.wire.failures import RateLimited, TransientFailure, quoted
 from sayso.protocol import Json
 
 if TYPE_CHECKING:
     from sayso.models.wire.connection import Connection
 
 FIRST_WAIT_SECONDS = 0.5  # doubles with each try
-MAX_WAIT_SECONDS = 120
+RATE_LIMIT_PATIENCE = 4  # times as long, which makes over a minute in all
+MAX_WAIT_SECONDS = 900
+PROBE_SECONDS = 3
 LINGER_SECONDS = 0.25  # for a finished answer to close, so that its connection can be used again
 
 
@@ -27,6 +29,7 @@ class ReplyReader(Protocol):
     """Puts one reply together."""
 
     done: bool  # whether the service has marked the end of its answer
+    ending: str  # why the model stopped
 
     def add(self, chunk: Json) -> bool:
         """Take the next object, and say whether the model is in the middle of writing."""
@@ -44,6 +47,7 @@ class _Whole:
 
     body: Json
     complete = done = False
+    ending = ""
 
     def add(self, chunk: Json) -> bool:
         self.body, self.complete, self.done = chunk, True, True
@@ -71,32 +75,26 @@ class Transport:
             try:
                 return await self._try(self._url(path), content, new_reader())
             except TransientFailure as error:
-                wait = error.wait_seconds
-                if wait is None:
-                    wait = FIRST_WAIT_SECONDS * 2 ** (tried - 1) * random.uniform(1, 1.25)
-                if wait > MAX_WAIT_SECONDS:
-                    raise ModelError(f"{error} Try again in {wait:.0f} s, as it asks.") from None
-                if tried >= error.tries:
-                    raise ModelError(f"{error} Gave up after {tried} tries.") from None
-                emit(
-                    Notice(
-                        f"{error} Retrying in {round(wait, 1):g} s ({tried + 1} of {error.tries})."
-                    )
-                )
-                await asyncio.sleep(wait)
+                await _wait_to_retry(error, tried, emit)
         raise AssertionError
 
-    async def get(self, reference: str) -> object:
-        """One try at a link such as "models" or "../props"; None if it fails."""
+    async def fetch(self, reference: str) -> object:
+        """One try at a link such as "models" or "../props"."""
         connection = await self.connect()
         return await connection.get(urljoin(self._url("/"), reference))
 
+    async def get(self, reference: str) -> object:
+        """What a server may tell of itself, or None."""
+        await self.connect()
+        with suppress(ModelError, TimeoutError):
+            async with asyncio.timeout(PROBE_SECONDS):
+                return await self.fetch(reference)
+        return None
+
     async def connect(self) -> "Connection":
         if not self._connection:
-            module = await asyncio.to_thread(
-                importlib.import_module, "sayso.models.wire.connection"
-            )
-            self._connection = self._connection or module.Connection(self.endpoint)
+            opened = await asyncio.to_thread(_open_connection, self.endpoint)
+            self._connection = self._connection or opened
         return self._connection
 
     async def disconnect(self) -> None:
@@ -135,6 +133,8 @@ class Transport:
             self._in_flight -= 1
         if not reader.complete:
             raise TransientFailure(f"{endpoint.host} stopped before its reply was complete.")
+        if reader.ending == "error":
+            raise TransientFailure(f"{endpoint.host} ended its reply with an error.")
         return reader
 
     def _feed(self, reader: ReplyReader, chunk: Json) -> bool:
@@ -154,6 +154,34 @@ class Transport:
             else f"sent no token in {endpoint.first_token_seconds:g} s (SAYSO_FIRST_TOKEN_SECONDS)"
         )
         return TransientFailure(f"{endpoint.host} {what}.", tries=2)
+
+
+def _open_connection(endpoint: Endpoint) -> "Connection":
+    """Importing is slow, so it runs on a thread. Anthropic's API needs no SDK."""
+    if endpoint.api == "messages":
+        from sayso.models.wire.connection import Connection
+
+        return Connection(endpoint)
+    from sayso.models.wire.openai_connection import OpenAIConnection
+
+    return OpenAIConnection(endpoint)
+
+
+async def _wait_to_retry(error: TransientFailure, tried: int, emit: Emit) -> None:
+    """Count the wait down in sight, or raise if it is not worth waiting."""
+    wait = error.wait_seconds
+    if wait is None:
+        wait = FIRST_WAIT_SECONDS * 2 ** (tried - 1) * random.uniform(1, 1.25)
+        wait *= RATE_LIMIT_PATIENCE if isinstance(error, RateLimited) else 1
+    if wait > MAX_WAIT_SECONDS:
+        raise ModelError(f"{error} Try again in {wait:.0f} s, as it asks.") from None
+    if tried >= error.tries:
+        raise ModelError(f"{error} Gave up after {tried} tries.") from None
+    emit(Notice(f"{error} Retrying in {round(wait, 1):g} s ({tried + 1} of {error.tries})."))
+    for left in range(math.ceil(wait), 0, -1):
+        emit(Waiting("Retrying", seconds_left=left))
+        await asyncio.sleep(min(1, wait - (left - 1)))
+    emit(Waiting("Thinking"))
 
 
 def compact(value: object) -> str:

@@ -66,9 +66,30 @@ class EditedFile:
         follow_up = partial(_new_errors, self.call, self.path, self.data)
         return Proposal(diff, partial(self._apply, stored, data, in_part, result), follow_up)
 
-    def _apply(self, stored: str, data: bytes, in_part: bool, result: Json) -> Json:
+    def propose_deleting(self) -> Proposal:
+        data = self.require()
+        if os.path.islink(self.call.workspace.root / self.file_path):
+            raise ToolError(f"{self.file_path} is a link to {self.shown}. Use rm to remove a link.")
+        is_text = "\0" not in self.stored[:SNIFFED_BYTES]
+        before = self.stored if is_text else f"(a binary file of {len(data):,} bytes)\n"
+        diff = unified_diff(self.shown, before, "").replace(
+            f"+++ b/{self.shown}", "+++ /dev/null", 1
+        )
+
+        def delete() -> Json:
+            self._require_unchanged()
+            with explaining(self.shown):
+                self.path.unlink()
+            return {"file_path": self.shown, "deleted": True, "diff": _capped(diff)}
+
+        return Proposal(diff, delete)
+
+    def _require_unchanged(self) -> None:
         if self.call.workspace.resolve(self.file_path) != self.path or self._load() != self.data:
             raise self.changed()
+
+    def _apply(self, stored: str, data: bytes, in_part: bool, result: Json) -> Json:
+        self._require_unchanged()
         if data != self.data:
             with explaining(self.shown):
                 self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,7 @@ from sayso.events import (
     Notice,
     OutputDelta,
     TextDelta,
+    ThinkingDelta,
     ToolCall,
     ToolResult,
     TurnEnded,
@@ -61,6 +62,8 @@ class EditorUpdates:
             case TextDelta():
                 self._streamed += event.text
                 yield schema.AgentMessageChunk(content=words(event.text))
+            case ThinkingDelta():
+                yield schema.AgentThoughtChunk(content=words(event.text))
             case AssistantMessage():
                 streamed, self._streamed = self._streamed.strip(), ""
                 if not streamed.endswith(text := event.text.strip()):

@@ -7,7 +7,8 @@ from datetime import datetime
 from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import Log, find_log, new_log, recent_logs
 from sayso.events import AssistantMessage, UserMessage
-from sayso.protocol import Json, UsageError
+from sayso.models.choose import choose_model
+from sayso.protocol import MODES, Json, UsageError
 from sayso.ui.choices import Choice
 from sayso.ui.cli import NO_ID
 from sayso.ui.context import Context
@@ -79,12 +80,25 @@ def reopen(context: Context, wanted: str, fork: bool, copy_id: str | None = None
     else:
         conversation = Conversation.resume(log) if is_other else context.agent.conversation
     context.agent.switch_to(conversation)
+    _restore_choices(context)
     while conversation.warnings:
         context.frontend.note(conversation.warnings.pop(0))
     if context.frontend.attended and is_other:
         show_so_far(conversation.messages, context.frontend)
     done = f"Forked {log.id} as" if fork else "Resumed"
     context.frontend.note(f"{done} {conversation.id}, after {counted(conversation.turns, 'turn')}.")
+
+
+def _restore_choices(context: Context) -> None:
+    """A flag wins. A script's mode is the script's to say, and `full` must be asked for anew."""
+    agent, settings = context.agent, context.settings
+    model, mode = agent.conversation.last_model, agent.conversation.last_mode
+    if model and agent.chosen_model and not agent.chosen_model.choice:
+        agent.model = choose_model(settings, model)  # between turns, the old one is disconnected
+    if context.frontend.attended and not settings.is_from_flag("mode"):
+        for kept in MODES:
+            if kept == mode != "full":
+                agent.set_mode(kept)
 
 
 async def _pick(context: Context) -> str:

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from sayso.client.tools import NotOffered, ServerError
 from sayso.events import Event, Message, Notice, ToolResult, UserMessage, Waiting
-from sayso.models.apis.remote import RemoteModel
 from sayso.models.base import Model, Request
 from sayso.models.choose import choose_model
 from sayso.models.probes import OLLAMA_FIX, SMALL_WINDOW, ollama_window
+from sayso.models.remote import RemoteModel
 from sayso.protocol import Example, SaysoError, ToolSpec, UsageError
 from sayso.protocol.operations.status import CheckSandbox, DescribeSetup, FindPrograms
 from sayso.ui.cli import EXIT_STATUS

@@ -106,6 +106,8 @@ COMMANDS = (
     Command("mcp", "mcp:mcp", "add, list or remove MCP servers; alone in a shell, serve MCP",
             (words("words", "add, list, remove, login or logout; see `sayso mcp add --help`"),)),
     Command("doctor", "doctor:doctor", "check the model, the server and the sandbox"),
+    Command("models", "models:models", "list the endpoint's models, with window and price",
+            (argument("word", nargs="?", help="only names that hold this"), JSON)),
     Command("sessions", "conversations:sessions", "list this folder's conversations", (JSON,)),
     Command("trace", "trace:trace", "print a conversation's model and tool calls as JSON",
             (ID, argument("--html", nargs="?", const="", metavar="FILE",

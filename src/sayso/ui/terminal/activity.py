@@ -1,5 +1,7 @@
 """What is going on right now, as the lines above the input that are redrawn in place."""
 
+import shutil
+import textwrap
 import time
 from dataclasses import dataclass, field
 
@@ -9,13 +11,14 @@ from sayso.events import (
     CallStarted,
     Event,
     OutputDelta,
+    ThinkingDelta,
     ToolCall,
     Waiting,
 )
 from sayso.ui.text import describe_call
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-LIVE_CALLS, LIVE_LINES = 4, 3
+LIVE_CALLS, LIVE_LINES, THOUGHT_LINES = 4, 3, 5
 StyledLine = tuple[str, str]  # a style and a text
 
 
@@ -38,6 +41,7 @@ class Activity:
 
     def reset(self) -> None:
         self.calls.clear()
+        self._thought = ""  # only its end
         self._waiting, self._since = Waiting("Thinking"), time.monotonic()
 
     def take(self, event: Event) -> None:
@@ -50,6 +54,10 @@ class Activity:
                 self.calls[event.call_id].since = time.monotonic()
             case OutputDelta() if running := self.calls.get(event.call_id):
                 running.output = (running.output + event.text)[-2000:]
+        if isinstance(event, ThinkingDelta):
+            self._thought = (self._thought + event.text)[-2000:]
+            return
+        self._thought = ""
         if isinstance(event, Waiting):
             self._waiting = event
         elif event.type != "notice":
@@ -69,4 +77,13 @@ class Activity:
         if waiting.total:
             share = min(1, waiting.done / waiting.total)
             return [*lines, ("", f"{'█' * int(20 * share):░<20} {share:.0%} {waiting.what}")]
-        return lines or [("dim", f"{spinner} {waiting.what}... {now - self._since:.0f}s")]
+        if waiting.seconds_left:
+            return [
+                *lines,
+                ("", f"{spinner} {waiting.what} in {waiting.seconds_left}s. Esc stops."),
+            ]
+        thought = textwrap.wrap(self._thought, max(10, shutil.get_terminal_size().columns - 3))
+        return lines or [
+            *(("dim", f"  {row}") for row in thought[-THOUGHT_LINES:]),
+            ("dim", f"{spinner} {waiting.what}... {now - self._since:.0f}s"),
+        ]

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from sayso.models.base import NoModel
 from sayso.protocol import SaysoError
 from sayso.protocol.operations.mcp import StartMcpServers
 from sayso.protocol.operations.status import CheckSandbox
@@ -25,12 +24,6 @@ async def banner(context: Context) -> str:
 def _model(context: Context) -> str:
     try:
         return context.agent.model.description or context.agent.model.name
-    except NoModel:
-        from sayso.models.embedded.model import DOWNLOAD_SIZE
-
-        return (
-            f"none. Set OPENAI_API_KEY, or just ask, to get the embedded model ({DOWNLOAD_SIZE})."
-        )
     except SaysoError as error:
         return f"none. {error}"
 
