@@ -70,7 +70,7 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
         if problem := check_token(request):
             raise Refusal(401, problem)
         body = await read_object(request)
-        return json_response(await perform(name, gate, caller_of(request), body))
+        return json_response(await perform(name, gate, caller_of(request), body, request.receive))
 
     @app.api_route("/mcp", methods=["POST", "GET", "DELETE"])
     async def speak_mcp(request: Request) -> Response:

@@ -122,6 +122,10 @@ def restore_with_fault(folder, request, fault, at):
             os.kill(os.getpid(), signal.SIGKILL)
         if isinstance(owner, sqlite3.Connection):
             raise sqlite3.OperationalError("database or disk is full")
+        os.pwrite = os.fsync = no_room  # it stays full
+        no_room()
+
+    def no_room(*arguments):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     session = Session(folder)

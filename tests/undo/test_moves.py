@@ -39,6 +39,8 @@ async def test_it_is_one_rename_and_the_users_new_file_goes_along(session, works
     inode = (workspace / "app").stat().st_ino
     await session.run("mv app service")
     (workspace / "service/mine").touch()
+    assert session.changes()["uncovered"] == []
+    assert "service/.env: created (moved)" in session.diff()
 
     assert paths(session.undo()["restored"]) == ["app/", "service/"]
     assert (workspace / "app").stat().st_ino == inode

@@ -1,16 +1,20 @@
 """An undo that is cut off, or cannot be done."""
 
+import errno
 import itertools
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from types import SimpleNamespace
 
+import httpx
 import pytest
 
-from sayso.filesystem.atomic import is_half_overwritten
+from sayso.filesystem.atomic import is_half_overwritten, replace_bytes
 from sayso.protocol.operations.changes import Undo
 from sayso.storage import StorageError
+from sayso.undo import restoring
 from support.undoing import everything_in, paths, restore_with_fault, shell
 
 PROJECT = """
@@ -122,3 +126,31 @@ async def test_too_little_room_is_refused_before_anything_is_touched(
             session.undo()
     assert list(everything_in(workspace)) == ["new"]
     assert paths(session.undo()["restored"]) == ["big", "new"]
+
+
+async def test_with_room_for_one_version_it_is_written_in_place(session, workspace, monkeypatch):
+    def no_room(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    shell(workspace, "echo old > a")
+    await session.run("echo newer > a")
+    monkeypatch.setattr(restoring, "replace_bytes", no_room)
+    session.undo()
+    assert (workspace / "a").read_text() == "old\n"
+
+
+def test_an_undo_whose_client_leaves_stops_and_the_next_finishes_it(server, workspace, monkeypatch):
+    def slowly(*arguments):
+        time.sleep(0.1)
+        replace_bytes(*arguments)
+
+    server.call("Bash", {"command": "touch $(seq 15)"}, mode="full", turn="earlier")
+    server.call("Bash", {"command": "rm *"}, mode="full", turn="last")
+    monkeypatch.setattr(restoring, "replace_bytes", slowly)
+    with pytest.raises(httpx.ReadTimeout):
+        server.http.post("/workspace/undo", json={}, timeout=0.2)
+    while '"undo"' not in (server.settings.workspace_state / "audit.jsonl").read_text():
+        time.sleep(0.02)
+
+    monkeypatch.setattr(restoring, "replace_bytes", replace_bytes)
+    assert (server.ask("undo")["turn"], len(everything_in(workspace))) == ("last", 15)

@@ -36,7 +36,7 @@ def replace_bytes(
         except OSError as error:
             if error.errno not in _CANNOT_SWAP:
                 raise
-    _overwrite(path, data)
+    overwrite_bytes(path, data)
     if mode is not None:
         os.chmod(path, mode)
 
@@ -80,7 +80,8 @@ def is_half_overwritten(data: bytes, one: bytes, other: bytes) -> bool:
     return False
 
 
-def _overwrite(path: Path, data: bytes) -> None:
+def overwrite_bytes(path: Path, data: bytes) -> None:
+    """Write into the file itself. A crash can leave it half written."""
     with path.open("r+b") as file:
         size = file.seek(0, os.SEEK_END)
         # Growing comes first, so that a full disk stops the write while the old bytes are whole.

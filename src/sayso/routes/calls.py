@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -67,6 +68,17 @@ def audit_unread_call(gate: Gate, path: str, refusal: Refusal) -> None:
         gate.audit.write(AuditEntry(name, {}, rule=rule, result={"error": str(refusal)}))
 
 
+async def until_client_leaves(work: asyncio.Future[Any], receive: Receive) -> None:
+    """Wait for the work. If the client leaves first, cancel it."""
+    left = asyncio.ensure_future(receive())  # the body is read, so only a disconnect can come
+    try:
+        await asyncio.wait([work, left], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        left.cancel()
+        if work.cancel():
+            await asyncio.wait([work])  # so that its processes are gone, and it is audited
+
+
 class CallResponse(Response):
     """Runs the call while it answers. The status waits for output, so a refusal keeps its own."""
 
@@ -80,13 +92,7 @@ class CallResponse(Response):
         self._send = send
         output = self._send_output if self._streamed else discard
         call = asyncio.ensure_future(self._gate.call(self._attempt, output))
-        left = asyncio.ensure_future(receive())  # the body is read, so only a disconnect can come
-        try:
-            await asyncio.wait([call, left], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            left.cancel()
-            if call.cancel():
-                await asyncio.wait([call])  # so that its processes are gone, and it is audited
+        await until_client_leaves(call, receive)
         if call.cancelled():
             await json_response({"detail": "Cancelled."}, 499)(scope, receive, send)
         elif error := call.exception():

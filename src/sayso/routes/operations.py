@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
+from starlette.types import Receive
 
 from sayso.extensions import roles
 from sayso.extensions.mcp import operations as mcp_routes
@@ -18,6 +19,7 @@ from sayso.routes import agent_calls, briefing, environment, evidence, restoring
 from sayso.routes import oversight as oversight_routes
 from sayso.routes import status as status_routes
 from sayso.routes import turns as turn_routes
+from sayso.routes.calls import until_client_leaves
 from sayso.routes.mentions import completion
 from sayso.routes.news import take_news
 from sayso.toolbox.index import operations as index
@@ -77,13 +79,18 @@ WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
 )
 
 
-async def perform(route: str, gate: Gate, caller: Caller, body: Json) -> object:
+async def perform(route: str, gate: Gate, caller: Caller, body: Json, receive: Receive) -> object:
     for of_gate in GATE_HANDLERS:
         if of_gate.operation.route == route:
             return await _run(of_gate, body, gate, caller)
     for of_workspace in WORKSPACE_HANDLERS:
         if of_workspace.operation.route == route:
-            return await _run(of_workspace, body, gate.workspace, caller)
+            work = asyncio.ensure_future(_run(of_workspace, body, gate.workspace, caller))
+            if of_workspace.operation.stops_with_client:
+                await until_client_leaves(work, receive)
+            if work.cancelled():
+                raise Refusal(499, "Cancelled.")
+            return await work
     raise Refusal(404, f"There is no operation {route!r:.100}.")
 
 

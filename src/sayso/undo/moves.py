@@ -1,6 +1,6 @@
 """Finds what a command moved, so that undo can move it back with all that it holds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from sayso.undo.states import Difference, Move, SnapshotEntry, folders_above
 
@@ -48,6 +48,14 @@ def net_moves(moves: Iterable[Move]) -> list[Move]:
             move._replace(source=earlier.source) if earlier and continues else move
         )
     return sorted(move for move in by_inode.values() if move.source != move.target)
+
+
+def moved_paths(moves: Iterable[Move], changed: Collection[str]) -> set[str]:
+    """Those of the changed paths that are changed under their other name too."""
+    net = net_moves(moves)
+    renamings = (Renaming(net), Renaming(move.reversed() for move in net))
+    pairs = ((path, other_name(path)) for path in changed for other_name in renamings)
+    return {path for path, other in pairs if other != path and other in changed}
 
 
 class Renaming:

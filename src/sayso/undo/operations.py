@@ -1,5 +1,7 @@
 """The operations on the history of changes. Its store loads only where there is a history."""
 
+from threading import Event
+
 from sayso.protocol import Caller
 from sayso.protocol.operations.changes import (
     Changes,
@@ -13,13 +15,16 @@ from sayso.undo.checkpoints import Checkpoints
 from sayso.workspace.workspace import Workspace
 
 
-def restore(request: Undo | Redo, workspace: Workspace, caller: Caller) -> RestoreReport:
+def restore(
+    request: Undo | Redo, workspace: Workspace, caller: Caller, stop: Event | None = None
+) -> RestoreReport:
+    """Setting `stop` cuts it off at its next step, as a crash would."""
     checkpoints = workspace.part(Checkpoints)
     if not checkpoints.database.exists():
         return {"turn": None}
     from sayso.undo.requests import undo_or_redo
 
-    return undo_or_redo(request, checkpoints.recorder(), caller)
+    return undo_or_redo(request, checkpoints.recorder(), caller, stop)
 
 
 def diff_last_turn(request: DiffLastTurn, workspace: Workspace, caller: Caller) -> Changes:

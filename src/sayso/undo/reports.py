@@ -15,6 +15,7 @@ from sayso.protocol.operations.changes import (
     Changes,
 )
 from sayso.undo.history import net_changes
+from sayso.undo.moves import moved_paths
 from sayso.undo.recorder import Recorder
 from sayso.undo.states import Change
 from sayso.undo.store import RecordedTurn
@@ -36,11 +37,18 @@ def describe(
     room = MAX_DIFF_CHARACTERS
     if not by_path:
         return answer
+    moved = moved_paths(work.moves, by_path)
     may_read = workspace.part(Policy).read_filter(caller)
     redaction = workspace.part(Secrets).redactor.current() if diffs else None
     for last in worth_naming(run[-1] for run in by_path.values()):
         run = by_path[last.path]
-        if gaps := [change.gap for change in run if change.gap]:
+        gaps = [change.gap for change in run if change.gap]
+        if gaps and last.path in moved:
+            answer["files"].append(row := changed_path(run))
+            if diffs:
+                row["diff"] = _note(row, "moved")
+            continue
+        if gaps:
             answer["uncovered"].append({**changed_path(run), "reason": gaps[0]})
         if not (stored := [change for change in run if not change.gap]):
             continue

@@ -5,6 +5,7 @@ import shutil
 import stat
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Event
 
 from sayso.protocol import Caller
 from sayso.protocol.operations.changes import ChangedPath, Redo, RestoreReport, SkippedPath, Undo
@@ -20,7 +21,9 @@ from sayso.undo.transaction import RestoreRequest
 MAX_NAMED = 30  # paths in each list that the model is given
 
 
-def undo_or_redo(request: Undo | Redo, recorder: Recorder, caller: Caller) -> RestoreReport:
+def undo_or_redo(
+    request: Undo | Redo, recorder: Recorder, caller: Caller, stop: Event | None
+) -> RestoreReport:
     with recorder.caught_up(may_finish_restore=not request.preview) as command_running:
         chosen = _chosen(request, recorder, caller)
         if not chosen.turns:
@@ -30,7 +33,7 @@ def undo_or_redo(request: Undo | Redo, recorder: Recorder, caller: Caller) -> Re
         if request.preview:
             return _report(recorder, chosen, recorder.transactions.plan(chosen), caveats)
 
-        done = recorder.transactions.run(chosen)
+        done = recorder.transactions.run(chosen, stop)
         if command_running:
             recorder.refresh()  # or that command would get the blame for this
         report = _report(recorder, chosen, done, caveats)

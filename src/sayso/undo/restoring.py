@@ -7,16 +7,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from sayso.filesystem.atomic import is_half_overwritten, replace_bytes
+from sayso.filesystem.atomic import is_half_overwritten, overwrite_bytes, replace_bytes
 from sayso.undo.planning import CHANGED_SINCE, NAME_TAKEN, RestorePlan
 from sayso.undo.states import Change, Move, PathState, SnapshotEntry, has_real_folder
 
 HOLDS_MORE = "it holds other files"
 FOLDER_GONE = "its folder is gone, or is now a link"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 # These stop the whole plan, to be finished later. Any other error is one path's conflict.
 PASSING_ERRORS = (
-    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO),
-    *(errno.EMFILE, errno.ENFILE, errno.ENOMEM),
+    *(*NO_ROOM, errno.EFBIG, errno.EIO),
+    *(errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EINTR),
 )
 
 
@@ -126,9 +127,18 @@ class Restoration:
         elif stat.S_ISLNK(wanted.mode):
             os.symlink(self._contents(wanted.digest), path)
         else:
-            if os.path.exists(path) and not os.access(path, os.W_OK):
-                os.chmod(path, mode | stat.S_IRUSR | stat.S_IWUSR)  # to write it in place
-            replace_bytes(Path(path), self._contents(wanted.digest), mode, self._temporary_name)
+            self._write_file(Path(path), self._contents(wanted.digest), mode)
+
+    def _write_file(self, path: Path, data: bytes, mode: int) -> None:
+        if path.exists() and not os.access(path, os.W_OK):
+            os.chmod(path, mode | stat.S_IRUSR | stat.S_IWUSR)  # to write it in place
+        try:
+            replace_bytes(path, data, mode, self._temporary_name)
+        except OSError as error:
+            if error.errno not in NO_ROOM or not path.exists():
+                raise
+            overwrite_bytes(path, data)  # there may be room for one version, if not for two
+            os.chmod(path, mode)
 
     def _set_folder_mode(self, step: Change) -> None:
         if step.after and step.after.is_folder:

@@ -4,12 +4,14 @@ A plan that is found in the journal was cut off. The same request finishes it, a
 first takes it back.
 """
 
+import errno
 import json
 import os
 import shutil
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Event
 from typing import NamedTuple
 
 from sayso.filesystem.atomic import new_temporary_name
@@ -66,7 +68,7 @@ class Transactions:
         plan_git(plan, work.git, self._repositories)
         return plan
 
-    def run(self, request: RestoreRequest) -> RestorePlan:
+    def run(self, request: RestoreRequest, stop: Event | None = None) -> RestorePlan:
         """Give what was done. If this raises, the turns count as they did before."""
         entry = self._unfinished()
         if not (entry and entry.request == as_json(request)):
@@ -76,7 +78,7 @@ class Transactions:
             stored = as_json([entry.request, vars(entry.plan), entry.temporary_name])
             self._database.run("INSERT INTO journal VALUES (?)", stored)
             self._database.commit_to_disk()
-        self._apply(entry)
+        self._apply(entry, stop)
         for turn in request.turns:
             if request.paths:
                 self._store.mark_part_undone(turn, request.paths)
@@ -145,14 +147,19 @@ class Transactions:
                     f"needs at least {size:,}. Make room, and try again."
                 )
 
-    def _apply(self, entry: JournalEntry) -> None:
+    def _apply(self, entry: JournalEntry, stop: Event | None = None) -> None:
+        def look(path: str) -> SnapshotEntry | None:  # which every step begins with
+            if stop and stop.is_set():
+                raise InterruptedError(errno.EINTR, "it was cancelled")
+            return self._look(path)
+
         contents = self._database.contents
         try:
-            Restoration(self._root, self._look, contents, entry.temporary_name).apply(entry.plan)
+            Restoration(self._root, look, contents, entry.temporary_name).apply(entry.plan)
             restore_git(entry.plan, self._repositories, entry.temporary_name)
         except OSError as error:
             raise StorageError(
                 f"An undo or a redo stopped part of the way ({error.strerror or error}). Nothing "
-                "is lost. Mend that, and run the same command again to finish it."
+                "is lost. The same command finishes it, once that is mended."
             ) from error
         self._database.run("DELETE FROM journal")

@@ -15,6 +15,7 @@ class Operation(Generic[Result]):
     """A request. A subclass's fields are its JSON body, and `Result` is its answer's TypedDict."""
 
     route: ClassVar[str]
+    stops_with_client: ClassVar[bool] = False  # whether it is cancelled when its client leaves
     __pydantic_config__: ClassVar[Json] = {"extra": "forbid"}
 
     @property

@@ -52,6 +52,7 @@ class Undo(Operation[RestoreReport]):
     """Take back the last turn that changed files: the caller's conversation's, if it has any."""
 
     route = "undo"
+    stops_with_client = True  # or an undo that is repeated after Ctrl-C would take back two turns
     remind_caller: bool = False  # tell the caller's model too, and not only that turn's
     remind_author: bool = True  # tell the model whose turn it was
     turns: tuple[str, ...] = ()  # these, as one step, in place of the last
@@ -64,6 +65,7 @@ class Redo(Operation[RestoreReport]):
     """Make the last undone turn's changes again. The fields are as in `Undo`."""
 
     route = "redo"
+    stops_with_client = True
     remind_caller: bool = False
     remind_author: bool = True
     turns: tuple[str, ...] = ()

@@ -60,8 +60,11 @@ async def rewind(context: Context, arguments: Namespace) -> int:
 
 async def cancel_rewind(context: Context, arguments: Namespace) -> RestoreReport | None:
     """Take the last rewind back, if nothing has been said or undone since. None if not."""
-    log = _log_meant(context, arguments)
-    events = events_in_force(log.events()) if log else []
+    try:
+        log = _log_meant(context, arguments)
+        events = events_in_force(log.events()) if log else []
+    except OSError:
+        return None  # a log that cannot be read must not keep files from being redone
     if not (log and events and isinstance(rewound := events[-1], Rewound)):
         return None
     if turns := rewound.undone_turns:

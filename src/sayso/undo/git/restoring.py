@@ -1,6 +1,5 @@
 """Writes a plan's changes to git. Each name is looked at first, so this too can run again."""
 
-import errno
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from sayso.undo.git.planning import REPOSITORY_GONE, refuse_lock
 from sayso.undo.git.snapshots import Repositories
 from sayso.undo.git.states import HEAD, INDEX, OPERATION_FOLDERS, STASH, GitChange, is_ref
 from sayso.undo.planning import CHANGED_SINCE, RestorePlan
-from sayso.undo.restoring import FOLDER_GONE
+from sayso.undo.restoring import FOLDER_GONE, NO_ROOM
 
 REFLOG_MESSAGE = "sayso: undo or redo"
 
@@ -58,7 +57,7 @@ class GitWriter:
                 if now != wanted:
                     self._set(name, now, wanted)
             except GitError as error:
-                if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+                if any(os.strerror(code) in str(error) for code in NO_ROOM):
                     raise
                 refused[name] = str(error.strerror)
         self._remove_ended_operations()
