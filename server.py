@@ -43,6 +43,8 @@ def create_app(settings: Settings, token: str, url: str = "") -> FastAPI:
     app.add_middleware(RequestGuard, settings.allowed_hosts, partial(audit_unread_call, gate))
 
     def check_token(request: Request) -> str:
+        # Under `uvicorn server:app`, only a request tells which port is ours.
+        workspace.own_ports.add(request.scope["server"][1])
         return token_problem(request.headers.get("Authorization"), token)
 
     @app.get("/healthz")

@@ -50,6 +50,7 @@ TOOL_REGISTRY: dict[str, Tool] = {
         kind="command",
         command="command",
         outside="outside_sandbox",
+        hosts="hosts",
         background="run_in_background",
         guide=shell.BASH,
     ),

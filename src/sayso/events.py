@@ -81,8 +81,12 @@ class CallStarted:
 class Answer:
     """The user's answer to an approval. "nobody" means that there was no one to ask."""
 
-    choice: Literal["yes", "always", "no", "nobody"]
+    choice: Literal["yes", "conversation", "always", "no", "nobody"]
     message: str = ""  # for the model, with a no
+
+    @property
+    def approves(self) -> bool:
+        return self.choice in ("yes", "conversation", "always")
 
 
 @dataclass(frozen=True)

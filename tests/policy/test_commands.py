@@ -115,14 +115,19 @@ def test_ordinary_reading_never_asks_and_takes_no_checkpoint(judge, line):
 @pytest.mark.parametrize("line", WRITING)
 def test_a_rule_for_ls_covers_nothing_that_rides_along(judge, line):
     assert judge.bash(line, allow=["Bash(ls *)", "Bash(wc:*)"]).effect == "ask"
-    assert judge.bash(line, "plan", allow=["Bash", "Edit"]).effect == "deny"
+    assert judge.bash(line, "plan", allow=["Bash", "Edit"]).sandbox_level == "throwaway"
     verdict = judge.bash(line, "auto")
     assert (verdict.effect, verdict.sandbox_level, verdict.writes) == ("allow", "workspace", True)
 
 
 @pytest.mark.parametrize("line", UNCLEAR, ids=lambda line: line[:30])
-def test_what_cannot_be_understood_asks(judge, line):
-    assert judge.bash(line, "auto", allow=["Bash(ls *)"]).effect == "ask"
+def test_what_cannot_be_understood_runs_in_auto_unless_a_rule_could_match(judge, line):
+    assert judge.bash(line, allow=["Bash(ls *)"]).effect == "ask"
+    verdict = judge.bash(line, "auto")
+    assert (verdict.effect, verdict.sandbox_level) == ("allow", "workspace")
+    for mode in ("auto", "plan"):
+        assert judge.bash(line, mode, deny=["Bash(rm *)"]).effect != "allow"
+        assert judge.bash(line, mode, ask=["Read(wages)"]).effect != "allow"
     assert judge.bash(line, "full", allow=["Bash"], deny=["Bash(rm *)"]).effect != "allow"
     assert judge.bash(line, "full").effect == "allow"
 
@@ -200,8 +205,8 @@ def test_auto_runs_the_rest_in_the_sandbox(judge, line):
 @pytest.mark.parametrize(
     "line",
     [
-        *("curl https://example.com", "curl localhost.example.com", "python -m pip install x"),
-        *("git push", "npm ci", "uv add x", "ls > ../z", "cp a ~/b", "cd .. && touch z"),
+        *("npm install -g x", "npm publish", "pip install --user x", "ssh a", "cargo install x"),
+        *("git push", "ls > ../z", "cp a ~/b", "cd .. && touch z"),
         *("echo x > .git/hooks/pre-commit", "tee .mcp.json", "git config user.name x"),
     ],
 )
@@ -209,6 +214,25 @@ def test_leaving_the_sandbox_asks_and_says_so(judge, line):
     verdict = judge.bash(line, "auto", allow=["Bash", "Bash(git *)", "Bash(ls *)", "Edit"])
     assert (verdict.effect, verdict.sandbox_level) == ("ask", "none")
     assert "outside the sandbox" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["python -m pip install x", "npm ci", "uv add x", "pnpm i", "go mod tidy", "cargo add x"],
+)
+def test_an_installer_stays_in_the_sandbox_and_no_rule_that_would_leave_it_is_offered(judge, line):
+    verdict = judge.bash(line, "auto", allow=["Bash"])
+    assert (verdict.effect, verdict.sandbox_level) == ("allow", "workspace")
+    assert judge.bash(line).always == ()
+    assert judge.bash(line, "auto", allow=[f"Bash({line})"]).sandbox_level == "none"
+
+
+def test_an_address_in_the_line_asks_for_its_host(judge):
+    verdict = judge.bash("curl https://example.com/a | head", "auto", allow=["Bash"])
+    assert (verdict.effect, verdict.sandbox_level) == ("ask", "workspace")
+    assert (verdict.hosts, verdict.always) == (("example.com:443",), ("Network(example.com)",))
+    assert judge.bash("curl https://example.com", "auto", allow=verdict.always).effect == "allow"
+    assert judge.bash("curl https://example.com", "full", deny=["Network"]).effect == "deny"
 
 
 def test_a_rule_that_names_a_network_command_covers_it_and_nothing_beside_it(judge):
@@ -253,9 +277,12 @@ def test_with_no_sandbox_commands_ask_and_say_why(make_judge):
     assert judge.bash("make", "plan", allow=["Bash"]).effect == "deny"
 
 
-def test_plan_mode_asks_for_a_page_and_denies_a_download(judge):
-    assert judge.bash("curl -sL https://example.com | head", "plan").effect == "ask"
-    assert judge.bash("curl -O https://example.com/a", "plan").effect == "deny"
+def test_plan_mode_asks_for_a_host_whatever_the_rules_and_never_leaves_the_sandbox(judge):
+    verdict = judge.bash("curl -O https://example.com/a", "plan", allow=["Network", "Bash(curl *)"])
+    assert (verdict.effect, verdict.sandbox_level, verdict.always) == ("ask", "throwaway", ())
+    assert judge.bash("sudo make", "plan", allow=["Unsandboxed"]).sandbox_level == "throwaway"
+    for line, outside in (("git push", False), ("git stash", False), ("make", True)):
+        assert judge.bash(line, "plan", outside=outside, allow=["Unsandboxed"]).effect == "deny"
 
 
 def test_rules_for_paths_bind_the_files_that_a_command_names(judge, workspace):

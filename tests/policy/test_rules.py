@@ -25,7 +25,7 @@ def test_each_mode_treats_each_risk_as_documented(judge):
     assert of("get_weather", city="Oslo") == ["allow"] * 4
     assert of("Write", file_path="a", content="") == ["deny", "ask", "allow", "allow"]
     assert of("remember", note="a") == ["deny", "ask", "allow", "allow"]
-    assert of("Bash", command="make") == ["deny", "ask", "allow", "allow"]
+    assert of("Bash", command="make") == ["allow", "ask", "allow", "allow"]
     assert of("WebFetch", url="https://example.com") == ["ask", "ask", "ask", "allow"]
     assert not judge.call("remember", {"note": "a"}, "auto").writes
 
@@ -79,14 +79,14 @@ def test_a_read_rule_binds_searches_edits_and_links(judge, workspace):
 
 def test_a_path_is_judged_by_where_it_really_leads(judge, workspace, tmp_path):
     (workspace / "door").symlink_to(tmp_path)
-    for mode in MODES[1:]:
+    for mode in ("ask", "auto"):
         for path in ("door/a", "../a", tmp_path / "a", f"{workspace}-twin/a"):
             verdict = judge.write(path, mode, allow=["Edit", "Edit(door/**)", "Edit(**)"])
-            assert verdict.effect == "deny"
+            assert verdict.effect == "ask"
             assert "outside the workspace" in verdict.reason
-    assert judge.read("../a", "full", allow=["Read"]).effect == "deny"
+    assert judge.read("/run/a", "full", allow=["Read"]).effect == "deny"
     assert judge.read("door/a", allow=[f"Read(/{tmp_path}/**)"]).effect == "allow"
-    assert judge.write("door/a", "auto", allow=[f"Read(/{tmp_path}/**)"]).effect == "deny"
+    assert judge.write("door/a", "auto", allow=[f"Read(/{tmp_path}/**)"]).effect == "ask"
     assert judge.write("door/a", allow=["Edit(../a)"]).effect == "allow"
 
 
@@ -115,13 +115,13 @@ def test_the_running_code_asks_even_when_edits_are_allowed(make_judge):
 
 
 def test_a_callers_rules_cannot_lift_the_ceiling(make_judge, tmp_path):
-    everything = ["Edit", "Bash", "Unsandboxed", f"Read(/{tmp_path}/**)"]
+    everything = ["Edit", "Bash", "Unsandboxed", "Read(//run/**)"]
     assert make_judge(max_mode="ask").write("a", "full", allow=everything).effect == "ask"
     judge = make_judge(max_mode="auto", allow=["Bash(git commit *)"])
     assert judge.write("a", "ask", allow=everything).effect == "allow"
     assert judge.bash("make", "full", allow=everything).sandbox_level == "workspace"
     assert judge.bash("git push", "full", allow=everything).effect == "ask"
-    assert judge.read(tmp_path / "a", allow=everything).effect == "deny"
+    assert judge.read("/run/a", allow=everything).effect == "deny"
     assert judge.bash("git commit").effect == "allow"
 
 

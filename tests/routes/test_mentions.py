@@ -117,10 +117,10 @@ def test_a_name_that_is_not_there_is_reported(brief):
 
 def test_mentions_are_judged_and_audited_like_any_read(brief, workspace, server, tmp_path):
     (workspace / ".env").write_text("T=plum7\n")
-    (tmp_path / "outside.txt").write_text("plum7")
+    (tmp_path / "outside.key").write_text("plum7")
     caller = Caller(rules=(Rule("deny", "Read(shop/cart.py)", "the test"),))
 
-    texts, notices = brief("@.env @../outside.txt @shop/cart.py @Cart @shop/", caller)
+    texts, notices = brief("@.env @../outside.key @shop/cart.py @Cart @shop/", caller)
 
     assert "plum7" not in str(texts) and "import os" not in str(texts)
     assert [n for n in notices if n.startswith("Attached")] == ["Attached shop/."]

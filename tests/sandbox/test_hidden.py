@@ -3,6 +3,7 @@ import os
 import pytest
 
 from sayso.sandbox import secret_scan
+from sayso.sandbox.stand_ins import NOTE
 from sayso.storage import write_private
 from support.paths import FIXTURES
 from support.shell import git, make_repository, shell_in
@@ -26,7 +27,9 @@ async def test_secret_files_are_hidden_at_any_depth_and_templates_are_not(sandbo
 
     assert "plum7" not in str(result) and "T=example" in result["stdout"]
     assert ".env" in result["sandbox"]
-    assert (workspace / ".env").read_text() == "T=plum7\n" and not (workspace / "copy").exists()
+    assert (workspace / ".env").read_text() == "T=plum7\n" and (
+        workspace / "copy"
+    ).read_text() == NOTE
 
 
 async def test_a_secret_made_between_commands_is_hidden_too(sandboxed, workspace, monkeypatch):
@@ -37,7 +40,7 @@ async def test_a_secret_made_between_commands_is_hidden_too(sandboxed, workspace
     plant(workspace, "a/b/.env")
     os.utime(workspace / "a/b", ns=(before.st_atime_ns, before.st_mtime_ns))
 
-    assert (await sandboxed.run("cat a/b/.env"))["stdout"] == ""
+    assert (await sandboxed.run("cat a/b/.env"))["stdout"] == NOTE
 
 
 async def test_moving_a_folder_or_making_a_repository_uncovers_nothing(workspace, home):
@@ -60,7 +63,7 @@ async def test_a_file_once_hidden_is_shown_when_the_user_adds_it_to_git(sandboxe
     record = (FIXTURES / "hidden-1.json").read_bytes()
     record = record.replace(b"/WORKSPACE", bytes(workspace))
     write_private(sandboxed.workspace.state / "hidden.json", record)
-    assert (await sandboxed.run("cat test.pem"))["stdout"] == ""
+    assert (await sandboxed.run("cat test.pem"))["stdout"] == NOTE
 
     git(workspace, "add", "test.pem")
     assert await sandboxed.ok("cat test.pem; echo er >> test.pem") == "new"
@@ -72,7 +75,7 @@ async def test_tracked_files_are_left_whole_for_a_commit(sandboxed, workspace):
     plant(workspace, ".aws/credentials")
 
     assert await sandboxed.ok("echo 2 > a; cat test.pem") == "fixture\n"
-    await sandboxed.ok("git commit -qam Second && ! cat .aws/credentials", sandbox_level="git")
+    await sandboxed.ok("git commit -qam Second && ! grep T= .aws/credentials", sandbox_level="git")
 
     assert git(workspace, "show", "--name-only", "--format=") == "a\n"
 

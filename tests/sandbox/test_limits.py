@@ -10,6 +10,7 @@ from sayso.sandbox.layout import Layout
 from sayso.sandbox.seatbelt import Seatbelt
 from sayso.sandbox.secret_scan import Findings
 from sayso.settings import load_settings
+from sayso.workspace.workspace import Workspace
 from support.serving import tool_server
 from support.shell import eventually, git, make_repository, shell_in
 
@@ -43,7 +44,7 @@ async def test_the_temp_folder_is_private_and_lasts_between_commands(sandboxed):
 async def test_this_machines_ports_are_out_of_reach(sandboxed):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         result = await sandboxed.run(f"true </dev/tcp/127.0.0.1/{listener.getsockname()[1]}")
-    assert result["exit_code"] == 1 and "no network" in result["sandbox"]
+    assert result["exit_code"] == 1 and "Network(localhost:" in result["sandbox"]
 
 
 async def test_a_command_has_no_capabilities_and_sees_no_other_process(sandboxed):
@@ -190,9 +191,11 @@ def test_the_agent_is_told_whether_the_sandbox_works_and_why_not(workspace, tmp_
 def test_the_macos_profile_denies_a_secret_after_it_allows_the_workspace(workspace):
     secret = workspace / '") (allow default) ;.pem'
     secret.touch()
-    layout = Layout(load_settings(workspace), "workspace", Findings({secret: False}))
+    layout = Layout(
+        Workspace(load_settings(workspace)), "workspace", Findings({secret: False}), Path("/temp")
+    )
 
-    _, _, profile, *parameters, _ = Seatbelt(Path("/temp"), "").wrapper(layout)
+    _, _, profile, *parameters, _ = Seatbelt(Path("/temp"), "").wrapper(layout, None)
 
     names = {word.partition("=")[2]: word.partition("=")[0][2:] for word in parameters}
     allowed = f'(allow file-read* file-write* (subpath (param "{names[str(workspace)]}")))'

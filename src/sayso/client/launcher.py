@@ -13,6 +13,7 @@ from sayso.http.identity import Address, proofs, read_record, stored_token
 from sayso.http.listening import listen, url_of
 from sayso.protocol import LOOPBACK_NAMES
 from sayso.settings import Settings
+from sayso.settings.options import SANDBOX_OPTIONS
 from sayso.storage import open_for_append
 
 # As `-m sayso.server`, but collecting garbage less often, which is a fifth of the import time.
@@ -77,8 +78,11 @@ class ToolServer:
         return Address(settings.server_url, settings.server_token)
 
     def _started_by_hand(self) -> Address | None:
-        # Only a child of ours is sure to keep our ceiling, and to start this run's MCP servers.
-        needs_child = self.settings.max_mode != "full" or self.settings.mcp_config
+        # Only a child of ours is sure to keep our ceiling, and this run's MCP servers and flags.
+        has_flags = self.settings.mcp_config or any(
+            map(self.settings.is_from_flag, SANDBOX_OPTIONS)
+        )
+        needs_child = self.settings.max_mode != "full" or has_flags
         record = None if needs_child else read_record(self.settings)
         return record if record and self._proves(record, "workspace") else None
 
@@ -122,6 +126,7 @@ class ToolServer:
                 "max_mode": settings.max_mode,
                 "redact": {name: os.environ[name].strip() for name in hidden & os.environ.keys()},
                 "mcp_config": settings.mcp_config,
+                "sandbox": {name: getattr(settings, name) for name in SANDBOX_OPTIONS},
             }
         assert child.stdin
         child.stdin.write(json.dumps(orders).encode() + b"\n")

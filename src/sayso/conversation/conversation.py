@@ -24,6 +24,7 @@ from sayso.events import (
     Usage,
     UserMessage,
 )
+from sayso.protocol import Rule
 from sayso.protocol.result_fields import RECALLED, REMEMBERED
 
 STANDING_LABELS = ("environment", "instructions", "skills")
@@ -62,6 +63,8 @@ class Conversation:
         self.unanswered: list[UserMessage] = []  # the open turn's, since the model last replied
         self.essentials = Essentials()
         self.window: int | None = None  # of the model that was last asked
+        self.allowed: dict[Rule, None] = {}  # by the user, for as long as this goes on
+        self._asked: ApprovalAsked | None = None
         self._estimated_tokens = self._reported_tokens = 0
         self._calls: tuple[ToolCall, ...] = ()  # of the last reply, until all have results
         self._started: set[str] = set()
@@ -148,8 +151,11 @@ class Conversation:
                 self._started.add(event.call.id)
             case ApprovalAsked():  # it cannot run until the user says yes
                 self._started.discard(event.call.id)
-            case ApprovalAnswered() if event.answer.choice in ("yes", "always"):
+                self._asked = event
+            case ApprovalAnswered() if event.answer.approves:
                 self._started.add(event.call_id)
+                if event.answer.choice == "conversation" and self._asked:
+                    self.allowed.update(dict.fromkeys(self._asked.approval.conversation_rules))
             case ToolResult():
                 self._results[event.call_id] = event
                 if all(call.id in self._results for call in self._calls):

@@ -48,6 +48,7 @@ class Tickets:
             ticket=code,
             always=verdict.always,
             decided_by=verdict.decided_by,
+            hosts=verdict.hosts,
         )
         redactor = self._workspace.part(Secrets).redactor.current()
         return Approval.from_json(redactor.json(vars(approval)) | {"ticket": code})

@@ -22,6 +22,7 @@ from sayso.gate.attempt import Attempt, JudgedCall
 from sayso.gate.audit import AuditEntry, AuditLog
 from sayso.gate.catalog import Catalog
 from sayso.policy.policy import Policy
+from sayso.policy.visibility import is_own_temp
 from sayso.protocol import MCP_PREFIX, Approval, Json, Refusal, as_json
 from sayso.telemetry.tracing import trace_call
 from sayso.undo.checkpoints import Checkpoints
@@ -49,7 +50,8 @@ class Gate:
 
     async def call(self, attempt: Attempt, output: Output = discard) -> Json | Approval:
         """Give the tool's result, or the approval that it waits for. A Refusal is raised."""
-        with self._audited(attempt) as entry:  # 7. audit, however the steps end
+        # 7. audit, however the steps end
+        with self._audited(attempt) as entry, self.policy.seen_by(attempt.caller):
             try:
                 async with self.redactor.current().stream(output) as redacted_output:
                     outcome = await self._take_steps(attempt, entry, redacted_output)
@@ -67,7 +69,8 @@ class Gate:
         tool = await self._find(attempt, entry)
         arguments = tool.validate(attempt.arguments)  # 1. validate
         judged = await self._judge(attempt, tool, arguments, entry)  # 2. hooks and policy
-        call = Call(self.workspace, attempt.caller, judged.verdict.sandbox_level, output)
+        verdict = judged.verdict
+        call = Call(self.workspace, attempt.caller, verdict.sandbox_level, output, verdict.hosts)
         async with self._alone_with(judged.file):
             waits = await self._waits_for_yes(judged)
             proposal = await self._preview(judged, call, waits)  # 3. preview
@@ -178,7 +181,7 @@ class Gate:
             self.policy.saved.add(judged.verdict.always)
 
     def _checkpoint(self, judged: JudgedCall) -> AbstractAsyncContextManager[list[str]]:
-        if not judged.verdict.writes:
+        if not judged.verdict.writes or (judged.file and is_own_temp(judged.file)):
             return nullcontext([])
         leaves_process = bool(judged.arguments.get(judged.tool.background))
         command = judged.arguments.get(judged.tool.command, "")

@@ -198,5 +198,6 @@ class BaseAgent(ABC):
             inbox=self.inbox,
             checks=checks_for(self.settings, check),
             gives_receipt=True,
+            allowed=self.conversation.allowed,
             answer_schema=self.settings.json_schema,
         )

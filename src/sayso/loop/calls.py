@@ -137,7 +137,9 @@ class CallRunner:
 
     async def _follow(self, call: ToolCall, approval: Approval, answer: Answer) -> Outcome:
         """Do as the user answered."""
-        if answer.choice in ("yes", "always"):
+        if answer.choice == "conversation":  # a sub-agent's log is not the main one
+            self.turn.role.allowed.update(dict.fromkeys(approval.conversation_rules))
+        if answer.approves:
             outcome = await self._post(call, approval.ticket, answer.choice == "always")
             if isinstance(outcome, Approval):  # a restarted server has forgotten the ticket
                 return {"error": "The approval lapsed, and the call did not run."}, "not_run"
@@ -148,6 +150,9 @@ class CallRunner:
             if advice not in self.turn.unapproved:
                 self.turn.unapproved.append(advice)
             by, error = "nobody was there to ask", "This needs approval, and nobody can give it."
+            if approval.hosts:
+                flags = _flags_for(approval)
+                error += f" {approval.detail}" + (f" The user can pass {flags}." if flags else "")
         else:
             by, error = "the user", "The user refused this call."
         try:
@@ -160,8 +165,12 @@ class CallRunner:
         return {"error": f"{error} {advice}"}, "refused"
 
 
+def _flags_for(approval: Approval) -> str:
+    return " ".join(f"--allowedTools {shlex.quote(rule)}" for rule in approval.always)
+
+
 def _how_to_allow(call: ToolCall, approval: Approval) -> str:
-    rules = " ".join(f"--allowedTools {shlex.quote(rule)}" for rule in approval.always)
+    rules = _flags_for(approval)
     is_plain_edit = approval.risk == "write" and approval.decided_by == "mode"
     wider = " (or --mode auto, for all edits)" if is_plain_edit else ""
     fix = f"To allow it, pass {rules}{wider}." if rules else "Approve it in a terminal."

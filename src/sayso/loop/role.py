@@ -11,7 +11,7 @@ from sayso.loop.budget import Budget
 from sayso.loop.inbox import Inbox
 from sayso.loop.user import User
 from sayso.models.base import Model
-from sayso.protocol import Caller, Json, Mode
+from sayso.protocol import Caller, Json, Mode, Rule
 from sayso.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,4 +50,5 @@ class Role:
     max_steps: int | None = None  # of its own, within the budget
     one_question: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked
     refused: list[ToolCall] = field(default_factory=list)  # its sub-agents add theirs
+    allowed: dict[Rule, None] = field(default_factory=dict)  # the main conversation's
     answer_schema: Json | None = None  # what its answer must fit

@@ -55,7 +55,7 @@ class Turn:
     @property
     def caller(self) -> Caller:
         settings, caller = self.settings, self.role.caller
-        rules = settings.rules + caller.rules
+        rules = (*settings.rules, *caller.rules, *self.role.allowed)
         return replace(caller, mode=settings.mode, rules=rules, traceparent=PARENT.get())
 
     @property

@@ -4,7 +4,14 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sayso.policy.bash.programs import LOCAL_ADDRESS, Access, access_of, only_fetches
+from sayso.policy.bash.programs import (
+    LOCAL_ADDRESS,
+    Access,
+    access_of,
+    hosts_named,
+    only_fetches,
+    only_needs_hosts,
+)
 from sayso.policy.bash.script import FileTarget, SimpleCommand, read_script
 from sayso.policy.bash.targets import paths_of, targets_of
 from sayso.policy.files import guarded_as
@@ -33,6 +40,8 @@ class CommandLine:
         # In words, each write that the sandbox would stop.
         self.outside_writes = [why for file in self.files if (why := self._outside_write(*file))]
         self.access, self.why = max(self._needs(), key=lambda need: need[0])
+        self.hosts = [host for command in self.commands for host in hosts_named(command.words)]
+        self.downloads = any(map(downloads, self.commands))
 
     @property
     def changes_nothing(self) -> bool:
@@ -54,7 +63,7 @@ class CommandLine:
                 Access.OUTSIDE: f"`{name}` needs the network, or more than the workspace.",
                 Access.GIT: f"`{name}` changes git's history or index, which undo does not cover.",
             }
-            access = access_needed(command)
+            access = Access.WORKSPACE if downloads(command) else access_needed(command)
             yield access, reasons.get(access, CHANGES)
         for reason in self.outside_writes:
             yield Access.OUTSIDE, reason
@@ -66,7 +75,7 @@ class CommandLine:
             return "" if LOCAL_ADDRESS.match(address) else "This command uses the network."
         if not target.writes:
             return ""
-        if real.is_relative_to(root):
+        if self.workspace.may_write(real):
             # Nobody means to approve the loss of .git itself, so the sandbox is left to stop that.
             what = "" if real.name == ".git" else guarded_as(self.workspace, named, real)
         else:
@@ -77,6 +86,11 @@ class CommandLine:
         if not what:
             return ""
         return f"This command changes {self.workspace.shown(real)}, which is {what}."
+
+
+def downloads(command: SimpleCommand) -> bool:
+    """Whether it needs the network and nothing else, as `npm install` does."""
+    return access_of(command.words) is Access.OUTSIDE and only_needs_hosts(command.words)
 
 
 def access_needed(command: SimpleCommand) -> Access:

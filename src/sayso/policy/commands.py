@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 
 from sayso.policy import matching
 from sayso.policy.bash.programs import FILTERS, Access, access_of
 from sayso.policy.bash.script import SimpleCommand
 from sayso.policy.bash.targets import paths_of
-from sayso.policy.bash.words import Glob
+from sayso.policy.bash.words import Glob, program_of
 from sayso.policy.catastrophes import catastrophe
 from sayso.policy.command_line import CommandLine, access_needed
 from sayso.policy.files import rule_limit, secret_limit
+from sayso.policy.hosts import judge_hosts
 from sayso.policy.rules import ParsedRule, Rules, exact_command
 from sayso.policy.verdicts import PLAN, by_guard, by_mode
 from sayso.protocol import Mode
+from sayso.protocol.hosts import Host
 from sayso.sandbox.sandbox import Sandbox
 from sayso.workspace.call import SandboxLevel, Verdict
 from sayso.workspace.workspace import Workspace
@@ -26,23 +29,33 @@ SANDBOX_LEVELS: tuple[SandboxLevel, ...] = ("read-only", "workspace", "git")  # 
 class CommandJudge:
     """Reads one command line once, and judges it under any mode and rules."""
 
-    def __init__(self, workspace: Workspace, name: str, text: str, asks_to_leave: bool) -> None:
+    def __init__(
+        self, workspace: Workspace, name: str, text: str, asks_to_leave: bool, hosts: list[Host]
+    ) -> None:
         self.workspace, self.name, self.asks_to_leave = workspace, name, asks_to_leave
         self.line = CommandLine(workspace, text)
+        self.hosts = list(dict.fromkeys([*hosts, *self.line.hosts]))
         self.leaves = asks_to_leave or self.line.access is Access.OUTSIDE
         # No Bash rule covers an outside write: its target may be a link by now.
         self.needs_unsandboxed_rule = asks_to_leave or bool(self.line.outside_writes)
 
     def judge(self, mode: Mode, rules: Rules) -> Verdict:
-        verdict = self._decide(mode, rules)
-        if verdict.effect == "ask" and self.leaves:
-            verdict = replace(verdict, reason=f"{verdict.reason} It will run outside the sandbox.")
-        is_confined = mode != "full" and self._is_sandboxed
-        sandbox_level = SANDBOX_LEVELS[self.line.access] if is_confined else "none"
-        return replace(verdict, sandbox_level=sandbox_level, writes=self.line.access > Access.READ)
+        if mode == "plan" and self._can_be_tried():
+            return self._placed(leaves=False)._verdict(mode, rules)
+        if self.line.downloads and not self.leaves:
+            # A rule that names the command, as Bash(pip install *) does, lets it leave.
+            outside = self._placed(leaves=True)._verdict(mode, rules)
+            if outside.effect == "allow" or mode == "full" or not self._is_sandboxed:
+                return outside
+        return self._verdict(mode, rules)
 
     def rules_to_offer(self) -> Iterator[tuple[str, ...]]:
         """Sets of allow rules that may cover this line, the most useful first."""
+        for_hosts = tuple(dict.fromkeys(host.rule for host in self.hosts if self._is_sandboxed))
+        if for_hosts:
+            yield for_hosts
+        if self.line.downloads and self._is_sandboxed:
+            return  # a Bash rule would take it out of the sandbox
         if not self.leaves:
             needy = filter(self._needs_a_rule, self.line.commands)
             patterns = [
@@ -53,6 +66,39 @@ class CommandJudge:
         if len(self.line.text) <= MAX_SAVED_LINE:
             kind = "Unsandboxed" if self.needs_unsandboxed_rule else "Bash"
             yield (f"{kind}({exact_command(self.line.text)})",)
+
+    def _placed(self, leaves: bool) -> "CommandJudge":
+        other = copy(self)
+        other.leaves = leaves
+        return other
+
+    def _can_be_tried(self) -> bool:
+        """Whether plan mode runs the line with its writes thrown away. Git may only read."""
+        has_ceiling = self.workspace.settings.max_mode in ("plan", "ask")
+        git = (c for c in self.line.commands if program_of(c.words) == "git")
+        writes_git = any(access_needed(command) > Access.WORKSPACE for command in git)
+        if has_ceiling or writes_git or self.asks_to_leave:
+            return False
+        return not self.workspace.part(Sandbox).problem
+
+    def _verdict(self, mode: Mode, rules: Rules) -> Verdict:
+        is_confined = mode != "full" and self._is_sandboxed
+        verdict = self._decide(mode, rules)
+        if verdict.effect == "ask" and self.leaves:
+            verdict = replace(verdict, reason=f"{verdict.reason} It will run outside the sandbox.")
+        for_hosts = verdict.effect != "deny" and judge_hosts(self.hosts, mode, rules)
+        # Outside the sandbox every host is in reach, so only a rule of the user's speaks of one.
+        if for_hosts and (is_confined or for_hosts.decided_by == "rule"):
+            also = f" {verdict.reason}" if verdict.effect == for_hosts.effect else ""
+            verdict = replace(for_hosts, reason=for_hosts.reason + also)
+
+        only_reads = self.line.access is Access.READ
+        if not is_confined:
+            return replace(verdict, sandbox_level="none", writes=not only_reads)
+        if mode == "plan" and not only_reads:
+            return replace(verdict, sandbox_level="throwaway")
+        level = SANDBOX_LEVELS[self.line.access]
+        return replace(verdict, sandbox_level=level, writes=not only_reads)
 
     @property
     def _is_sandboxed(self) -> bool:
@@ -68,7 +114,8 @@ class CommandJudge:
         limits = [*self._command_limits(own), *self._file_limits(mode, rules)]
         if denial := next((limit for limit in limits if limit.effect == "deny"), None):
             return denial
-        if mode == "plan" and not line.changes_nothing:
+        is_tried = mode == "plan" and self._can_be_tried()
+        if mode == "plan" and not (is_tried or line.changes_nothing):
             return PLAN
         if limits:
             return limits[0]
@@ -78,8 +125,13 @@ class CommandJudge:
         if rule := next((r for r in allowing if r.pattern == exact_command(line.text)), None):
             return rule.verdict("This command")
         anything_goes = mode == "full" or any(not rule.pattern for rule in allowing)
+        if (is_tried or mode == "auto") and self._is_sandboxed:
+            # The sandbox holds whatever it turns out to be, but knows nothing of these rules.
+            anything_goes = anything_goes or not rules.about("read", "edit").having("deny", "ask")
         if doubt := self._doubt(own.having("deny", "ask"), anything_goes):
             return by_guard("ask", "unclear commands", f"It cannot be checked: {doubt}.")
+        if is_tried:
+            return by_mode("allow", mode)
         used = [] if mode == "full" else self._covering_rules(mode, allowing, rules.about("edit"))
         if used:
             return Verdict("allow", "; ".join(dict.fromkeys(map(str, used))))

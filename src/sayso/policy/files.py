@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sayso.policy.rules import Rules, exact_path
 from sayso.policy.verdicts import PLAN, by_guard, by_mode
+from sayso.policy.visibility import is_never_seen, is_own_temp, unseen_places
 from sayso.protocol import Mode, Refusal
 from sayso.settings.places import user_folders
 from sayso.workspace.call import Verdict
@@ -19,8 +20,7 @@ GUARDED_NAMES = {
     ".claude": "where hooks are set",
     ".mcp.json": "part of sayso's configuration",
 }
-
-
+BOUNDS = "the workspace's bounds"
 USERS = ("config.toml", "hooks.json", "settings.json", "settings.local.json", "tools")
 
 
@@ -39,14 +39,19 @@ def judge_file(
     # What may be edited may be read.
     candidates = rules.about(name, kind, "edit").having("allow")
     allowing = [rule for rule in candidates if rule.matches(str(real))]
-    if not real.is_relative_to(workspace.root):
+    if is_never_seen(workspace, real):
+        return by_guard("deny", BOUNDS, f"{real} belongs to another process or conversation.")
+    if not workspace.may_write(real):
         allowing = [rule for rule in allowing if rule.pattern and not (writes and rule.confined)]
-        if not allowing:
+        if not allowing and unseen_places(workspace, mode)(real):
             reason = (
-                f"{real} is outside the workspace, {workspace.root}. "
+                f"{real} is outside the workspace, and outside what commands see. "
                 f"The user can allow it with the rule {always[0]}."
             )
-            return by_guard("deny", "the workspace's bounds", reason)
+            return by_guard("deny", BOUNDS, reason)
+        if not allowing and writes and mode != "full":
+            reason = f"{real} is outside the workspace, {workspace.root}. --add-dir adds a folder."
+            limit = limit or replace(by_guard("ask", BOUNDS, reason), always=always)
     if writes and (guarded := guarded_as(workspace, named, real)):
         exact = (rule for rule in allowing if _names_alone(rule.pattern, workspace, real))
         allowing = [rule for rule in exact if not rule.confined]
@@ -58,7 +63,7 @@ def judge_file(
         return replace(limit, writes=writes)
     if allowing:
         return replace(allowing[0].verdict(shown), writes=writes)
-    if writes and mode == "ask":
+    if writes and mode == "ask" and not is_own_temp(real):
         return replace(by_mode("ask", mode, f"This changes {shown}."), writes=True, always=always)
     return replace(by_mode("allow", mode), writes=writes)
 
@@ -86,12 +91,14 @@ def rule_limit(rules: Rules, named: Path, real: Path, writes: bool, *tools: str)
 
 def guarded_as(workspace: Workspace, named: Path, real: Path) -> str:
     """Why a change to this file would change what sayso or git does. Empty if it would not."""
+    if is_own_temp(real):
+        return ""
     for path in (named, real):
         for part in Path(workspace.shown(path)).parts:
             if part.lower() in GUARDED_NAMES:
                 return GUARDED_NAMES[part.lower()]
     for name, what in GUARDED_NAMES.items():  # each may be a link
-        if real.is_relative_to(workspace.resolve(name)):
+        if real.is_relative_to(workspace.real_path(name)):
             return what
     users = (folder / name for folder in user_folders(workspace.settings.config) for name in USERS)
     if any(real.is_relative_to(path.resolve()) for path in users):

@@ -1,20 +1,26 @@
 """Decides whether a call runs, asks or is denied: by deny, ask and allow rules, then by mode."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from sayso.policy.conditions import is_within_tools
 from sayso.policy.files import judge_file
-from sayso.policy.rules import Rules, host_of, parse
+from sayso.policy.hosts import asked_hosts
+from sayso.policy.rules import Rules, host_of, in_each_folder, parse
 from sayso.policy.saved import SavedRules
 from sayso.policy.verdicts import PLAN, by_guard, by_mode
+from sayso.policy.visibility import temp_view
 from sayso.protocol import EFFECTS, MCP_PREFIX, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
+from sayso.protocol.hosts import Host
+from sayso.sandbox.sandbox import Sandbox
 from sayso.storage import StorageError
 from sayso.workspace.call import Verdict
 from sayso.workspace.secrets import Secrets
+from sayso.workspace.temp import TEMP_VIEW
 from sayso.workspace.tool import Tool
 from sayso.workspace.workspace import Workspace
 
@@ -47,12 +53,10 @@ class Policy:
             verdict = replace(verdict, effect="allow", rule=allowed_by, decided_by="hook")
         if verdict.effect == "ask":
             offers = [verdict.always] if verdict.always else offers
-            allowing = (texts for texts in offers if self._would_allow(texts, judge, mode, rules))
+            allowing = (texts for texts in offers if self._would_help(texts, judge, mode, rules))
             return replace(verdict, always=next(allowing, ()))
         if verdict.effect == "allow" and settings.max_mode != "full":
-            own_limits = tuple(rule for rule in caller.rules if rule.effect != "allow")
-            limits = replace(caller, rules=own_limits, turn="")
-            ceiling = judge(settings.max_mode, self.in_force(limits))
+            ceiling = judge(settings.max_mode, self.under_ceiling(caller))
             if ceiling.effect != "allow":
                 flag = f"--max-mode {settings.max_mode}"
                 return replace(ceiling, rule=flag, always=(), decided_by="ceiling")
@@ -63,6 +67,24 @@ class Policy:
         settings = self.workspace.settings
         mode = min(caller.mode or settings.mode, settings.max_mode, key=MODES.index)
         return "auto" if mode == "full" and settings.no_full_mode else mode
+
+    def under_ceiling(self, caller: Caller) -> Rules:
+        """The rules in force, less the caller's own allow rules if --max-mode sets a ceiling."""
+        if self.workspace.settings.max_mode != "full":
+            own_limits = tuple(rule for rule in caller.rules if rule.effect != "allow")
+            caller = replace(caller, rules=own_limits, turn="")
+        return self.in_force(caller)
+
+    @contextmanager
+    def seen_by(self, caller: Caller) -> Iterator[None]:
+        """Within this, /tmp means to the policy and the tools what it means to the commands."""
+        rules = cache(partial(self.under_ceiling, caller))
+        view = temp_view(self.workspace, caller.conversation, self.mode_of(caller), rules)
+        earlier = TEMP_VIEW.set(view)
+        try:
+            yield
+        finally:
+            TEMP_VIEW.reset(earlier)
 
     def rules(self, caller: Caller) -> list[Rule]:
         """Every rule in force, in the order that they are checked."""
@@ -111,7 +133,7 @@ class Policy:
 
     def _parsed(self, rules: Iterable[Rule]) -> Rules:
         try:
-            return Rules(parse(rule, self.workspace.root) for rule in rules)
+            return Rules(in_each_folder(rule, self.workspace.folders) for rule in rules)
         except UsageError as error:
             raise Refusal(400, str(error)) from None
 
@@ -123,7 +145,8 @@ class Policy:
             from sayso.policy.commands import CommandJudge
 
             leaves = bool(arguments.get(tool.outside))
-            command = CommandJudge(self.workspace, name, arguments[tool.command], leaves)
+            hosts = asked_hosts(arguments.get(tool.hosts) or ())
+            command = CommandJudge(self.workspace, name, arguments[tool.command], leaves, hosts)
             return command.judge, command.rules_to_offer()
         if tool.path and tool.risk in ("read", "write"):
             path, writes = str(arguments[tool.path] or "."), tool.risk == "write"
@@ -133,18 +156,32 @@ class Policy:
         domain = f"[{host}]" if ":" in host else host
         offer = f"WebFetch(domain:{domain})" if host else name
         subject = str(arguments.get(tool.subject) or "") if tool.subject else host
-        return partial(_judge_by_risk, name, tool, subject), [(offer,)]
+        is_own = bool(tool.url) and self.is_own_server(str(arguments[tool.url] or ""))
+        return partial(_judge_by_risk, name, tool, subject, is_own), [(offer,)]
 
-    def _would_allow(self, texts: tuple[str, ...], judge: Judge, mode: Mode, rules: Rules) -> bool:
+    def is_own_server(self, url: str) -> bool:
+        """Whether it leads to a server that a background command runs in the sandbox."""
+        with suppress(ValueError):
+            host = Host.parse(urlsplit(url.strip() if "://" in url else f"//{url.strip()}").netloc)
+            ports = self.workspace.part(Sandbox).relayed_ports if host.name == "localhost" else ()
+            return host.port in ports
+        return False
+
+    def _would_help(self, texts: tuple[str, ...], judge: Judge, mode: Mode, rules: Rules) -> bool:
         if any(self.workspace.part(Secrets).redact(text) != text for text in texts):
             return False
         with suppress(Refusal):
             offered = self._parsed(Rule("allow", text, "") for text in texts)
-            return judge(mode, rules + offered).effect == "allow"
+            after = judge(mode, rules + offered)
+            # A host that is allowed is one question less, even where the command itself asks.
+            settles_hosts = not after.hosts and all(t.startswith("Network(") for t in texts)
+            return after.effect == "allow" or (settles_hosts and bool(judge(mode, rules).hosts))
         return False
 
 
-def _judge_by_risk(name: str, tool: Tool, subject: str, mode: Mode, rules: Rules) -> Verdict:
+def _judge_by_risk(
+    name: str, tool: Tool, subject: str, is_own_server: bool, mode: Mode, rules: Rules
+) -> Verdict:
     """For a tool that names no file and no command. No sandbox holds what such a tool executes."""
     is_free = tool.harmless or tool.risk == "read"
     names = [name]
@@ -161,7 +198,7 @@ def _judge_by_risk(name: str, tool: Tool, subject: str, mode: Mode, rules: Rules
         return rule.verdict(name) if rule and rule.rule.effect == "deny" else PLAN
     if rule:
         verdict = rule.verdict(subject or name)
-    elif is_free or mode == "full" or (mode == "auto" and tool.risk == "write"):
+    elif is_free or mode == "full" or (mode == "auto" and (tool.risk == "write" or is_own_server)):
         verdict = by_mode("allow", mode)
     else:
         does = {

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from sayso.protocol import MCP_PREFIX, Effect, Refusal, Rule, UsageError
+from sayso.protocol.hosts import Host
 from sayso.settings.rules import COMMAND_TOOLS, FILE_TOOLS, NAMING_TOOLS, split
 from sayso.workspace.call import Verdict
 
@@ -92,6 +93,8 @@ def parse(rule: Rule, root: Path) -> ParsedRule:
             return ParsedRule(rule, tool, pattern, _path_matcher(pattern, root, rule.effect))
         if tool in NAMING_TOOLS:
             return ParsedRule(rule, tool, pattern, _name_matcher(pattern))
+        if tool == "network":
+            return ParsedRule(rule, tool, pattern, _host_matcher(pattern, rule.effect))
         hosts = canonical_host(pattern)
         return ParsedRule(rule, tool, pattern, lambda host: fnmatchcase(host, hosts))
     except (ValueError, re.error) as error:
@@ -135,6 +138,24 @@ def _command_matcher(pattern: str) -> Callable[[str], object]:
     glob = "*".join(re.sub(r"([*?[])", r"[\1]", piece.replace(r"\*", "*")) for piece in pieces)
     bare = glob.removesuffix(" *")
     return lambda command: fnmatchcase(command, glob) or fnmatchcase(command, bare)
+
+
+def _host_matcher(pattern: str, effect: Effect) -> Callable[[str], object]:
+    named = Host.parse(pattern)
+    if effect == "allow" and named.is_loopback and not named.port:
+        raise ValueError("it needs a port, as in Network(localhost:5432)")
+    return lambda host: named.covers(Host.parse(host))
+
+
+def in_each_folder(rule: Rule, folders: Sequence[Path]) -> ParsedRule:
+    """A pattern such as `src/**` holds in each added folder too. Allowing `./a.md` does not."""
+    first = parse(rule, folders[0])
+    is_for_one = rule.effect == "allow" and first.pattern.startswith("./")
+    is_relative = first.tool in FILE_TOOLS and not first.pattern.startswith(("//", "~", "../"))
+    if len(folders) == 1 or is_for_one or not is_relative:
+        return first
+    matchers = [parse(rule, folder).matches for folder in folders]
+    return replace(first, matches=lambda path: any(matches(path) for matches in matchers))
 
 
 def _name_matcher(pattern: str) -> Callable[[str], object]:

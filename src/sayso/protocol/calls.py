@@ -124,6 +124,7 @@ class Approval:
     ticket: str
     always: tuple[str, ...] = ()  # the narrow allow rules that an "always" would save
     decided_by: Decider = "rule"
+    hosts: tuple[str, ...] = ()  # that a command asks for. They can be allowed for a conversation
 
     @classmethod
     def from_json(cls, fields: Json) -> Self:
@@ -135,4 +136,11 @@ class Approval:
             ticket=fields["ticket"],
             always=tuple(fields.get("always", ())),
             decided_by=fields.get("decided_by", "rule"),
+            hosts=tuple(fields.get("hosts", ())),
         )
+
+    @property
+    def conversation_rules(self) -> tuple[Rule, ...]:
+        """What the answer "conversation" allows. Empty where that answer is not offered."""
+        texts = self.always if self.hosts else ()
+        return tuple(Rule("allow", text, "your answer in this conversation") for text in texts)

@@ -13,14 +13,15 @@ from sayso.protocol.operations.turns import ContextPart, DescribeEnvironment
 from sayso.workspace.workspace import Workspace
 
 MODE_MEANINGS: dict[Mode, str] = {
-    "plan": f"Edits are denied. Explore, and if the task needs changes, call {EXIT_PLAN_MODE}.",
+    "plan": "Edits are denied, and what commands write is thrown away. Explore, and if the task "
+    f"needs changes, call {EXIT_PLAN_MODE}.",
     "ask": "The user approves each edit, and each command that can change things.",
     "auto": "Edits and sandboxed commands run unasked.",
     "full": "Everything runs unasked.",
 }
 SANDBOX = (
     "Commands can read all but secret files, write only in the folder and /tmp, "
-    "and reach no network."
+    "and reach only the hosts that are allowed."
 )
 
 
@@ -39,6 +40,13 @@ async def describe_environment(
         f"Mode: {mode}. {MODE_MEANINGS[mode]}",
         f"Sandbox: {sandbox}",
     ]
+    allowing = workspace.part(Policy).in_force(caller).about("network").having("allow")
+    granted = {
+        "Added folders": list(map(str, workspace.added)),
+        "Allowed hosts": [] if mode == "plan" else [rule.pattern or "*" for rule in allowing],
+        "Variables passed to commands": [] if mode == "plan" else workspace.settings.pass_env,
+    }
+    lines += [f"{label}: {', '.join(names)}" for label, names in granted.items() if names]
     return {"label": "environment", "text": "\n".join(lines)}
 
 

@@ -49,7 +49,7 @@ def serve_as_child(create_app: Callable[[Settings, str], FastAPI]) -> None:
     settings = replace(settings, workspace=settings.folder / orders["workspace"])
     os.chdir(settings.workspace)  # for the relative paths in the user's own tools
     settings = replace(settings, max_mode=orders["max_mode"], keys_to_redact=orders["redact"])
-    settings = replace(settings, mcp_config=orders["mcp_config"])
+    settings = replace(settings, mcp_config=orders["mcp_config"], **orders["sandbox"])
     listener = socket.socket(fileno=orders["socket"])
     listener.set_inheritable(False)
     server = http_server(create_app(settings, orders["token"]), quiet=True)

@@ -65,6 +65,7 @@ WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
     memory.Forget.handled_by(notes.forget),
     oversight.SearchAudit.handled_by(oversight_routes.search_audit),
     oversight.ListRules.handled_by(oversight_routes.list_rules),
+    oversight.AddFolder.handled_by(oversight_routes.add_folder),
     oversight.RemoveRule.handled_by(oversight_routes.remove_rule),
     TakeNews.handled_by(take_news),
     status.CheckSandbox.handled_by(status_routes.check_sandbox),

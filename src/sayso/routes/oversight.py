@@ -7,10 +7,12 @@ from sayso.gate.gate import Gate
 from sayso.gate.user_tools import RESERVED
 from sayso.policy.policy import Policy
 from sayso.policy.rules import ParsedRule
-from sayso.protocol import MCP_PREFIX, Caller, UsageError, as_json
+from sayso.protocol import MCP_PREFIX, Caller, Refusal, UsageError, as_json
 from sayso.protocol.operations.oversight import (
+    AddFolder,
     AuditMatches,
     AuditRecord,
+    FolderList,
     ListedRule,
     ListRules,
     RemovedRule,
@@ -19,6 +21,7 @@ from sayso.protocol.operations.oversight import (
     SearchAudit,
 )
 from sayso.settings.hooks import TOOL_EVENTS, Hook
+from sayso.settings.sandbox import folder_problem
 from sayso.workspace.workspace import Workspace
 
 
@@ -72,8 +75,18 @@ def idle_hooks(gate: Gate) -> list[Hook]:
 
 
 def names_a_tool(rule: ParsedRule, gate: Gate) -> bool:
-    known = [name.lower() for name in (*gate.catalog.tools, *RESERVED)]
+    known = [name.lower() for name in (*gate.catalog.tools, *RESERVED, "Network")]
     return rule.tool.startswith(MCP_PREFIX) or any(map(rule.names, known))
+
+
+def add_folder(request: AddFolder, workspace: Workspace, caller: Caller) -> FolderList:
+    if request.path:
+        if workspace.settings.max_mode != "full":
+            raise Refusal(403, "Under --max-mode, only the server's own --add-dir adds a folder.")
+        if problem := folder_problem(request.path, workspace.root):
+            raise UsageError(f"Cannot add {request.path:.200}, {problem}.")
+        workspace.add_folder(request.path)
+    return {"added": list(map(str, workspace.added))}
 
 
 def remove_rule(request: RemoveRule, workspace: Workspace, caller: Caller) -> RemovedRule:

@@ -1,62 +1,73 @@
 """The sandbox on Linux."""
 
-import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from sayso.protocol import SaysoError
 from sayso.sandbox.layout import Layout
 from sayso.sandbox.network import PrivateNetwork
+from sayso.sandbox.stand_ins import StandIns
+from sayso.workspace.temp import TEMP
 
-# The network that is shared is the private one. There is no --new-session, since every command
-# already starts with no terminal.
-ISOLATION = ("--unshare-all", "--share-net", "--cap-drop", "ALL")
+# There is no --new-session, since every command already starts with no terminal.
+ISOLATION = ("--unshare-all", "--cap-drop", "ALL")
 # bubblewrap's own init would outlive it, and stay a zombie in a container that reaps none.
 LIFETIME = ("--as-pid-1", "--die-with-parent")
+# /tmp itself may hold read-only folders, such as pytest's.
+TMPDIR = TEMP / "sayso"
 
 
 class Bubblewrap:
-    """Turns a layout into mounts, in a private network."""
+    """Turns a layout into mounts."""
 
     name = "bubblewrap"
-    fix = (
-        "bubblewrap needs user namespaces: allow them in this container, or on Ubuntu give bwrap "
-        "an AppArmor profile. See docs/sandbox.md."
-    )
+    has_namespaces = True
 
-    def __init__(self, temp_folder: Path, search_path: str) -> None:
+    def __init__(self, scratch: Path, search_path: str) -> None:
         self._bwrap = _find("bwrap", "bubblewrap", search_path)
         self._nsenter = _find("nsenter", "util-linux", search_path)
-        self._temp_folder = temp_folder
-        self.network = PrivateNetwork(self._bwrap, temp_folder, search_path)
-        # As commands see it. /tmp itself may hold read-only folders, such as pytest's.
-        self.temp = f"/tmp/{temp_folder.name}"
-        self.overlays = True
+        self._search_path = search_path
+        self.stand_ins = StandIns(scratch)
+        self.has_proc = True
 
-    def wrapper(self, layout: Layout) -> list[str]:
+    def new_network(self, mounts: Iterable[str | Path] = ()) -> PrivateNetwork:
+        return PrivateNetwork(self._bwrap, mounts, self._search_path)
+
+    def tmpdir(self, layout: Layout) -> Path:
+        return TMPDIR
+
+    def wrapper(
+        self, layout: Layout, network: PrivateNetwork | None, ports: Iterable[int] = ()
+    ) -> list[str]:
+        """With no `network`, the command gets an empty one of its own. `ports` are in it."""
         mounts: list[str | Path] = []
         seals: list[str | Path] = []  # last, since a mount further down may need a folder made
         for path, access in layout:
+            source = layout.sources.get(path, path)
             match access:
                 case "read":
-                    mounts += ["--ro-bind", path, path]
+                    mounts += ["--ro-bind", source, path]
                 case "write":
-                    mounts += ["--bind", path, path]
-                case "private":
-                    mounts += ["--bind", self._temp_folder, path, "--dir", self.temp]
-                case "throwaway" if self.overlays:
-                    mounts += ["--overlay-src", path, "--tmp-overlay", path]
+                    mounts += ["--bind", source, path]
+                case "throwaway":
+                    mounts += ["--overlay-src", source, "--tmp-overlay", path]
                 case "hidden" if path.is_dir():
                     mounts += ["--tmpfs", path]
                     seals += ["--remount-ro", path]
                 case "hidden":
-                    # Opening it fails. An empty stand-in would be copied or committed unnoticed.
-                    mounts += ["--ro-bind", os.devnull, path]
+                    mounts += ["--ro-bind", self.stand_ins.of(path), path]
             if path == path.parent:
-                mounts += ["--dev", "/dev", "--proc", "/proc"]
-        enter = [self._nsenter, "-t", self.network.pid, "-U", "-n", "--preserve-credentials"]
+                # Without a /proc of its own, it must not see this machine's: keys are in there.
+                mounts += ["--dev", "/dev", "--proc" if self.has_proc else "--tmpfs", "/proc"]
+        if layout.access(TMPDIR) != "read":
+            mounts += ["--dir", TMPDIR]
         options = [*ISOLATION, *LIFETIME, *mounts, *seals, "--chdir", layout.root]
-        return [str(word) for word in (*enter, self._bwrap, *options, "--")]
+        if not network:
+            return [str(word) for word in (self._bwrap, *options, "--")]
+        namespaces = ["-U", "-n", *(["-m"] if network.has_mounts else [])]
+        enter = [self._nsenter, "-t", network.pid, *namespaces, "--preserve-credentials"]
+        return [str(word) for word in (*enter, self._bwrap, *options, "--share-net", "--")]
 
 
 def _find(program: str, package: str, search_path: str) -> str:

@@ -6,18 +6,14 @@ It runs as a script, with the standard library alone, to start quickly.
 
 import os
 import socket
-import sys
 
 
-def hold(server: socket.socket, temp_folder: str) -> None:
-    try:
-        server.sendall(b"%d" % os.getpid())
-        while family := server.recv(1):
-            with socket.socket(family[0]) as made:
-                socket.send_fds(server, [family], [made.fileno()])
-    finally:
-        os.execlp("sh", "sh", "-c", 'chmod -R u+rwX "$0"; rm -rf "$0"', temp_folder)
+def hold(server: socket.socket) -> None:
+    server.sendall(b"%d" % os.getpid())
+    while family := server.recv(1):
+        with socket.socket(family[0]) as made:
+            socket.send_fds(server, [family], [made.fileno()])
 
 
 if __name__ == "__main__":
-    hold(socket.socket(fileno=0), sys.argv[1])
+    hold(socket.socket(fileno=0))

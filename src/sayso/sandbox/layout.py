@@ -2,62 +2,93 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
 from sayso.sandbox.repositories import Repository
 from sayso.sandbox.secret_scan import Findings
-from sayso.settings import Settings
+from sayso.settings.places import user_folders
 from sayso.storage import private_folder
 from sayso.workspace.call import SandboxLevel
 from sayso.workspace.executables import running_code
+from sayso.workspace.temp import TEMP
+from sayso.workspace.workspace import Workspace
 
-# "private" is the sandbox's own temp folder; "throwaway" can be written, but nothing is kept.
-PathAccess = Literal["read", "write", "hidden", "private", "throwaway"]
+# "throwaway" can be written, but nothing is kept.
+PathAccess = Literal["read", "write", "hidden", "throwaway"]
 
-TEMP = Path("/tmp").resolve()
 IN_TEMP = re.compile(rf"{TEMP}/(?!\.\.?(/|$))[^/]+")
-CACHES = ("~/.cache", "~/.npm", "~/.cargo", "~/.gradle", "~/.m2", "~/go/pkg")
-CACHE_VARIABLES = ("XDG_CACHE_HOME", "UV_CACHE_DIR", "GOCACHE")
+CONFIGURATION = (".sayso", ".claude", ".mcp.json")
+WORKSPACE_ACCESS: dict[SandboxLevel, PathAccess] = {"read-only": "read", "throwaway": "throwaway"}
+
+
+def shown_in_temp(workspace: Workspace, more: Iterable[Path] = ()) -> set[Path]:
+    """The private /tmp must not cover the workspace's surroundings, or its tools."""
+    places = (*workspace.folders, *workspace.writable, Path.home(), *more)
+    tools = (*os.get_exec_path(), *running_code())
+    tops = (IN_TEMP.match(str(path)) for path in (*places, *tools))
+    return {Path(top[0]) for top in tops if top and os.path.isdir(top[0])}
 
 
 class Layout:
     """A path has the access of the nearest entry above it."""
 
-    def __init__(self, settings: Settings, sandbox_level: SandboxLevel, findings: Findings) -> None:
-        self.root, self.sandbox_level = settings.workspace, sandbox_level
-        self._entries: dict[Path, PathAccess] = {Path("/"): "read", TEMP: "private"}
+    def __init__(
+        self,
+        workspace: Workspace,
+        sandbox_level: SandboxLevel,
+        findings: Findings,
+        temp: Path,
+        caches: Mapping[Path, Path] = {},
+    ) -> None:
+        """`temp` is the private /tmp. `caches` gives the folder to show in the place of each."""
+        settings = workspace.settings
+        self.root, self.sandbox_level, self.temp = workspace.root, sandbox_level, temp
+        self.sources = {TEMP: temp, **caches}  # where an entry is not what this machine has there
+        scratch: PathAccess = "throwaway" if sandbox_level == "throwaway" else "write"
+        self._entries: dict[Path, PathAccess] = {Path("/"): "read", TEMP: scratch}
         self._hide_sockets()
-        self._show_what_is_in_temp(findings.repositories)
-        for folder in _caches():
-            if not folder.is_relative_to(self.root) and self.access(folder) != "throwaway":
-                self._entries[folder] = "throwaway"
-        self._entries[self.root] = "read" if sandbox_level == "read-only" else "write"
+        histories = (folder for found in findings.repositories for folder in found.folders)
+        self._entries |= dict.fromkeys(shown_in_temp(workspace, histories), "read")
+        self._entries |= dict.fromkeys(caches, scratch)
+        for folder in (*workspace.folders, *workspace.writable):
+            self._entries[folder] = WORKSPACE_ACCESS.get(sandbox_level, "write")
+            self.sources.pop(folder, None)
 
-        configuration = (settings.folder / name for name in (".sayso", ".claude", ".mcp.json"))
-        for path in (self.root / ".sayso", *configuration):
-            self._protect(Path(os.path.realpath(path)), pinned=True)
-        for path in running_code():
+        for folder in (settings.folder, *workspace.folders):
+            for name in CONFIGURATION:
+                self._protect(Path(os.path.realpath(folder / name)), pinned=True)
+        for path in (*running_code(), *user_folders(settings.config)):
             if path != self.root:
                 self._protect(path, pinned=True)
         for repository in findings.repositories:
             self._protect_repository(repository)
         for folder in (settings.state, settings.config):
-            if self.access(folder) == "write":
+            if self._is_real_and_writable(folder):
                 private_folder(folder)  # or a command could make it, and fill it
             self._hide(folder.resolve(), pinned=True)
         for path, by_place in sorted(findings.secrets.items()):
             self._hide(path, pinned=by_place)
+
+    def show(self, path: Path, access: PathAccess) -> None:
+        """Open up a folder of sayso's own."""
+        self._entries[path] = access
 
     def __iter__(self) -> Iterator[tuple[Path, PathAccess]]:
         """Each entry comes after those above it."""
         return iter(sorted(self._entries.items(), key=lambda entry: len(entry[0].parts)))
 
     def access(self, path: Path) -> PathAccess:
+        return self._entries[self._nearest(path)]
+
+    def _nearest(self, path: Path) -> Path:
         while path not in self._entries:
             path = path.parent
-        return self._entries[path]
+        return path
+
+    def _is_real_and_writable(self, path: Path) -> bool:
+        return self.access(path) == "write" and self._nearest(path) not in self.sources
 
     def _hide_sockets(self) -> None:
         """A read-only socket still takes connections, and Docker's and the desktop's are here."""
@@ -65,19 +96,10 @@ class Layout:
         if (programs := Path("/run/current-system")).exists():  # NixOS
             self._entries[programs] = "read"
 
-    def _show_what_is_in_temp(self, repositories: list[Repository]) -> None:
-        """The private temp folder must not cover the workspace's surroundings, or its tools."""
-        histories = (folder for repository in repositories for folder in repository.folders)
-        tools = (*os.get_exec_path(), *running_code())
-        for path in map(str, (self.root, Path.home(), *tools, *histories)):
-            if (top := IN_TEMP.match(path)) and os.path.isdir(top[0]):
-                self._entries[Path(top[0])] = "read"
-
     def _protect_repository(self, repository: Repository) -> None:
         for folder in repository.folders:
-            if self.sandbox_level == "git" and repository.serves(
-                self.root, self.access(folder) == "write"
-            ):
+            is_inside = self._is_real_and_writable(folder)
+            if self.sandbox_level == "git" and repository.serves(self.root, is_inside):
                 self._entries[folder] = "write"
             else:
                 self._protect(folder)
@@ -88,13 +110,14 @@ class Layout:
                 self._protect(Path(os.path.realpath(path)), pinned=True)
 
     def _protect(self, path: Path, pinned: bool = False) -> None:
-        if os.path.exists(path) and self.access(path) == "write":
+        if os.path.exists(path) and self._is_real_and_writable(path):
             self._entries[path] = "read"
             if pinned:
                 self._pin_folders_above(path)
 
     def _hide(self, path: Path, pinned: bool = False) -> None:
-        if os.path.exists(path) and self.access(path) not in ("hidden", "private"):
+        is_covered = self._nearest(path) == TEMP and TEMP in self.sources
+        if os.path.exists(path) and self.access(path) != "hidden" and not is_covered:
             self._entries[path] = "hidden"
             if pinned:
                 self._pin_folders_above(path)
@@ -102,11 +125,5 @@ class Layout:
     def _pin_folders_above(self, path: Path) -> None:
         """A mount point cannot be renamed, which would leave `path` free for something else."""
         for folder in path.parents:
-            if self.access(folder) == "write":
+            if self._is_real_and_writable(folder):
                 self._entries[folder] = "write"
-
-
-def _caches() -> list[Path]:
-    named = (*CACHES, *(os.environ.get(name, "") for name in CACHE_VARIABLES))
-    folders = (os.path.expanduser(name) for name in named)
-    return sorted(Path(f).resolve() for f in folders if os.path.isabs(f) and os.path.isdir(f))

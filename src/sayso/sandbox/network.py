@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 HOLDER = str(Path(__file__).with_name("holder.py"))
@@ -10,15 +11,17 @@ ANSWER_SECONDS = 10
 
 
 class PrivateNetwork:
-    """Loopback only. It ends with the server, and takes `temp_folder` with it."""
+    """Loopback only. It ends with the server, and so do the `mounts` that it keeps for commands."""
 
-    def __init__(self, bwrap: str, temp_folder: Path, search_path: str) -> None:
+    def __init__(self, bwrap: str, mounts: Iterable[str | Path], search_path: str) -> None:
         self._line, theirs = socket.socketpair()
         self._line.settimeout(ANSWER_SECONDS)
-        namespaces = ["--unshare-user", "--unshare-net", "--dev-bind", "/", "/"]
+        words = [str(word) for word in mounts]
+        self.has_mounts = bool(words)
+        namespaces = ["--unshare-user", "--unshare-net", "--dev-bind", "/", "/", *words]
         with theirs:
             self._holder = subprocess.Popen(
-                [bwrap, *namespaces, sys.executable, "-IS", HOLDER, str(temp_folder)],
+                [bwrap, *namespaces, sys.executable, "-IS", HOLDER],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

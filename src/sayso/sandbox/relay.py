@@ -10,9 +10,10 @@ from glob import glob
 import psutil
 
 from sayso.sandbox.network import PrivateNetwork
+from sayso.sandbox.streams import join
 
 POLL_SECONDS = 0.1
-CHUNK_BYTES = 1 << 16
+MAX_PORTS = 16  # of one command, so that one that runs wild cannot take this machine's
 
 
 async def relay(network: PrivateNetwork, leader: int, urls: dict[str, str]) -> None:
@@ -27,7 +28,7 @@ async def relay(network: PrivateNetwork, leader: int, urls: dict[str, str]) -> N
                 for port in servers.keys() - hosts.keys():
                     servers.pop(port).close()
                     del urls[str(port)]
-                for port in hosts.keys() - servers.keys():
+                for port in sorted(hosts.keys() - servers.keys())[: MAX_PORTS - len(servers)]:
                     servers[port] = await _listen(network, hosts[port], port)
                     outer_port = servers[port].sockets[0].getsockname()[1]
                     urls[str(port)] = f"http://127.0.0.1:{outer_port}"
@@ -67,13 +68,4 @@ async def _connect(
     with closing(to_client), suppress(OSError), network.new_socket(family) as inside:
         inside.setblocking(False)
         await asyncio.get_running_loop().sock_connect(inside, (host, port))
-        from_command, to_command = await asyncio.open_connection(sock=inside.dup())
-        with closing(to_command):
-            await asyncio.gather(_copy(from_client, to_command), _copy(from_command, to_client))
-
-
-async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
-    while data := await source.read(CHUNK_BYTES):
-        target.write(data)
-        await target.drain()
-    target.write_eof()
+        await join((from_client, to_client), await asyncio.open_connection(sock=inside.dup()))

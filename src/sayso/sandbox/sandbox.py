@@ -2,31 +2,52 @@
 
 import asyncio
 import re
-import shutil
-import subprocess
 import sys
-import tempfile
 import threading
+from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
-from functools import partial
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from secrets import token_hex
+from typing import TYPE_CHECKING, NamedTuple
 
 from sayso.protocol import SaysoError
-from sayso.sandbox.advice import advice
+from sayso.sandbox.advice import Observed, advice
 from sayso.sandbox.bubblewrap import Bubblewrap
+from sayso.sandbox.caches import PNPM_STORE
 from sayso.sandbox.layout import Layout
+from sayso.sandbox.network import PrivateNetwork
 from sayso.sandbox.placeholder import placeholder
-from sayso.sandbox.seatbelt import Seatbelt
 from sayso.sandbox.secret_scan import Findings, SecretScan
+from sayso.sandbox.setup import BACKENDS, WorkingSandbox
 from sayso.sandbox.unstaged import ignoring
+from sayso.storage import private_folder
 from sayso.workspace.call import SandboxLevel, ToolError
-from sayso.workspace.executables import trusted_path
+from sayso.workspace.environment import withheld_names
+from sayso.workspace.temp import TEMP
 from sayso.workspace.workspace import Workspace
 
-PLATFORMS: dict[str, type[Bubblewrap | Seatbelt]] = {"linux": Bubblewrap, "darwin": Seatbelt}
-PROBE_SECONDS = 10
+if TYPE_CHECKING:
+    from sayso.sandbox.gateway import Gateway, NetworkAccess
+
+# The first process of a sandbox: all the others end with it. `kill -0 -1` asks if any is left.
+NOTE_WHAT_IS_LEFT = '"$@"; s=$?; kill -0 -1 2>/dev/null && true >"$0"; exit $s'
+WAIT_FOR_WHAT_IS_LEFT = '"$@"; s=$?; while kill -0 -1 2>/dev/null; do sleep 0.2; done; exit $s'
+UV_DOWNLOADS = re.compile(r"\buvx\b|\buv (add|sync|lock|pip|tool)\b")
+
+
+@dataclass(frozen=True)
+class SandboxRequest:
+    """One command, and what it is to be given."""
+
+    command: str
+    level: SandboxLevel
+    variables: dict[str, str]
+    conversation: str
+    network: "NetworkAccess | None"  # None for a command that only reads
+    background: bool = False
+    isolated: bool = False  # in plan mode: it shares no loopback and no cache with the others
 
 
 class SandboxedCommand(NamedTuple):
@@ -34,7 +55,7 @@ class SandboxedCommand(NamedTuple):
 
     wrapper: list[str]  # the words that go before the command
     variables: dict[str, str]
-    explain: Callable[[str], str]  # from the command's output, the wall that it met, if any
+    explain: Callable[[str], str]  # from the command's output, the limits that it met, if any
 
 
 class Sandbox:
@@ -42,96 +63,156 @@ class Sandbox:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._kind = PLATFORMS.get(sys.platform)
-        self._backend: Bubblewrap | Seatbelt | None = None
+        self._working: WorkingSandbox | None = None
+        self._gateway: Gateway | None = None
         self._problem: str | None = None
         self._opening = threading.Lock()
         self._opened = ExitStack()
-        self.name = self._kind.name if self._kind else ""
+        self._relayed: list[dict[str, str]] = []
+        self.name = BACKENDS[sys.platform].name if sys.platform in BACKENDS else ""
 
     @property
     def problem(self) -> str:
         """Why commands cannot be sandboxed here, and the fix. Empty when they can."""
         with self._opening:
             if self._problem is None:
-                self._problem = self._open()
+                try:
+                    self._opened.callback(self._workspace.temp.tidy)
+                    self._working = WorkingSandbox(self._workspace, self._opened)
+                    self._problem = ""
+                except SaysoError as error:
+                    self._problem = str(error)
             return self._problem
+
+    @property
+    def relayed_ports(self) -> set[int]:
+        """The ports of this machine that lead to a server in the sandbox."""
+        return {int(url.rpartition(":")[2]) for urls in self._relayed for url in urls.values()}
 
     def absence(self, output: str) -> str:
         """What a result says of a command that ran outside because there was no inside."""
         return f"It ran with no sandbox. {self._problem}" if self._problem else ""
 
-    async def prepare(
-        self, command: str, sandbox_level: SandboxLevel, variables: dict[str, str], until: ExitStack
-    ) -> SandboxedCommand:
+    async def prepare(self, request: SandboxRequest, until: ExitStack) -> SandboxedCommand:
         """How to start one command. Close `until` when it has ended."""
-        secret_scan = self._workspace.part(SecretScan)
-        backend, findings = await asyncio.to_thread(
-            lambda: (self._working_backend(), secret_scan.look())
-        )
+        working, level, findings = await asyncio.to_thread(self._look, request)
         masked, own = list(findings.secrets), self._workspace.root / ".sayso"
-        if sandbox_level != "read-only" and until.enter_context(placeholder(own)):
+        if level not in ("read-only", "throwaway") and until.enter_context(placeholder(own)):
             masked.append(own)
-        layout = Layout(self._workspace.settings, sandbox_level, findings)
+        layout, for_caches = self._lay_out(working, request, level, findings)
+        network, ports, for_proxy = await self._connect(working, request, until)
 
-        # A proxy is out of reach, and would swallow requests to localhost too.
-        variables = {n: v for n, v in variables.items() if not n.lower().endswith("_proxy")}
-        variables |= {"TMPDIR": backend.temp, "UV_OFFLINE": "1", "UV_LINK_MODE": "copy"}
-        if not backend.overlays or layout.access(Path.home() / ".cache") == "read":
-            variables["XDG_CACHE_HOME"] = f"{backend.temp}/.cache"
-        wrapper = backend.wrapper(layout)
-        if sandbox_level == "git" or re.search(r"\bgit (-C \S+ )?clean\b", command):
+        variables = {n: v for n, v in request.variables.items() if not n.lower().endswith("_proxy")}
+        variables |= {"TMPDIR": str(working.backend.tmpdir(layout)), "UV_LINK_MODE": "copy"}
+        variables |= for_caches | for_proxy | _quick_to_fail(request)
+        wrapper = working.backend.wrapper(layout, network, ports)
+        if level == "git" or re.search(r"\bgit (-C \S+ )?clean\b", request.command):
             wrapper += ignoring(masked, findings.repositories)
-        return SandboxedCommand(wrapper, variables, partial(advice, layout))
+        left_mark = f".left-{token_hex(4)}"
+        if working.backend.has_namespaces:
+            script = WAIT_FOR_WHAT_IS_LEFT if request.background else NOTE_WHAT_IS_LEFT
+            wrapper += ["/bin/sh", "-c", script, str(TEMP / left_mark)]
+        explain = self._explainer(working, request, layout, layout.temp / left_mark)
+        return SandboxedCommand(wrapper, variables, explain)
 
     async def relay(self, leader: int, urls: dict[str, str]) -> None:
         """Until cancelled, let this machine reach the ports that a command opens."""
         from sayso.sandbox.relay import relay
 
-        if self._backend and self._backend.network:
-            await relay(self._backend.network, leader, urls)
+        if self._working and self._working.network:
+            self._relayed = [*self._relayed, urls]
+            try:
+                await relay(self._working.network, leader, urls)
+            finally:
+                self._relayed = [other for other in self._relayed if other is not urls]
 
     async def close(self) -> None:
         await asyncio.to_thread(self._opened.close)
 
-    def _working_backend(self) -> Bubblewrap | Seatbelt:
+    def _look(self, request: SandboxRequest) -> tuple[WorkingSandbox, SandboxLevel, Findings]:
+        """All that may block: setting up, and the search for secret files."""
         with self._opening:
-            if self._backend and self._backend.network and not self._backend.network.alive:
+            if self._working and self._working.network and not self._working.network.alive:
                 self._opened.close()  # someone killed its holder
-                self._backend = self._problem = None
-        if self.problem or not self._backend:
+                self._working = self._problem = self._gateway = None
+        if self.problem or not self._working:
             raise ToolError(
                 f"Not run, since there is no sandbox. {self.problem} To ask the user to let it "
                 "run without one, set outside_sandbox."
             )
-        return self._backend
+        level = request.level
+        if level == "throwaway" and not self._working.can_throw_away:
+            level = "read-only"
+        return self._working, level, self._workspace.part(SecretScan).look()
 
-    def _open(self) -> str:
-        if not self._kind:
-            return f"There is no sandbox for {sys.platform}. On Windows, run sayso in WSL 2."
-        try:
-            temp_folder = Path(tempfile.mkdtemp(prefix="sayso-")).resolve()
-            self._opened.callback(shutil.rmtree, temp_folder, ignore_errors=True)
-            backend = self._kind(temp_folder, trusted_path(self._workspace.root))
-            if backend.network:
-                self._opened.callback(backend.network.close)
-            if self._try(backend):
-                backend.overlays = False  # older kernels and bubblewraps have none
-                if complaint := self._try(backend):
-                    raise OSError(complaint)
-        except SaysoError as error:
-            return str(error)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return f"{self.name} fails here ({error}). {self._kind.fix}"
-        self._backend = backend
-        return ""
-
-    def _try(self, backend: Bubblewrap | Seatbelt) -> str:
-        """Run a command that does nothing, and give the complaint if that fails."""
-        layout = Layout(self._workspace.settings, "read-only", Findings())
-        program = [*backend.wrapper(layout), "/bin/sh", "-c", ":"]
-        done = subprocess.run(
-            program, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS
+    def _lay_out(
+        self, working: WorkingSandbox, request: SandboxRequest, level: SandboxLevel, found: Findings
+    ) -> tuple[Layout, dict[str, str]]:
+        """The layout, and the variables that lead to its caches."""
+        workspace, caches = self._workspace, working.caches
+        outside = [folder for folder in caches.users if not workspace.may_write(folder)]
+        overlaid: dict[Path, Path] = {}
+        if level == "throwaway":
+            overlaid = {folder: folder for folder in outside}
+        elif not request.isolated and working.network and working.network.has_mounts:
+            overlaid = {folder: caches.merged(folder) for folder in outside}
+        layout = Layout(
+            workspace, level, found, workspace.temp.made(request.conversation), overlaid
         )
-        complaint = done.stderr.decode(errors="replace").strip() or f"status {done.returncode}"
-        return complaint if done.returncode else ""
+        if request.isolated:
+            own = working.backend.tmpdir(layout) / "caches"
+        else:
+            layout.show(own := private_folder(caches.own), "write")
+        writable = [*overlaid, *workspace.folders, *workspace.writable]
+        online = bool(request.network and request.network.allows_any_host)
+        variables = caches.variables(writable, own, online)
+        if not ("pnpm" in request.command or (workspace.root / "pnpm-lock.yaml").exists()):
+            variables.pop(PNPM_STORE.variable, None)  # npm warns of it
+        return layout, variables
+
+    async def _connect(
+        self, working: WorkingSandbox, request: SandboxRequest, until: ExitStack
+    ) -> tuple[PrivateNetwork | None, list[int], dict[str, str]]:
+        """The command's network, the ports that lead out of it, and its proxy's variables."""
+        network = None if request.isolated else working.network
+        if not request.network:
+            return network, [], {}
+        from sayso.sandbox.gateway import Gateway
+
+        gateway = self._gateway = self._gateway or Gateway(working.network)
+        if request.isolated and isinstance(working.backend, Bubblewrap):
+            network = await asyncio.to_thread(working.backend.new_network)
+            until.callback(network.close)
+            gateway = Gateway(network)
+        port, variables = await gateway.open(request.network, until)
+        return network, [port, *request.network.local_ports], variables
+
+    def _explainer(
+        self, working: WorkingSandbox, request: SandboxRequest, layout: Layout, left_mark: Path
+    ) -> Callable[[str], str]:
+        backend = working.backend
+        count_reads = backend.stand_ins.reads if isinstance(backend, Bubblewrap) else Counter[Path]
+        reads_before = count_reads()
+
+        def explain(output: str) -> str:
+            """Each thing is told once, though a background job is asked about many times."""
+            nonlocal reads_before
+            reads, observed = count_reads(), Observed(left_running=left_mark.exists())
+            observed.secrets_read, reads_before = list(reads - reads_before), reads
+            with suppress(OSError):
+                left_mark.unlink()
+            if request.network:
+                observed.refusals, request.network.refusals = request.network.refusals, {}
+            if output:
+                observed.withheld_variables = withheld_names(self._workspace, request.variables)
+            return advice(self._workspace, layout, observed, output)
+
+        return explain
+
+
+def _quick_to_fail(request: SandboxRequest) -> dict[str, str]:
+    """With no host to reach, pip should not retry, and `uv run` should make do with its cache."""
+    if request.network and request.network.allows_any_host:
+        return {"NODE_USE_ENV_PROXY": "1"}
+    offline = {} if UV_DOWNLOADS.search(request.command) else {"UV_OFFLINE": "1"}
+    return offline | {"PIP_RETRIES": "0", "UV_HTTP_RETRIES": "0", "CARGO_NET_RETRY": "0"}

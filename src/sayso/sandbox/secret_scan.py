@@ -1,5 +1,6 @@
 """Finds the secret files and the repositories in a workspace, before each command."""
 
+import filecmp
 import os
 import stat
 import threading
@@ -20,6 +21,7 @@ from sayso.workspace.stamps import FileStamp
 from sayso.workspace.workspace import Workspace
 
 FORMAT = 1
+TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist")
 MAX_SECONDS = 5.0
 MAX_FINDINGS = 1000  # each is a mount
 MAX_PATH_BYTES = 3500  # past 4096, a file can be neither looked at nor masked
@@ -48,8 +50,7 @@ class SecretScan:
     """Reads again only the folders that changed, so that a warm look costs one stat a folder."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._root = workspace.root
-        self._search_path = trusted_path(workspace.root)
+        self._workspace, self._root = workspace, workspace.root
         self._secrets = workspace.part(Secrets)
         self._patterns = self._secrets.patterns  # those under which the listings were made
         self._listings: dict[str, ScannedFolder] = {}
@@ -65,15 +66,16 @@ class SecretScan:
             if self._patterns != self._secrets.patterns:
                 self._patterns, self._listings = self._secrets.patterns, {}
             self._hidden = set(read_document(self._record, FORMAT).get("hidden", ()))
-            self._look_below(self._look_above(findings), findings, deadline)
+            for top in self._workspace.folders:
+                self._look_below(top, self._look_above(top, findings), findings, deadline)
             if (hidden := set(_marks(findings.secrets))) != self._hidden:
                 write_document(self._record, FORMAT, {"hidden": sorted(hidden)})
         return findings
 
-    def _look_above(self, findings: Findings) -> Repository | None:
+    def _look_above(self, top: Path, findings: Findings) -> Repository | None:
         """The workspace may be one part of a repository, whose .env lies further up."""
         repository = None
-        for folder in map(str, reversed(self._root.parents)):
+        for folder in map(str, reversed(top.parents)):
             if folder != "/tmp" and (listing := self._list(folder)):
                 repository = self._repository(folder) if listing.has_git else repository
                 for path in listing.secrets:
@@ -81,8 +83,10 @@ class SecretScan:
         findings.repositories += [repository] if repository else []
         return repository
 
-    def _look_below(self, outer: Repository | None, findings: Findings, deadline: float) -> None:
-        waiting = deque([(str(self._root), outer)])
+    def _look_below(
+        self, top: Path, outer: Repository | None, findings: Findings, deadline: float
+    ) -> None:
+        waiting = deque([(str(top), outer)])
         while waiting:
             folder, repository = waiting.popleft()
             if not (listing := self._list(folder)):
@@ -103,6 +107,8 @@ class SecretScan:
         real = Path(os.path.realpath(path))
         if not os.path.exists(real) or (os.path.islink(path) and os.access(real, os.X_OK)):
             return True  # nothing is there, or a link to a program or a folder
+        if _is_copy_of_template(real):
+            return False
         # A command could make out that git tracks a secret that it was never able to read.
         was_hidden = not self._hidden.isdisjoint(_marks([real, *real.parents]))
         if repository and repository.tracks(real, exactly=was_hidden):
@@ -112,7 +118,7 @@ class SecretScan:
         return True
 
     def _repository(self, folder: str) -> Repository:
-        found = Repository(Path(folder, ".git"), self._search_path)
+        found = Repository(Path(folder, ".git"), trusted_path(*self._workspace.folders))
         known = self._repositories.get(folder)
         if not known or known.folders != found.folders:
             self._repositories[folder] = found
@@ -149,6 +155,17 @@ class SecretScan:
                 elif is_folder:
                     folders.append(entry.path)
         return ScannedFolder(stamp, folders, secrets, has_git)
+
+
+def _is_copy_of_template(path: Path) -> bool:
+    """After `cp .env.example .env` there is nothing to hide, until the user fills it in."""
+    for ending in TEMPLATE_ENDINGS:
+        template = path.with_name(path.name + ending)
+        with suppress(OSError):
+            # A link to the secret itself is always its equal.
+            if path.is_file() and not template.samefile(path):
+                return template.is_file() and filecmp.cmp(path, template, shallow=False)
+    return False
 
 
 def _marks(paths: Iterable[Path]) -> Iterator[str]:

@@ -21,11 +21,12 @@ from sayso.settings.options import (
 )
 from sayso.settings.outer_folders import add_outer_limits
 from sayso.settings.places import PROJECT_FOLDERS, user_folders
+from sayso.settings.sandbox import check_sandbox_settings
 from sayso.settings.trust import FolderTrust
 from sayso.storage import config_folder, state_folder
 
 SETTINGS_FILES = ("settings.local.json", "settings.json")  # the stronger first
-FLAG_NAMES = {"allow": "--allowedTools", "deny": "--disallowedTools"}
+FLAG_NAMES = {"allow": "--allowedTools", "deny": "--disallowedTools", "add_dirs": "--add-dir"}
 VARIABLES = {option.variable: name for name, option in OPTIONS.items() if option.variable}
 # No settings, and no slips either: sayso itself reads or sets them.
 OWN_VARIABLES = ("SAYSO_HOME", "SAYSO_PROJECT_DIR", "SAYSO_COMMAND_")
@@ -61,6 +62,8 @@ def load_settings(
             "This run's MCP servers are not started, since the tool server runs elsewhere. "
             "Add them there, with `sayso mcp add`."
         )
+
+    given.notices += check_sandbox_settings(applied, start)
 
     # A value that a flag or variable replaces would not apply anyway.
     replaced = {found.name for found in given.values if not isinstance(found.value, tuple | dict)}

@@ -159,6 +159,11 @@ class Settings:
     not_secrets: tuple[str, ...] = option((), values.texts, key="secrets.show")
     hooks: tuple[Hook, ...] = option((), parse_hooks, key="hooks", harmless=lambda v: not v)
 
+    # The sandbox
+    add_dirs: tuple[str, ...] = option((), values.texts, key="add_dirs")
+    writable: tuple[str, ...] = option((), values.texts, key="sandbox.writable")
+    pass_env: tuple[str, ...] = option((), values.variable_names, key="sandbox.env")
+
     # Only a settings.json sets these.
     confined_allow: tuple[str, ...] = option((), rule_list)  # they never leave the sandbox
     no_full_mode: bool = option(False, values.switch, harmless=always)
@@ -247,4 +252,5 @@ _FIELDS = {entry.name: entry.metadata["option"] for entry in fields(Settings) if
 # Stored trust is a digest of names and values in this order.
 OPTIONS: Mapping[str, Option] = {"model": _FIELDS["model"]} | PROVIDER_OPTIONS | _FIELDS
 SECRET_VARIABLES = tuple(o.variable for o in OPTIONS.values() if o.parse is values.key)
+SANDBOX_OPTIONS = ("add_dirs", "writable", "pass_env")  # a child server is told these
 MODEL_KEYS = tuple(name for name, o in PROVIDER_OPTIONS.items() if o.parse is values.key)

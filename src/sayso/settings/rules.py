@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from sayso.protocol.agent_tools import FIND_TOOLS, USE_TOOL
+from sayso.protocol.hosts import Host
 from sayso.settings import values
 
 SYNTAX = re.compile(r"([\w*.-]+) *(?:\((.+)\))?", re.DOTALL)
@@ -48,9 +49,12 @@ def split(text: str) -> tuple[str, str]:
         return tool, pattern
     if tool in NAMING_TOOLS:
         return tool, re.sub(r" \*$", "", pattern).removeprefix("/").lower()
+    if tool == "network":
+        return tool, str(Host.parse(pattern.removeprefix("domain:")))
     if tool not in URL_TOOLS:
         raise ValueError(
-            "a bare name: only Bash, Unsandboxed, Read, Edit, WebFetch, Skill and Task take (...)"
+            "a bare name: only Bash, Unsandboxed, Read, Edit, Network, WebFetch, Skill and Task "
+            "take (...)"
         )
     if not (domain := DOMAIN.fullmatch(pattern)):
         raise ValueError("a host with no scheme or port, like WebFetch(domain:example.com)")

@@ -1,6 +1,7 @@
 """Parsers for the values of settings. Each raises ValueError with what it expected."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -78,6 +79,13 @@ def tables(value: object) -> tuple[dict[str, Any], ...]:
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
         raise ValueError("a list of objects")
     return tuple(value)
+
+
+def variable_names(value: object) -> tuple[str, ...]:
+    names = tuple(name.strip() for item in texts(value) for name in item.split(","))
+    if not all(re.fullmatch(r"[\w*]+", name) for name in names):
+        raise ValueError("the name of a variable with no value, like DB_PASSWORD or DB_*")
+    return names
 
 
 def table(value: object) -> dict[str, Any]:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from sayso.ui.context import Context
 
 CHOICES = {"y": "yes", "yes": "yes", "a": "always", "always": "always"}
+FOR_CONVERSATION = ("c", "conversation")
 
 
 class Frontend:
@@ -132,8 +133,11 @@ class Frontend:
         prompt = "$ " if asked.call.kind == "command" else ""
         about = f"{prompt}{approval.preview.rstrip()}\n{approval.detail} ({approval.rule})"
         always = f"[a]lways {', '.join(approval.always)}, " if approval.always else ""
+        always = f"for this [c]onversation, {always}" if approval.conversation_rules else always
         question = f"Allow {asked.call.name}? [y]es, {always}[n]o, or say what to do instead: "
         typed = (await self.ask(question, about) or "").strip()
+        if approval.conversation_rules and typed.lower() in FOR_CONVERSATION:
+            return Answer("conversation")
         match CHOICES.get(typed.lower()):
             case "yes":
                 return Answer("yes")

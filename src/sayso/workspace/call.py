@@ -7,8 +7,14 @@ from typing import Literal
 from sayso.protocol import Caller, Decider, Effect, Json
 from sayso.workspace.workspace import Workspace
 
-# What a command may change: nothing, the workspace, the workspace and .git, or anything at all.
-SandboxLevel = Literal["read-only", "workspace", "git", "none"]
+# What a command may change.
+SandboxLevel = Literal[
+    "read-only",  # nothing
+    "throwaway",  # the workspace, but nothing is kept
+    "workspace",
+    "git",  # the workspace and .git
+    "none",  # anything at all: there is no sandbox
+]
 Output = Callable[[str], Awaitable[None]]
 
 
@@ -27,6 +33,7 @@ class Verdict:
     sandbox_level: SandboxLevel = "workspace"
     always: tuple[str, ...] = ()  # the narrow allow rules that an "always" would save
     decided_by: Decider = "rule"  # `rule` in a form that code can test
+    hosts: tuple[str, ...] = ()  # those that a yes lets a command reach, as no rule does
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Call:
     caller: Caller = Caller()
     sandbox_level: SandboxLevel = "workspace"
     output: Output = discard  # shows text to the caller while the tool runs
+    hosts: tuple[str, ...] = ()  # those that the user approved for this command
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,11 @@ CHROMIUM = (
 )
 
 
-def trusted_path(workspace: Path) -> str:
+def trusted_path(*writable: Path) -> str:
     """PATH, less the folders where a command could plant a program, such as .venv/bin."""
     folders = (Path(os.path.realpath(f)) for f in os.get_exec_path() if os.path.isabs(f))
-    return os.pathsep.join(str(f) for f in folders if not f.is_relative_to(workspace)) or os.devnull
+    kept = (str(f) for f in folders if not any(map(f.is_relative_to, writable)))
+    return os.pathsep.join(kept) or os.devnull
 
 
 def find_program(workspace: Path, *names: str) -> str | None:

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from itertools import islice
 
+from sayso.redaction.names import is_secret_name
 from sayso.redaction.redaction import Redaction
 from sayso.redaction.shapes import PLACEHOLDER
 from sayso.redaction.variables import (
@@ -75,7 +76,7 @@ class Redactor:
     ) -> None:
         """`refresh` brings `is_secret` up to date. Every call begins by asking for `current`."""
         self._refresh = refresh
-        self._root, self._is_secret = str(workspace.root), is_secret
+        self._workspace, self._is_secret = workspace, is_secret
         # It never shrinks: a value stays secret once its file is gone.
         self._known: set[KnownSecret] = set()
         self._redaction = WorkspaceRedaction()
@@ -89,12 +90,20 @@ class Redactor:
     def learn(self, name: str, value: str) -> None:
         self._add(set(secrets_of(name, value)))
 
+    def learn_passed(self, name: str, value: str) -> None:
+        """A command may print what it was given with no name before it, so a word counts too."""
+        self.learn(name, value)
+        if is_secret_name(name) and len(value) >= 4 and not PLACEHOLDER.fullmatch(value):
+            self._add({KnownSecret(value, name, anywhere=True)})
+
     def current(self) -> WorkspaceRedaction:
         self._refresh()
+        folders = self._workspace.folders
         is_old = time.monotonic() - self._scanned > RESCAN_SECONDS
-        if is_old or self._stamps != stamps_of(self._root, *self._files):
-            self._files, self._scanned = list(_files_with_secrets(self._root)), time.monotonic()
-            stamps = stamps_of(self._root, *self._files)
+        if is_old or self._stamps != stamps_of(*folders, *self._files):
+            self._files = [path for top in folders for path in _files_with_secrets(str(top))]
+            self._scanned = time.monotonic()
+            stamps = stamps_of(*folders, *self._files)
             self._add(self._read_files())
             self._stamps = stamps
         return self._redaction

@@ -47,6 +47,7 @@ class Secrets:
         self._workspace = workspace
         settings = workspace.settings
         self._root = os.path.join(workspace.root, "")
+        self._temp = os.path.join(workspace.temp.parent, "")
         self._secret_name = _any_name(SECRET_NAMES, BACKUP_ENDING)
         self._public_name = _any_name(PUBLIC_NAMES)
         self._secret_folder = re.compile(f"/({'|'.join(map(re.escape, SECRET_FOLDERS))})/").search
@@ -60,10 +61,12 @@ class Secrets:
 
     def is_secret(self, real_path: Path | str) -> bool:
         path = os.fspath(real_path)
+        if path.startswith(self._temp):  # which lies in the state folder
+            return False
         if f"{path}/".startswith(self._place_prefixes) or self._matches_a_place(path):
             return True
-        if path.startswith(self._root):
-            path = path[len(self._root) :]
+        if top := self._folder_of(path):
+            path = path[len(top) :]
             if self._shown(path):
                 return False
             if self._hidden(path):
@@ -72,6 +75,12 @@ class Secrets:
         if self._secret_name(name) and not self._public_name(name):
             return not os.path.isdir(real_path)
         return bool(self._secret_folder(f"/{path}/"))
+
+    def _folder_of(self, path: str) -> str:
+        if path.startswith(self._root):
+            return self._root
+        tops = (os.path.join(folder, "") for folder in self._workspace.added)
+        return next((top for top in tops if path.startswith(top)), "")
 
     def places(self) -> list[Path]:
         """What is secret for where it lies, as ~/.ssh is, and exists now."""
@@ -120,7 +129,7 @@ class Secrets:
         for pattern in filter(self._is_whole_path, patterns):
             whole = re.sub(r"(/\*\*?)?/?$", "", pattern)
             wild = re.search(r"[^/]*[*?[].*", whole)
-            start = str(self._workspace.resolve(whole[: wild.start()] if wild else whole))
+            start = str(self._workspace.real_path(whole[: wild.start()] if wild else whole))
             found[os.path.join(glob.escape(start), wild[0]) if wild else start] = bool(wild)
         return found
 

@@ -39,6 +39,7 @@ class Tool:
     url: str = ""  # as an address,
     subject: str = ""  # or as a name, as in the rule Skill(deploy)
     outside: str = ""  # the switch with which a command leaves the sandbox,
+    hosts: str = ""  # the list of hosts that it asks to reach,
     background: str = ""  # and the one with which it goes on after the call
     kind: ToolKind = "other"
     stands_for: Callable[[Json], BuiltinCall] | None = None  # the call that rules and hooks see

@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from sayso.settings import Settings
+from sayso.settings.sandbox import folder_problem
+from sayso.workspace.temp import TEMP, TEMP_VIEW, TempFolders
 
 Part = TypeVar("Part")
 
@@ -19,6 +22,13 @@ class Workspace:
         self.settings = settings
         self.root = settings.workspace
         self.state = settings.workspace_state
+        self.added: list[Path] = []  # more folders, which count as the workspace does
+        usable = (name for name in settings.writable if not folder_problem(name, self.root))
+        self.writable = [self.real_path(name) for name in usable]  # with no undo
+        self.own_ports: set[int] = set()  # those that this server listens on
+        self.temp = TempFolders(self.state)
+        for name in settings.add_dirs:
+            self.add_folder(name)
         self._parts: dict[object, Any] = {}
         self._building = threading.RLock()
 
@@ -36,12 +46,38 @@ class Workspace:
             if close := getattr(self._parts.popitem()[1], "close", None):
                 await close()
 
-    def resolve(self, path: str) -> Path:
-        """Where a path really leads, through any links. That may be outside the workspace."""
+    @property
+    def folders(self) -> list[Path]:
+        return [self.root, *self.added]
+
+    def add_folder(self, name: str) -> None:
+        folder = self.real_path(name)
+        if not (folder_problem(name, self.root) or self.holds(folder)):
+            self.added.append(folder)
+
+    def holds(self, real_path: Path) -> bool:
+        return any(real_path.is_relative_to(folder) for folder in self.folders)
+
+    def may_write(self, real_path: Path) -> bool:
+        """Whether it lies where the sandbox lets a command write."""
+        view = TEMP_VIEW.get()
+        places = (*self.folders, *self.writable, *([view.folder] if view else []))
+        return any(real_path.is_relative_to(place) for place in places)
+
+    def real_path(self, path: str) -> Path:
+        """Where a path of the user's leads on this machine, through any links."""
         return Path(os.path.realpath(self.root / os.path.expanduser(path)))
+
+    def resolve(self, path: str) -> Path:
+        """Where a path of the model's leads. Its /tmp is the conversation's own."""
+        view = TEMP_VIEW.get()
+        return view.resolve(self.root / os.path.expanduser(path)) if view else self.real_path(path)
 
     def shown(self, path: Path) -> str:
         """A real path as people and models see it: relative, where it is inside."""
+        view = TEMP_VIEW.get()
+        if view and sys.platform == "linux" and path.is_relative_to(view.folder):
+            return str(TEMP / path.relative_to(view.folder))
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
 

@@ -90,7 +90,7 @@ def test_a_failed_match_shows_the_real_lines_and_they_work(server, workspace):
 def test_a_failed_match_quotes_no_file_that_read_would_ask_about(server, workspace):
     (workspace.parent / "diary").write_text("my pin is plum7\n")
     arguments = {"file_path": "../diary", "old_string": "my pin is 1234", "new_string": ""}
-    assert "plum7" not in server.post("Edit", arguments).text
+    assert "plum7" not in server.post("Edit", arguments, ask=["Read(../diary)"]).text
 
 
 def test_a_change_does_not_show_a_file_that_a_rule_keeps_from_read(server, workspace):

@@ -57,7 +57,7 @@ async def test_a_dev_server_is_reached_by_later_commands_and_by_this_machine(san
     assert url == f"http://127.0.0.1:{port}"
     await sandboxed.ok(connect)
     async with shell_in(workspace) as another_server:
-        assert "no network" in (await another_server.run(connect))["sandbox"]
+        assert "own localhost" in (await another_server.run(connect))["sandbox"]
     async with httpx.AsyncClient(trust_env=False, verify=False) as browser:
         assert (await browser.get(f"{url}/page")).content == page
         assert "GET /page" in (await sandboxed.jobs(id=started["id"], stop=True))["stderr"]
@@ -80,7 +80,7 @@ async def test_a_port_that_is_taken_on_this_machine_is_relayed_to_another(sandbo
 @pytest.mark.needs("bwrap")
 async def test_the_network_is_made_anew_if_its_holder_is_killed(sandboxed):
     await sandboxed.ok("true")
-    network = sandboxed.workspace.part(Sandbox)._backend.network
+    network = sandboxed.workspace.part(Sandbox)._working.network
     psutil.Process(network.pid).kill()
     await eventually(lambda: not network.alive)
 

@@ -27,7 +27,7 @@ async def test_a_background_child_is_not_waited_for_and_does_not_outlive_the_ser
 
     assert (result["stdout"], result["exit_code"]) == ("up", 0)
     if shell.sandbox_level != "none":
-        assert "run_in_background" in result["note"]
+        assert "run_in_background" in result["sandbox"]
     await shell.workspace.close()
     await eventually(lambda: not sleepers(workspace))
 

@@ -1,11 +1,14 @@
 """What well-known programs do. This only picks the sandbox level, which the sandbox enforces."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from enum import IntEnum
 from itertools import pairwise
 
 from sayso.policy.bash.words import Unknown, Words, after_options, has_option, operands, program_of
 from sayso.protocol import LOOPBACK_NAMES
+from sayso.protocol.hosts import Host
 
 
 class Access(IntEnum):
@@ -103,6 +106,31 @@ INSTALLERS = {
 }
 INSTALLS = re.compile("yarn$|" + "|".join(f"({p}) ({v})( |$)" for p, v in INSTALLERS.items()))
 
+# Of those, the ones that write only to the project and its caches, and can use a proxy.
+DOWNLOADS = re.compile(
+    r"(curl|wget|https?|uvx|bundle|composer)( |$)|yarn$"
+    r"|cargo (add|fetch|search|update)|go (get|mod)"
+    r"|(npm|pnpm|bun|yarn|poetry|pipenv|pdm|(python[\d.]* )?pip[\d.]*) (?!publish)"
+    r"|uv (add|lock|pip|sync|tool run)"
+)
+INSTALLS_FOR_THE_USER = names("-g --global --user --system --break-system-packages")
+WEB_ADDRESS = re.compile(r"(https?)://(?:[^/@\s]*@)?([\w.-]+(?::\d+)?)(?=[/?#]|$)")
+
+
+def only_needs_hosts(words: Words) -> bool:
+    """Whether a command that needs the outside would do in the sandbox, given its hosts."""
+    spelled = " ".join([program_of(words), *operands(words)[:3]])
+    return bool(DOWNLOADS.match(spelled)) and INSTALLS_FOR_THE_USER.isdisjoint(words)
+
+
+def hosts_named(words: Words) -> Iterator[Host]:
+    """Where curl and its like plainly go. The sandbox's own localhost is no host."""
+    for word in words if program_of(words) in FETCHERS else ():
+        if (found := WEB_ADDRESS.match(word)) and not LOCAL_ADDRESS.match(word):
+            with suppress(ValueError):
+                host = Host.parse(found[2])
+                yield host._replace(port=host.port or (443 if found[1] == "https" else 80))
+
 
 def access_of(words: Words) -> Access:
     program = program_of(words)
@@ -161,7 +189,8 @@ def _access_of_git(words: Words) -> Access:
         return Access.GIT if has_option(action, "3", "--index", "--cached") else Access.WORKSPACE
     if action[0] in GIT_READS or GIT_LISTINGS.fullmatch(" ".join(action)):
         configured = has_option(words[: -len(action)], "c", "--config-env", "--exec-path")
-        acts = has_option(action, "O", "--output", "--ext-diff", "--open-files-in-pager")
+        acts = has_option(action, "", "--output", "--ext-diff", "--open-files-in-pager")
+        acts = acts or (action[0] == "grep" and has_option(action, "O"))
         return Access.WORKSPACE if configured or acts else Access.READ
     configures = action[0] in GIT_CONFIGURES and has_option(action, *GIT_CONFIGURES[action[0]])
     return Access.OUTSIDE if configures or action[0] in GIT_NEEDS_THE_OUTSIDE else Access.GIT

@@ -72,3 +72,15 @@ class RemoveRule(Operation[RemovedRule]):
 
     route = "remove_rule"
     rule: str
+
+
+class FolderList(TypedDict):
+    added: list[str]
+
+
+@dataclass(frozen=True)
+class AddFolder(Operation[FolderList]):
+    """Work in one more folder, for as long as the server runs. With no path, only list them."""
+
+    route = "add_folder"
+    path: str = ""

@@ -7,12 +7,14 @@ from sayso.extensions.mcp.connection import RESOURCE_READER
 from sayso.extensions.mcp.remote import name_of, prefix_of
 from sayso.gate.attempt import Attempt
 from sayso.gate.gate import Gate
+from sayso.policy.rules import exact_path
 from sayso.protocol import Approval, Caller, Json, Refusal, Rule
 from sayso.protocol.operations.turns import ContextPart
 from sayso.protocol.text import fair_shares
 from sayso.routes.mentions.syntax import Mention, mentions_in
 from sayso.routes.mentions.targets import MentionTarget, targets_of
 from sayso.workspace.call import ToolError
+from sayso.workspace.temp import TEMP
 
 MAX_CHARACTERS = 60_000
 MAX_MENTIONS = 30
@@ -90,7 +92,7 @@ class Attachments:
             tool, arguments = "Read", {"file_path": target.path}
         if target.first:
             arguments |= {"offset": target.first, "limit": target.last - target.first + 1}
-        result = await self.gate.call(Attempt(tool, arguments, self.caller))
+        result = await self.gate.call(Attempt(tool, arguments, self._caller_for(target)))
         if isinstance(result, Approval):
             raise ToolError(f"{result.detail} It can be read with the Read tool, which asks first.")
         if "error" in result:
@@ -99,6 +101,14 @@ class Attachments:
             return result | {"content": "\n".join(sorted(result["files"]))}
         is_whole = target.first and result["content"].count("\n") == target.last - target.first
         return result | {"note": ""} if is_whole else result
+
+    def _caller_for(self, target: MentionTarget) -> Caller:
+        """The user means this machine's /tmp, which is not the one that the model sees."""
+        real = self.gate.workspace.real_path(target.path)
+        if not real.is_relative_to(TEMP) or self.gate.workspace.holds(real):
+            return self.caller
+        rule = Rule("allow", f"Read({exact_path(real, self.gate.workspace.root)})", "the prompt")
+        return replace(self.caller, rules=(*self.caller.rules, rule))
 
     def _attach(self, target: MentionTarget, result: Json, room: int) -> None:
         text, note = result["content"], result.get("note", "")

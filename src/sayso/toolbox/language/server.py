@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from sayso.filesystem.listing import walk
 from sayso.protocol import Json
-from sayso.sandbox.sandbox import Sandbox
+from sayso.sandbox.sandbox import Sandbox, SandboxRequest
 from sayso.toolbox.language.connection import ANSWER_SECONDS, Connection, ServerFailed
 from sayso.toolbox.language.languages import Language
 from sayso.workspace.environment import shell_environment
@@ -78,7 +78,15 @@ class LanguageServer:
             return
         root, sandbox = self._workspace.root, self._workspace.part(Sandbox)
         sandboxed = await sandbox.prepare(
-            "", "read-only", shell_environment(root), self._sandboxing
+            SandboxRequest(
+                "",
+                "read-only",
+                shell_environment(root),
+                conversation="",
+                network=None,
+                isolated=True,
+            ),
+            self._sandboxing,
         )
         variables = sandboxed.variables
         variables["CARGO_TARGET_DIR"] = f"{variables['TMPDIR']}/target"

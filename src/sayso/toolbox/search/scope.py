@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from sayso.filesystem.globs import expand_braces, glob_regex
@@ -12,6 +12,7 @@ from sayso.filesystem.ignores import Ignores, ignores_above
 from sayso.filesystem.listing import WalkedFile, walk
 from sayso.filesystem.text import valid
 from sayso.policy.policy import Policy
+from sayso.policy.visibility import is_never_seen, is_own_temp, unseen_places
 from sayso.toolbox.files.access import explaining
 from sayso.toolbox.files.lookalikes import refuse_misspelt
 from sayso.workspace.call import Call, ToolError
@@ -28,6 +29,8 @@ class SearchScope:
         self.path = call.workspace.resolve(path)
         self._root_prefix = os.path.join(self.root, "")
         self._is_readable = call.workspace.part(Policy).read_filter(call.caller)
+        self._workspace = call.workspace
+        self._is_unseen = self._unseen_below(call)
         refuse_misspelt(call, self.path)
         with explaining(self.shown(str(self.path))):
             os.stat(self.path)
@@ -35,11 +38,25 @@ class SearchScope:
         self.prefix = os.path.join(self.path if self.is_folder else self.path.parent, "")
 
     def shown(self, path: str) -> str:
-        return valid(path.removeprefix(self._root_prefix))
+        if path.startswith(self._root_prefix) or not os.path.isabs(path):
+            return valid(path.removeprefix(self._root_prefix))
+        return valid(self._workspace.shown(Path(path)) if is_own_temp(Path(path)) else path)
 
     def may_show(self, real_path: str) -> bool:
         """What `path` itself names has been through the policy already."""
-        return not self.is_folder or self._is_readable(Path(real_path))
+        path = Path(real_path)
+        return not self.is_folder or (self._is_readable(path) and not self._is_unseen(path))
+
+    def _unseen_below(self, call: Call) -> Callable[[Path], bool]:
+        """A search of / or ~ must not stray into /proc, or another conversation's files."""
+        never_seen = partial(is_never_seen, call.workspace)
+        if self.path.is_relative_to(self.root) and not call.workspace.state.is_relative_to(
+            self.root
+        ):
+            return lambda path: False
+        is_unseen = unseen_places(call.workspace, call.workspace.part(Policy).mode_of(call.caller))
+        # If the folder itself is such a place, then a rule has opened it.
+        return never_seen if is_unseen(self.path) else lambda p: never_seen(p) or is_unseen(p)
 
     def inherited_ignores(self) -> Ignores:
         ignores = ignores_above(self.path, self.root)

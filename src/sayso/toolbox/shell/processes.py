@@ -7,22 +7,28 @@ from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from secrets import token_hex
+from typing import TYPE_CHECKING
 
+from sayso.policy.policy import Policy
 from sayso.protocol import Caller
-from sayso.sandbox.sandbox import Sandbox
+from sayso.sandbox.sandbox import Sandbox, SandboxRequest
 from sayso.storage import private_folder
 from sayso.toolbox.cuts import as_on_screen
 from sayso.toolbox.shell.job import Job
 from sayso.toolbox.shell.statuses import CheckStatuses
-from sayso.workspace.call import SandboxLevel, ToolError
-from sayso.workspace.environment import shell_environment
+from sayso.workspace.call import Call, ToolError
+from sayso.workspace.environment import passed_variables, shell_environment
 from sayso.workspace.news import Audience, News
+from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from sayso.toolbox.shell.hosts import CommandHosts
 
 MAX_RUNNING = 32  # in the background
 LAST_BYTES = 1000  # of each stream, in the news of a failure
 MAX_ENDED = 8  # whose output can still be read
-# Stays as the command's parent: the sandbox's init, and the mark on a tree that drops its own.
+# Stays as the command's parent: it keeps the mark on a tree that drops its own.
 PARENT = ["/bin/sh", "-c", '"$@"; exit', "sh"]
 # Waits for its input to close, which the server's death does too, then ends what bears the mark.
 SWEEPER = ["/bin/sh", "-c", 'read _; exec "$@"', "sh"]
@@ -39,30 +45,37 @@ class Processes:
         self.jobs: dict[str, Job] = {}
         workspace.part(News).sources.append(self._failures)
 
-    async def start(self, command: str, sandbox_level: SandboxLevel, background: bool) -> Job:
+    async def start(self, call: Call, command: str, background: bool) -> Job:
+        sandbox_level = call.sandbox_level
         if background and len(self._running()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} commands are running already. Stop one with Jobs.")
         root, state = self._workspace.root, private_folder(self._workspace.state)
         checks = CheckStatuses(command, root, state)
         job = Job(command, state, self._mark, checks)
         try:
+            is_plan = self._workspace.part(Policy).mode_of(call.caller) == "plan"
+            passed = {} if is_plan else self._passed_variables()
             wrapper: list[str] = []
-            variables, job.explain = shell_environment(root), self._sandbox.absence
+            variables, job.explain = shell_environment(root) | passed, self._sandbox.absence
             if sandbox_level != "none":
-                sandboxed = await self._sandbox.prepare(
-                    command, sandbox_level, variables, job.while_running
+                hosts = _hosts_for(call, is_plan)
+                conversation = call.caller.conversation
+                request = SandboxRequest(
+                    command, sandbox_level, variables, conversation, hosts, background, is_plan
                 )
+                sandboxed = await self._sandbox.prepare(request, job.while_running)
                 wrapper, variables, job.explain = sandboxed
             if sandbox_level == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
                 self._start_sweeper()
+                wrapper = [*wrapper, *PARENT]
             # Without the wait, `server &` would count as ended at once.
             script = f"trap wait EXIT; {checks.script}" if background else checks.script
-            await job.start([*wrapper, *PARENT, "bash", "-c", "--", script], variables, root)
+            await job.start([*wrapper, "bash", "-c", "--", script], variables, root)
         except BaseException:
             job.while_running.close()
             job.discard_output()
             raise
-        if background and sandbox_level != "none":
+        if background and sandbox_level != "none" and not is_plan:
             job.accompany(self._sandbox.relay(job.pid, job.urls))
         return job
 
@@ -94,6 +107,12 @@ class Processes:
                 text = f"Background job {name} failed, with exit code {job.exit_code}: {command}"
                 yield text if audience == "user" else f"{text}\n{_last_lines(job)}".rstrip()
 
+    def _passed_variables(self) -> dict[str, str]:
+        passed = passed_variables(self._workspace)
+        for name, value in passed.items():
+            self._workspace.part(Secrets).redactor.learn_passed(name, value)
+        return passed
+
     def _running(self) -> dict[str, Job]:
         return {name: job for name, job in self.jobs.items() if job.exit_code is None}
 
@@ -114,3 +133,11 @@ def _last_lines(job: Job) -> str:
         (data.partition(b"\n")[2] if start else data).rstrip() for start, data in ends
     )
     return as_on_screen(kept.decode(errors="replace")).strip("\n")
+
+
+def _hosts_for(call: Call, is_plan: bool) -> "CommandHosts | None":
+    if call.sandbox_level == "read-only" or (is_plan and not call.hosts):
+        return None
+    from sayso.toolbox.shell.hosts import CommandHosts
+
+    return CommandHosts(call)

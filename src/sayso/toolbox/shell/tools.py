@@ -1,7 +1,6 @@
 """The shell: one tool runs a command, and one looks after what it leaves."""
 
 import asyncio
-import re
 from typing import Annotated
 
 from pydantic import Field
@@ -17,7 +16,6 @@ from sayso.workspace.tool import Guide
 DEFAULT_MS, MAX_MS = 120_000, 600_000
 START_UP_SECONDS = 1.0  # a background command's time to fail, or to open a port
 LOOK_SECONDS = 0.05
-LEAVES_A_CHILD = re.compile(r"(?<![&|<>])&(\s|\)|$)(?!.*\b(wait|kill)\b)", re.DOTALL)
 
 BASH = Guide(
     (
@@ -43,12 +41,14 @@ async def bash(
     run_in_background: bool = False,
     timeout: Annotated[int | None, Field(ge=0, description="ms; default 120000")] = None,
     outside_sandbox: bool = False,
+    hosts: list[str] | None = None,  # the policy reads it, and what was approved is in `call`
 ) -> Json:
-    """Run a bash command. Each starts afresh in the workspace, with no stdin, in a sandbox with
-    no network. outside_sandbox asks the user to lift that. Run servers in the background."""
+    """Run a bash command. Each starts afresh in the workspace, with no stdin, in a sandbox.
+    hosts asks the user for the hosts that it needs, like pypi.org or localhost:5432;
+    outside_sandbox is the last resort. Run servers in the background."""
     processes = call.workspace.part(Processes)
     try:
-        job = await processes.start(command, call.sandbox_level, run_in_background)
+        job = await processes.start(call, command, run_in_background)
     except OSError as error:
         raise ToolError(f"The command could not start: {error}") from None
     if run_in_background:
@@ -79,8 +79,6 @@ async def bash(
         result.pop("exit_code", None)  # it would be that of our own signal
         fix = f"Raise timeout (at most {MAX_MS}), or set run_in_background."
         raise ToolError(f"Timed out after {limit} ms, and was stopped. {fix}", **result)
-    if call.sandbox_level != "none" and LEAVES_A_CHILD.search(command.partition("<<")[0]):
-        result["note"] = "What `&` starts ends with its command. To keep it, set run_in_background."
     return result
 
 

@@ -44,6 +44,7 @@ class BrowserSession:
 
     async def start(self, chromium: playwright.Browser) -> None:
         proxy: Any = {"server": await self.proxy.start(), "bypass": "<-loopback>"}
+        self._call.workspace.own_ports.add(int(proxy["server"].rpartition(":")[2]))
         self._context = await chromium.new_context(proxy=proxy, accept_downloads=False)
         self._context.set_default_timeout(ELEMENT_SECONDS * 1000)
         self._context.set_default_navigation_timeout(LOAD_SECONDS * 1000)
@@ -84,7 +85,9 @@ class BrowserSession:
     async def _addresses(self, host: str, port: int) -> list[str]:
         guard = HostGuard("open_page", self._call)
         guard.require_allowed(host, any(host == name for name, _ in self.approved))
-        return await guard.addresses(host, loopback_approved=(host, port) in self.approved)
+        # A page in development often calls an API that runs in the sandbox beside it.
+        is_approved = (host, port) in self.approved or guard.is_own_server(host, port)
+        return await guard.addresses(host, loopback_approved=is_approved)
 
     def _note_message(self, message: playwright.ConsoleMessage) -> None:
         source = message.location["url"]

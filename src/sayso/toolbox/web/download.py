@@ -57,9 +57,11 @@ async def _follow(url: str, guard: HostGuard) -> DownloadedPage:
     async with httpx.AsyncHTTPTransport(limits=limits) as transport:
         for redirects in range(MAX_REDIRECTS + 1):
             try:
-                host, _ = host_and_port(url)
+                host, port = host_and_port(url)
                 guard.require_allowed(host, approved=host == first_host)
-                addresses = await guard.addresses(host)
+                addresses = await guard.addresses(
+                    host, not redirects and guard.is_own_server(host, port)
+                )
             except ToolError as error:
                 if redirects:
                     raise ToolError(f"Redirected. {error}", redirect_url=f"{url:.2000}") from None

@@ -20,6 +20,9 @@ class HostGuard:
     tool: str
     call: Call
 
+    def is_own_server(self, host: str, port: int) -> bool:
+        return self.call.workspace.part(Policy).is_own_server(f"http://{bracketed(host)}:{port}")
+
     def require_allowed(self, host: str, approved: bool) -> None:
         """`approved` says that a call for this host has passed the gate."""
         policy = self.call.workspace.part(Policy)

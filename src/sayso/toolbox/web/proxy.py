@@ -10,6 +10,7 @@ from ipaddress import ip_address
 
 from sayso.policy.rules import canonical_host
 from sayso.protocol import Refusal
+from sayso.sandbox.streams import Streams, join
 from sayso.toolbox.web.addresses import bracketed
 from sayso.workspace.call import ToolError
 
@@ -20,8 +21,6 @@ NO_AUTHENTICATION = b"\x05\x00"
 CONNECTED = b"\x05\x00\x00\x01" + bytes(6)
 NOT_CONNECTED = b"\x05\x02\x00\x01" + bytes(6)
 ADDRESS_BYTES = {1: 4, 4: 16}  # by address type; the third type is a name
-
-Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class SocksProxy:
@@ -56,14 +55,14 @@ class SocksProxy:
         with closing(writer), suppress(OSError, EOFError, ValueError, Refusal):
             host, port = await _handshake(reader, writer)
             try:
-                site_reader, site_writer = await self._connect(host, port)
+                site = await self._connect(host, port)
             except ToolError as error:
                 if len(self.failures) < MAX_FAILURES_KEPT:
                     self.failures[f"{bracketed(host)}:{port}"] = str(error)
                 writer.write(NOT_CONNECTED)
                 return
             writer.write(CONNECTED)
-            await asyncio.gather(_copy(reader, site_writer), _copy(site_reader, writer))
+            await join((reader, writer), site)
 
     async def _connect(self, host: str, port: int) -> Streams:
         for address in await self._addresses(host, port):
@@ -82,10 +81,3 @@ async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter)
     raw = await reader.readexactly(ADDRESS_BYTES.get(kind) or ord(await reader.readexactly(1)))
     host = str(ip_address(raw)) if kind in ADDRESS_BYTES else canonical_host(raw.decode())
     return host, int.from_bytes(await reader.readexactly(2))
-
-
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with closing(writer), suppress(OSError):
-        while data := await reader.read(1 << 16):
-            writer.write(data)
-            await writer.drain()

@@ -140,6 +140,9 @@ class EditorSession:
         if asked.approval.always:
             name = printable(f"Always allow {', '.join(asked.approval.always)}")
             options += [schema.PermissionOption(option_id="always", name=name, kind="allow_always")]
+        if asked.approval.conversation_rules:
+            name = "Allow for this conversation"
+            options += [schema.PermissionOption(option_id="here", name=name, kind="allow_always")]
         options += [schema.PermissionOption(option_id="no", name="Refuse", kind="reject_once")]
         await self._flush()
         try:
@@ -153,4 +156,6 @@ class EditorSession:
                 return Answer("yes")
             case schema.AllowedOutcome(option_id="always"):
                 return Answer("always")
+            case schema.AllowedOutcome(option_id="here"):
+                return Answer("conversation")
         return Answer("no")

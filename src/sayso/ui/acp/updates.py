@@ -71,7 +71,7 @@ class EditorUpdates:
             case CallStarted(call=call):
                 self._kinds[call.id] = call.kind
                 yield schema.ToolCallStart(status="in_progress", **self._about(call))
-            case ApprovalAnswered(answer=answer) if answer.choice in ("yes", "always"):
+            case ApprovalAnswered(answer=answer) if answer.approves:
                 yield schema.ToolCallProgress(
                     tool_call_id=self._ids[event.call_id], status="in_progress"
                 )

@@ -35,7 +35,7 @@ class ChatBody(RequestBody):
 
 class ApprovalBody(RequestBody):
     ticket: str
-    choice: Literal["yes", "always", "no"]
+    choice: Literal["yes", "conversation", "always", "no"]
     message: str = ""
 
 

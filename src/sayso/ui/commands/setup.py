@@ -1,9 +1,11 @@
 """Commands that show or change how sayso is set up."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from sayso.http.identity import lasting_token
 from sayso.protocol import MODES, UsageError
+from sayso.protocol.operations.oversight import AddFolder
 from sayso.settings.trust import remember
 from sayso.settings.withheld import what_trust_allows
 from sayso.ui.cli import build_parser
@@ -38,6 +40,17 @@ async def model(context: Context, arguments: Namespace) -> int:
     if arguments.name:
         await agent.set_model(choose_model(context.settings, arguments.name))
     context.frontend.say(f"Model: {agent.model.description or agent.model.name}")
+    return 0
+
+
+async def add_dir(context: Context, arguments: Namespace) -> int:
+    added = (await context.ask_server(AddFolder(arguments.path)))["added"]
+    folders = ", ".join(added) or "none"
+    if arguments.path:
+        server = context.start_server()
+        server.settings = replace(server.settings, add_dirs=tuple(added))  # for a restart
+        context.agent.attach("environment", f"The user added a folder. Added folders: {folders}")
+    context.frontend.say(f"Added folders: {folders}")
     return 0
 
 

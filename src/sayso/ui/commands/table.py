@@ -145,6 +145,8 @@ COMMANDS = (
     Command("mode", "setup:mode", "show the mode, or switch to another",
             (argument("name", nargs="?", help="plan, ask, auto or full"),), shell=False,
             at_once=True),
+    Command("add-dir", "setup:add_dir", "work in one more folder, or list those that were added",
+            (argument("path", nargs="?", default="", help="the folder"),), shell=False),
     Command("completion", "setup:completion", "print a completion script for your shell",
             (argument("shell", choices=("bash", "zsh", "fish", "tcsh"), help="the shell"),),
             slash=False),

@@ -34,7 +34,7 @@ def _add_audit_records(calls: list[TracedCall], records: list[AuditRecord]) -> N
         if record["decision"] != "ask":
             by_call[record["call"], record["tool"]].append(record)
     for traced in calls:
-        if traced.approval and not (traced.answer and traced.answer.choice in ("yes", "always")):
+        if traced.approval and not (traced.answer and traced.answer.approves):
             continue
         # Some models use an id again, so the record that is nearest in time is the call's.
         alike, began = by_call[traced.call.id, traced.call.name], traced.at + traced.waited_seconds

@@ -13,6 +13,7 @@ TIME_USES: tuple[TimeUse, ...] = ("approval", "model", "tools")  # where two ove
 FAILURES = {"unknown": "cut off", "not_run": "not run"}
 ANSWERS = {
     "yes": "approved by you",
+    "conversation": "allowed by you for the conversation",
     "always": "always allowed by you",
     "no": "refused by you",
     "nobody": "nobody was there to approve it",
