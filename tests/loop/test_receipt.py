@@ -1,7 +1,9 @@
 import pytest
 
+from sayso.events import ToolResult
 from sayso.loop.receipt import describe
 from sayso.protocol.operations.changes import changed_paths
+from sayso.ui.text import describe_result
 from sayso.workflow.reviewer import review
 from support.scripts import ScriptedModel, call
 
@@ -59,6 +61,13 @@ def test_the_receipt_gives_the_last_check_with_its_own_status(server, commands, 
 def test_a_status_gets_through_a_pipe_in_the_sandbox(server):
     result = server.call("Bash", {"command": f"{FAILING} 2>&1 | tail -5"})
     assert (result["exit_code"], result["checks"]) == (0, [{"command": FAILING, "exit_code": 1}])
+    shown = describe_result(ToolResult("1", "Bash", result))
+    assert shown == f"exit 0, but `{FAILING}` had exit code 1"
+
+
+def test_a_pipe_in_the_users_own_check_hides_nothing_either(server):
+    evidence_of(server, EDIT, check := f"{FAILING} | tail")
+    assert receipt_of(server.ask("evidence", conversation="c", check_commands=[check])) == FAILED
 
 
 def test_noting_a_status_changes_nothing_that_a_command_does(server, put):

@@ -15,7 +15,8 @@ def send(**message):
 def errors_in(text):
     if "CRASH" in text:
         sys.exit("error: no memory")
-    time.sleep(600 if "HANG" in text else 0.5 if "SLOW" in text else 0)
+    while "HANG" in text or ("SLOW" in text and not os.path.exists("go")):
+        time.sleep(0.01)
     if "WRITE" in text:
         text = f"BAD writable: {os.access('.', os.W_OK)}"
     return [

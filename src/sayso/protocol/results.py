@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from sayso.protocol.json_values import Json
-from sayso.protocol.result_fields import HOOK_NOTICE, NEWS, NOTICE
+from sayso.protocol.result_fields import DIAGNOSTICS, HOOK_NOTICE, NEWS, NOTICE
 
 # Each of these takes from the fields what it has put into words.
 Wording = Callable[[Json], Iterator[str]]
@@ -20,7 +20,7 @@ NOTES = {
     "cut": "warning",
     "note": "warning",
     "warning": "warning",
-    "diagnostics": "warning",
+    DIAGNOSTICS: "warning",
     NEWS: "warning",
 }
 BODIES = ("content", "report", "output")  # text that needs no label
@@ -124,6 +124,8 @@ def _command(fields: Json) -> Iterator[str]:
     if "jobs" in fields:
         listed = [f"{job['id']} ({_state(job)}): {job['command']}" for job in fields.pop("jobs")]
         yield "\n".join(listed) or "There are no jobs."
+    hidden = hidden_failures(fields)
+    fields.pop("checks", None)
     yield _plain(fields.pop("stdout", ""))
     if errors := fields.pop("stderr", ""):
         yield f"stderr:\n{errors}"
@@ -136,11 +138,16 @@ def _command(fields: Json) -> Iterator[str]:
         yield f"Job {job} has ended."
     if status:
         yield f"error: exit code {status}"
-    failed = (run for run in fields.pop("checks", ()) if run.get("exit_code", 0) not in (0, status))
-    yield from dict.fromkeys(
-        f"error: `{run['command']}` had exit code {run['exit_code']}" for run in failed
-    )
+    yield from (f"error: {failure}" for failure in hidden)
     yield from _more(fields)
+
+
+def hidden_failures(result: Json) -> list[str]:
+    """The checks that failed within a command whose own exit code does not say so."""
+    known = (0, result.get("exit_code"))
+    runs = result.get("checks", ()) if "stdout" in result else ()  # a user's tool may have others
+    failed = (run for run in runs if run.get("exit_code", 0) not in known)
+    return list(dict.fromkeys(f"`{r['command']}` had exit code {r['exit_code']}" for r in failed))
 
 
 def _state(job: Json) -> str:

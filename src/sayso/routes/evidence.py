@@ -24,6 +24,7 @@ from sayso.protocol.operations.changes import (
     RefusedCall,
 )
 from sayso.protocol.operations.oversight import RAN, AuditRecord
+from sayso.protocol.results import hidden_failures
 from sayso.undo.caveats import beyond_undo
 from sayso.undo.operations import list_changes
 
@@ -155,7 +156,7 @@ class _History:
     def _add_command(self, command: str, result: Json, until: datetime) -> None:
         script, status = read_script(command, str(self._root)), result.get("exit_code")
         self._named.update(_written(script, after=-1))
-        if command in self._check_commands:
+        if command in self._check_commands and not (status == 0 and hidden_failures(result)):
             self.runs.append(
                 _Run(command, None, "failed" if status != 0 else "passed", status, until)
             )

@@ -5,6 +5,8 @@ from collections.abc import Collection
 
 from sayso.events import ToolCall, ToolResult, Usage
 from sayso.protocol import Json
+from sayso.protocol.result_fields import RUNNING
+from sayso.protocol.results import hidden_failures
 
 
 def one_line(text: str, width: int = 100) -> str:
@@ -32,7 +34,10 @@ def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
     if isinstance(diff := fields.get("diff"), str):
         return count_changes(diff)
     if "exit_code" in fields:
-        return f"exit {fields['exit_code']}"
+        hidden = hidden_failures(fields)
+        return one_line(", but ".join([f"exit {fields['exit_code']}", *hidden[-1:]]))
+    if fields.get(RUNNING):
+        return f"job {fields['id']} is running" if "id" in fields else "still running"
     if isinstance(fields.get("report"), str):
         return one_line(fields["report"], 60)
     if isinstance(fields.get("content"), str):

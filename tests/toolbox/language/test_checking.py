@@ -1,7 +1,9 @@
+import itertools
 import shutil
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -76,11 +78,16 @@ def test_it_waits_for_the_users_own_yes(stub, server):
     assert "sayso trust" in listed["problem"]
 
 
-def test_a_slow_server_holds_up_a_step_once_and_its_findings_come_later(stub, model, monkeypatch):
-    monkeypatch.setattr(checking, "STEP_SECONDS", 0.2)
+def test_a_slow_server_holds_up_a_step_once_and_its_findings_come_later(
+    stub, model, put, monkeypatch
+):
+    clock = SimpleNamespace(monotonic=itertools.count(step=100).__next__)
+    monkeypatch.setattr(checking, "time", clock)  # so the first wait spends all of the step's time
+    monkeypatch.setattr(checking, "STEP_SECONDS", 0.01)
     assert model.write("# SLOW BAD\n", step="one") == ""
-    monkeypatch.setattr(checking, "STEP_SECONDS", 0.1)  # all spent
+    monkeypatch.setattr(checking, "STEP_SECONDS", 99)  # to wait again would end in a hang's notice
     assert model.write("# BAD too\n", "b.py", step="one") == ""
+    put("go", "")
     assert model.next_news().endswith("b.py:1: # BAD too\na.py:1: # SLOW BAD")
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from sayso.filesystem.text import BOM, decoded, valid
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller, Json
+from sayso.protocol.result_fields import DIAGNOSTICS
 from sayso.sandbox.sandbox import Sandbox
 from sayso.toolbox.language.connection import ServerFailed
 from sayso.toolbox.language.languages import Language, language_of
@@ -68,7 +69,7 @@ class LanguageServers:
         await asyncio.wait([task], timeout=max(0, STEP_SECONDS - waited))
         self._waited[caller.reader] = step, waited + time.monotonic() - started
         report = "\n".join(self._news(caller, "model"))
-        return {"diagnostics": report} if report else {}
+        return {DIAGNOSTICS: report} if report else {}
 
     def server_for(self, language: Language) -> LanguageServer | None:
         """None if there is none that may run. It has not started yet, the first time."""

@@ -8,6 +8,8 @@ from itertools import accumulate
 from prompt_toolkit.utils import get_cwidth
 
 from sayso.events import ToolCall, ToolResult
+from sayso.protocol.result_fields import DIAGNOSTICS
+from sayso.protocol.results import hidden_failures
 from sayso.protocol.text import printable
 from sayso.ui.text import counted, describe_call, describe_result
 
@@ -43,7 +45,7 @@ def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterat
         call.kind in ("todo", "ask_user") and result.status == "ok"
     ):  # the list or the question has been shown
         return
-    worked = result.status == "ok" and not fields.get("exit_code")
+    worked = result.status == "ok" and not (fields.get("exit_code") or hidden_failures(fields))
     mark = paint("●", "green") if worked else paint("✗", "red")
     seconds = f" · {result.duration_ms / 1000:.1f}s" if result.duration_ms >= 100 else ""
     outcome = describe_result(result, call.arguments) + seconds
@@ -55,8 +57,8 @@ def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterat
         yield paint_diff("\n".join(lines[:DIFF_LINES]))
         if len(lines) > DIFF_LINES:
             yield paint(f"  and {counted(len(lines) - DIFF_LINES, 'more line')}: Ctrl-O", "dim")
-    if warning := fields.get("warning"):
-        yield paint(f"  {warning}", "yellow")
+    for warning in filter(None, map(fields.get, ("warning", DIAGNOSTICS))):
+        yield from (paint(f"  {line}", "yellow") for line in str(warning).split("\n"))
     output = f"{fields.get('stdout', '')}\n{fields.get('stderr', '')}"
     lines = [line for line in output.splitlines() if line.strip()]
     if len(lines) > OUTPUT_LINES:
