@@ -162,7 +162,7 @@ def measure(policy: Policy) -> int:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["SAYSO_HOME"] = f"{folder}/state"
+        os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = f"{folder}/state"
         (project := Path(folder, "project")).mkdir()
         workspace = Workspace(load_settings(project))
         try:

@@ -189,7 +189,7 @@ class Methods:
 
         self.server.tools, self.server.calls = case.tools, []
         with tempfile.TemporaryDirectory() as folder:
-            os.environ["SAYSO_HOME"] = folder
+            os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = folder
             os.environ["AGENT_SERVER_URL"] = f"http://127.0.0.1:{self.server.server_port}"
             with Agent(f"local:{MODEL}", workspace=folder) as agent:
                 asyncio.run(until_it_answers(agent))

@@ -78,7 +78,7 @@ async def measure(root: Path) -> dict[str, list[float]]:
 def main() -> None:
     for files in [int(argument) for argument in sys.argv[1:]] or [100, 5_000, 50_000]:
         with tempfile.TemporaryDirectory() as scratch:
-            os.environ["SAYSO_HOME"] = f"{scratch}/home"
+            os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = f"{scratch}/home"
             root = Path(scratch).resolve() / "project"
             make_project(root, files)
             times = asyncio.run(measure(root))

@@ -90,7 +90,7 @@ def main() -> None:
         sys.exit("This benchmark needs rg on PATH.")
     for files in options.files:
         with tempfile.TemporaryDirectory() as scratch:
-            os.environ["SAYSO_HOME"] = f"{scratch}/home"
+            os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = f"{scratch}/home"
             root = Path(scratch, "tree").resolve()
             build_tree(root, files)
             print(f"\n{files:,} files")

@@ -16,10 +16,14 @@ import tempfile
 import threading
 from pathlib import Path
 
+import httpx
+
+from sayso.extensions.mcp.operations import begin_login, finish_login
 from sayso.gate.attempt import Attempt
 from sayso.gate.gate import Gate
 from sayso.http.listening import http_server, listen, url_of
 from sayso.protocol import Caller, Json
+from sayso.protocol.operations.mcp import BeginMcpLogin, FinishMcpLogin
 from sayso.server import create_app
 from sayso.settings import load_settings
 from sayso.workspace.workspace import Workspace
@@ -36,6 +40,16 @@ CLIENT_SCENARIOS: dict[str, tuple[str, Json]] = {
     "tools_call": ("add_numbers", {"a": 2, "b": 3}),
     "sse-retry": ("test_reconnection", {}),
 }
+LOGIN_SCENARIOS = [
+    *("metadata-default", "metadata-var1", "metadata-var2", "metadata-var3", "pre-registration"),
+    *("scope-from-www-authenticate", "scope-from-scopes-supported", "scope-omitted-when-undefined"),
+    *("token-endpoint-auth-basic", "token-endpoint-auth-post", "token-endpoint-auth-none"),
+    *(
+        "scope-step-up",
+        "2025-03-26-oauth-endpoint-fallback",
+    ),
+]
+CLIENT_SCENARIOS |= {f"auth/{name}": ("test-tool", {}) for name in LOGIN_SCENARIOS}
 # The suite calls tools by fixed names. They join as a user's own tools do, behind the gate.
 FIXTURES = """
 import sayso
@@ -74,7 +88,7 @@ def passes(side: str, scenario: str, *options: str) -> bool:
     command = ["conformance", side, "--scenario", scenario, *options]
     run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     counts = [line for line in run.stdout.splitlines() if line.startswith("Passed:")]
-    print(f"{side} {scenario:<28} {counts[-1] if counts and not run.returncode else run.stdout}")
+    print(f"{side} {scenario:<42} {counts[-1] if counts and not run.returncode else run.stdout}")
     return run.returncode == 0
 
 
@@ -107,15 +121,29 @@ def check_server(home: Path) -> bool:
 
 async def call_through_gate(entry: Json, calls: list[tuple[str, Json]]) -> list[Json]:
     with tempfile.TemporaryDirectory() as home:
-        os.environ["SAYSO_HOME"] = home
+        os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = home
         Path(home, "mcp.json").write_text(json.dumps({"mcpServers": {"s": entry}}))
         workspace = Workspace(load_settings())
         gate, caller = Gate({}, workspace), Caller(mode="full")
         try:
             await gate.catalog.servers.start(30)
-            return [await gate.call(Attempt(f"mcp__s__{n}", a, caller)) for n, a in calls if n]
+            return [await call_as_a_user(gate, caller, *call) for call in calls if call[0]]
         finally:
             await workspace.close()
+
+
+async def call_as_a_user(gate: Gate, caller: Caller, name: str, arguments: Json) -> Json:
+    """Log in when a result says to, and call again."""
+    for _ in range(3):
+        result = await gate.call(Attempt(f"mcp__s__{name}", arguments, caller))
+        if "sayso mcp login" not in result.get("error", ""):
+            break
+        begin = BeginMcpLogin("s", "http://localhost:3000/callback")
+        page = await begin_login(begin, gate.workspace, caller)
+        redirect = httpx.get(page["url"], trust_env=False).headers["Location"]
+        query = dict(httpx.URL(redirect).params)
+        await finish_login(FinishMcpLogin("s", query), gate.workspace, caller)
+    return result
 
 
 def check_everything() -> bool:
@@ -139,10 +167,17 @@ def check_everything() -> bool:
 def main() -> int:
     if url := "".join(sys.argv[1:]):  # the suite runs this file as its client
         call = CLIENT_SCENARIOS[os.environ["MCP_CONFORMANCE_SCENARIO"]]
-        return any("error" in got for got in asyncio.run(call_through_gate({"url": url}, [call])))
+        given = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+        entry: Json = {"url": url}
+        if "client_id" in given:
+            entry["oauth"] = {
+                "clientId": given["client_id"],
+                "clientSecret": given["client_secret"],
+            }
+        return any("error" in got for got in asyncio.run(call_through_gate(entry, [call])))
     client = shlex.join([sys.executable, os.path.abspath(__file__)])
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder:
-        os.environ["SAYSO_HOME"] = home
+        os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = home
         os.chdir(folder)
         passed = [passes("client", scenario, "--command", client) for scenario in CLIENT_SCENARIOS]
         return not all([*passed, check_server(Path(home)), check_everything()])

@@ -136,7 +136,7 @@ async def main() -> None:
     parser.add_argument("--misses", action="store_true", help="list the tuning half's misses")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["SAYSO_HOME"] = f"{folder}/home"
+        os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = f"{folder}/home"
         tree = Path(folder).resolve() / "tree"
         files = copy_library(tree, options.copies, options.with_tests)
         print(f"{len(files):,} files, {sum(f.stat().st_size for f in files) / 1e6:.1f} MB")

@@ -85,7 +85,7 @@ async def main() -> None:
     questions = [question for question in read_questions() if question.part in options.parts]
     ranks: defaultdict[tuple[str, str], list[int | None]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as home:
-        os.environ["SAYSO_HOME"] = home
+        os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = home
         for name in dict.fromkeys(question.repository for question in questions):
             workspace = Workspace(load_settings(checked_clone(options.folder, name)))
             for question in (each for each in questions if each.repository == name):

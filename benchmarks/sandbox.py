@@ -55,7 +55,7 @@ def main() -> None:
     print(f"`echo x > f`, in ms: the first command, then the median of {ROUNDS}")
     print(f"{'files':>7} {'first':>9} {'sandbox':>9} {'none':>9} {'ratio':>9}")
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["SAYSO_HOME"] = f"{scratch}/home"
+        os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = f"{scratch}/home"
         for files in SIZES:
             fill(root := Path(scratch, str(files)), files)
             asyncio.run(measure(root, files))

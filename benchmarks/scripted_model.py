@@ -31,6 +31,7 @@ class ScriptedModel:
         settings = {option.variable for option in OPTIONS.values()}
         return {name: value for name, value in os.environ.items() if name not in settings} | {
             "SAYSO_HOME": str(home),
+            "CLAUDE_CONFIG_DIR": str(home),
             "OPENAI_BASE_URL": self.url,
             "OPENAI_MODEL": "scripted",
             "SAYSO_CONTEXT_WINDOW": "100000000",

@@ -44,7 +44,11 @@ def command_ms(*command: str) -> float:
 def repl_ms() -> float:
     """Until the REPL has drawn its input line, in a pseudo-terminal."""
     with project() as folder:
-        environment = os.environ | {"SAYSO_HOME": str(folder / "home"), "TERM": "xterm"}
+        environment = os.environ | {
+            "SAYSO_HOME": str(folder / "home"),
+            "CLAUDE_CONFIG_DIR": str(folder / "home"),
+            "TERM": "xterm",
+        }
         started = time.perf_counter()
         repl = pexpect.spawn(SAYSO, cwd=folder / "work", env=environment)
         repl.expect_exact("ask mode")

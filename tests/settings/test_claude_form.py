@@ -112,6 +112,7 @@ def test_every_key_that_is_not_followed_is_named(project, put, workspace, monkey
     for name in (*names.split(), "SAYSO_MAX_MODE", "SAYSO_DENY"):
         assert name in str(settings.notices)
     assert settings.mode == "ask" and not settings.confined_rules
+    assert "statusLine" not in str(load_settings(workspace, quiet_keys=["statusLine"]).notices)
 
 
 @pytest.mark.needs("bwrap")

@@ -69,6 +69,7 @@ def load_settings(
     replaced = {found.name for found in given.values if not isinstance(found.value, tuple | dict)}
     moved = Path("." if named else chosen.get("workspace_path", "."))
     unused = [item for layer in (given, project, user) for item in layer.unused]
+    to_name = [item for item in unused if item.name not in chosen.get("quiet_keys", ())]
     notices = [notice for layer in (given, project, user) for notice in layer.notices]
     return Settings(
         folder=start,
@@ -83,7 +84,7 @@ def load_settings(
         withheld=tuple(found for found in trust.waiting.values if found.name not in replaced),
         withheld_files=tuple(trust.waiting.digests),
         unused=tuple(dict.fromkeys(unused)),
-        notices=tuple(dict.fromkeys([*notices, *notices_of(unused)])),
+        notices=tuple(dict.fromkeys([*notices, *notices_of(to_name)])),
         **chosen,
     )
 

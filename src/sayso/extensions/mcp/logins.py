@@ -28,7 +28,7 @@ class StoredLogin:
         return self._path.exists()
 
     def load(self) -> Json:
-        """Its `tokens`, `client` and `revocation_url`. Empty if nobody has logged in."""
+        """Its `tokens`, `client`, `revocation_url` and `wanted_scopes`. Empty with no login."""
         return self._hide(read_document(self._path, FORMAT))
 
     def save(self, login: Json) -> None:

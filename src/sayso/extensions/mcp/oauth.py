@@ -20,6 +20,7 @@ from sayso.protocol import LOOPBACK_NAMES, Json
 from sayso.settings.mcp import ServerEntry
 
 REVOKE_SECONDS = 10
+BASIC, POST = "client_secret_basic", "client_secret_post"  # the two ways to send a client's secret
 
 
 @dataclass
@@ -37,6 +38,9 @@ class LoginAuth(OAuthClientProvider):
     def __init__(self, entry: ServerEntry, stored: StoredLogin, visit: BrowserVisit | None) -> None:
         self._stored, self._visit = stored, visit
         self._login = _new_login(entry, visit.redirect_uri) if visit else stored.load()
+        self._wanted_scopes: list[str] = []  # what a call was refused for, under the last login
+        with suppress(OSError):
+            self._wanted_scopes = stored.load().get("wanted_scopes", [])
         metadata = {
             "client_name": "sayso",
             "redirect_uris": [visit.redirect_uri if visit else "http://127.0.0.1/callback"],
@@ -48,7 +52,11 @@ class LoginAuth(OAuthClientProvider):
             storage=self,
             redirect_handler=self._send_user,
             callback_handler=self._wait_for_user,
+            select_scopes=self._with_wanted_scopes,
         )
+
+    async def _with_wanted_scopes(self, offered: list[str]) -> list[str]:
+        return [*offered, *self._wanted_scopes]
 
     async def async_auth_flow(
         self, request: httpx2.Request
@@ -63,7 +71,14 @@ class LoginAuth(OAuthClientProvider):
 
     async def _send_user(self, url: str) -> None:
         if not self._visit or self._visit.url.done():
-            raise PermissionError("its login has run out")
+            if self._stored.exists and (scope := self.context.client_metadata.scope):
+                self._stored.save(self._stored.load() | {"wanted_scopes": scope.split()})
+            raise PermissionError("its login has run out, or does not cover this")
+        client, metadata = self.context.client_info, self.context.oauth_metadata
+        methods = (metadata and metadata.token_endpoint_auth_methods_supported) or [BASIC]
+        if client and client.token_endpoint_auth_method == BASIC and BASIC not in methods:
+            client.token_endpoint_auth_method = POST
+            await self.set_client_info(client)
         self._visit.url.set_result(url)
 
     async def _wait_for_user(self) -> AuthorizationCodeResult:
@@ -100,7 +115,7 @@ def _new_login(entry: ServerEntry, redirect_uri: str) -> Json:
         "client_id": entry.oauth["clientId"],
         "client_secret": secret,
         "redirect_uris": [redirect_uri],
-        "token_endpoint_auth_method": "client_secret_post" if secret else "none",
+        "token_endpoint_auth_method": BASIC if secret else "none",
     }
     return {"client": client}
 
@@ -115,9 +130,13 @@ async def revoke(login: Json) -> bool:
         "client_id": client["client_id"],
         "client_secret": client.get("client_secret") or "",
     }
+    is_basic = client.get("token_endpoint_auth_method") == BASIC
+    auth = (form["client_id"], form.pop("client_secret")) if is_basic else None
     uses_proxy = urlsplit(url).hostname not in LOOPBACK_NAMES
     try:
-        async with httpx2.AsyncClient(trust_env=uses_proxy, timeout=REVOKE_SECONDS) as http:
+        async with httpx2.AsyncClient(
+            trust_env=uses_proxy, timeout=REVOKE_SECONDS, auth=auth
+        ) as http:
             return (await http.post(url, data=form)).is_success
     except httpx2.HTTPError:
         return False

@@ -9,6 +9,7 @@ from sayso.ui.commands.table import COMMANDS
 HEADINGS = {"instructions": "guidance", "MCP server": "MCP", "language server": "LSP"}
 COUNTED_BY_FILE = ("rule", "hook")  # too many, or too long, to name
 MAX_NAME = 70
+MAX_NAMED = 50
 
 
 def setup_lines(items: list[SetupItem]) -> Iterator[tuple[Literal["ok", "warn"], str, str]]:
@@ -29,7 +30,9 @@ def setup_lines(items: list[SetupItem]) -> Iterator[tuple[Literal["ok", "warn"],
                 groups.setdefault(key, []).append(_short(item["name"]))
         for (state, place, reason), group in groups.items():
             where = f" ({place})" if place else ""
-            yield "warn", heading, f"{state}: {', '.join(group)}{where}. {reason}."
+            # A whole file's rules wait for trust, and `sayso trust` lists them.
+            listed = f"all {len(group)}" if len(group) > MAX_NAMED else ", ".join(group)
+            yield "warn", heading, f"{state}: {listed}{where}. {reason}."
 
 
 def _with_slash_clash(item: SetupItem) -> SetupItem:
