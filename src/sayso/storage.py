@@ -38,6 +38,19 @@ def private_folder(path: Path) -> Path:
 
 
 @contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Wait until no other thread or process holds it."""
+    import fcntl  # native Windows must get as far as its error message
+
+    descriptor = os.open(private_folder(folder), os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Name the file and the fix when the disk is full, or read-only."""
     try:

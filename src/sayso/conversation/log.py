@@ -8,14 +8,29 @@ import secrets
 import time
 import weakref
 from collections.abc import Callable, Iterator
+from dataclasses import is_dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from types import UnionType
+from typing import (
+    Any,
+    Literal,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
 from sayso.conversation.places import agent_state
 from sayso.events import Answer, Notice, Stored, ToolCall, Usage
 from sayso.protocol import Approval, Json, ToolSpec, UsageError, as_json
 from sayso.settings import Settings
 from sayso.storage import append_line, check_format, open_for_append, writing
+
+Record = TypeVar("Record")
 
 FORMAT = 1
 WHOLE_ID = re.compile(r"[0-9a-f]{12}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")  # ours, or a UUID
@@ -83,8 +98,8 @@ class Log:
                     if record["type"] == "header":
                         check_format(self.path, record, FORMAT)
                         continue
-                    at, event = record.pop("at"), _decode(record)
-                except (ValueError, TypeError, KeyError):
+                    at, event = float(record.pop("at")), _decode(record)
+                except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
                     event = Damaged(f"Line {number} of {self.path} is damaged, and was skipped.")
                 yield at, event
 
@@ -105,10 +120,15 @@ def folder_of(settings: Settings) -> Path:
     return agent_state(settings) / "conversations"
 
 
-def recent_logs(settings: Settings) -> list[Log]:
-    """This workspace's conversations, the last used first."""
-    paths = folder_of(settings).glob("*.jsonl")
-    return [Log(path) for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns)]
+def recent_logs(settings: Settings, warn: Callable[[str], None] = lambda text: None) -> list[Log]:
+    """This workspace's conversations, the last used first. `warn` hears of what is no file."""
+    used = {}
+    for path in folder_of(settings).glob("*.jsonl"):
+        if os.path.isfile(path):
+            used[path] = path.stat().st_mtime_ns
+        else:
+            warn(f"{path} is not a conversation, or is a link to nothing. Remove it.")
+    return [Log(path) for path in sorted(used, key=used.__getitem__, reverse=True)]
 
 
 def find_log(settings: Settings, wanted: str = "") -> Log:
@@ -143,5 +163,32 @@ def exact_log(settings: Settings, whole_id: str) -> Log | None:
 def _decode(record: Json) -> Stored:
     for name in record.keys() & NESTED.keys():
         record[name] = NESTED[name](record[name])
-    event: Stored = EVENT_TYPES[record["type"]](**record)
+    event: Stored = _checked(EVENT_TYPES[record["type"]](**record))
     return event
+
+
+def _checked(record: Record) -> Record:
+    """A null, or a value of another type, would fail far from here, and at every resume."""
+    for name, kinds in _field_types(cast(Any, type(record))).items():
+        if not isinstance(value := getattr(record, name), kinds):
+            raise TypeError(name)
+        for part in value if isinstance(value, tuple) else (value,):
+            if is_dataclass(part):
+                _checked(part)
+    return record
+
+
+@cache
+def _field_types(kind: type) -> dict[str, tuple[type, ...]]:
+    return {name: _plain_types(hint) for name, hint in get_type_hints(kind).items()}
+
+
+def _plain_types(hint: Any) -> tuple[type, ...]:
+    origin = get_origin(hint) or hint
+    if origin in (Union, UnionType):
+        return tuple(kind for choice in get_args(hint) for kind in _plain_types(choice))
+    if origin is Literal:
+        return (str,)
+    if origin is Any or is_typeddict(origin) or not isinstance(origin, type):
+        return (object,)
+    return {int: (int, float), float: (int, float), tuple: (tuple, list)}.get(origin, (origin,))

@@ -25,7 +25,7 @@ from sayso.loop.ending import take_turn
 from sayso.loop.finder import FIND_TOOLS_TOOL, USE_TOOL_TOOL
 from sayso.loop.inbox import Inbox
 from sayso.loop.memory import leave_summary
-from sayso.loop.planning import EXIT_PLAN_MODE_TOOL
+from sayso.loop.planning import EXIT_PLAN_MODE_TOOL, REPORT_BLOCKED_TOOL
 from sayso.loop.prompt import SYSTEM_PROMPT
 from sayso.loop.questions import ASK_USER_QUESTION_TOOL
 from sayso.loop.replies import Replies
@@ -44,6 +44,7 @@ AGENT_TOOLS = (
     TODO_WRITE_TOOL,
     TASK_TOOL,
     EXIT_PLAN_MODE_TOOL,
+    REPORT_BLOCKED_TOOL,
     ASK_USER_QUESTION_TOOL,
     FIND_TOOLS_TOOL,
     USE_TOOL_TOOL,

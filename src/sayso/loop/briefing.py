@@ -23,7 +23,7 @@ async def give_prompt(turn: Turn, prompt: str) -> None:
     turn.served = await turn.client.first_specs(window)
     if not (prefix := turn.conversation.prefix):
         listed = [spec for spec in turn.served if not spec.on_demand]
-        tools = offered_agent_tools(turn).values()
+        tools = [tool for tool in offered_agent_tools(turn).values() if not tool.spec.on_demand]
         listed += [tool.spec for tool in tools if turn.role.user.answer or not tool.needs_person]
         listed = [spec for spec in listed if is_among(spec.name, turn.caller.tools)]
         prefix = Prefix(turn.role.system_prompt, tuple(listed))

@@ -39,6 +39,8 @@ class Checks:
 
     async def pass_all(self, answer: str) -> bool:
         """If one fails, the model is told, and must go on."""
+        if self.turn.obstacle:
+            raise Blocked(self.turn.obstacle)
         passes = await self._commands_pass() and await self._hooks_pass()
         return passes and self._format.accepts(answer)
 

@@ -1,4 +1,7 @@
-"""Ends plan mode: the model proposes, and the user approves, edits or sends it back."""
+"""Ends plan mode: the model proposes, and the user approves, edits or sends it back.
+
+A step of a stored plan that cannot be done ends here too.
+"""
 
 from sayso.events import Notice, ToolCall
 from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, list_of, object_of, read_as
@@ -6,7 +9,7 @@ from sayso.loop.role import TurnCheck
 from sayso.loop.turn import Turn
 from sayso.loop.user import ProposedPlan
 from sayso.protocol import Json, ToolSpec
-from sayso.protocol.agent_tools import EXIT_PLAN_MODE
+from sayso.protocol.agent_tools import EXIT_PLAN_MODE, REPORT_BLOCKED
 
 MAX_STEPS = 100
 RISK = {"type": "string", "enum": ["low", "medium", "high"]}
@@ -49,5 +52,25 @@ EXIT_PLAN_MODE_TOOL = AgentTool(
         kind="ask_user",
     ),
     _propose,
+    for_sub_agents=False,
+)
+
+
+async def _report_blocked(turn: Turn, call: ToolCall) -> Json:
+    reason = call.arguments.get("reason")
+    if not (isinstance(reason, str) and reason.strip()):
+        raise BadArguments
+    turn.obstacle = " ".join(reason.split())
+    return {"next": "Stop here, and tell the user what you need."}
+
+
+REPORT_BLOCKED_TOOL = AgentTool(
+    ToolSpec(
+        REPORT_BLOCKED,
+        "End a plan's step as blocked, when it cannot be done without the user.",
+        object_of(["reason"], reason=TEXT),
+        on_demand=True,  # each step's prompt names it
+    ),
+    _report_blocked,
     for_sub_agents=False,
 )

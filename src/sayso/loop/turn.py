@@ -36,6 +36,7 @@ class Turn:
         self.served: tuple[ToolSpec, ...] = ()  # the server's tools, once the prompt is given
         self.told_mode = self.settings.mode  # the one that the model knows of
         self.checks = list(role.checks)  # an approved plan adds its own
+        self.obstacle = ""  # why the model says that it cannot go on
         self.has_stop_hooks = False
         self.calls: list[ToolCall] = []  # the model's, so far
         self.changed: list[str] = []  # known once the turn has ended

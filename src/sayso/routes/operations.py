@@ -55,6 +55,7 @@ WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
     changes.Undo.handled_by(restoring.undo_or_redo),
     changes.Redo.handled_by(restoring.undo_or_redo),
     changes.DiffLastTurn.handled_by(undo.diff_last_turn),
+    changes.ListUndoneTurns.handled_by(undo.list_undone_turns),
     changes.ListChanges.handled_by(undo.list_changes),
     memory.ReadMemory.handled_by(notes.read_memory),
     memory.ListEntries.handled_by(notes.list_entries),

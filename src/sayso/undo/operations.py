@@ -7,9 +7,11 @@ from sayso.protocol.operations.changes import (
     Changes,
     DiffLastTurn,
     ListChanges,
+    ListUndoneTurns,
     Redo,
     RestoreReport,
     Undo,
+    UndoneTurns,
 )
 from sayso.undo.checkpoints import Checkpoints
 from sayso.workspace.workspace import Workspace
@@ -54,6 +56,18 @@ def list_changes(request: ListChanges, workspace: Workspace, caller: Caller) -> 
         turns = recorder.store.turns(conversation)
         chosen = [each for each in turns if request.turn in ("", each.turn)]
         return describe(workspace, caller, recorder, chosen, request.diffs)
+
+
+def list_undone_turns(
+    request: ListUndoneTurns, workspace: Workspace, caller: Caller
+) -> UndoneTurns:
+    checkpoints, undone = workspace.part(Checkpoints), dict[str, bool]()
+    if checkpoints.database.exists():
+        recorder = checkpoints.recorder()
+        with recorder.caught_up():
+            for part in recorder.store.turns(request.conversation):
+                undone[part.turn] = undone.get(part.turn, False) or part.undone
+    return {"undone": undone}
 
 
 def _no_changes() -> Changes:

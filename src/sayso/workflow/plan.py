@@ -1,22 +1,22 @@
-"""A plan: its steps, the Markdown that a model or the user writes them in, and its file."""
+"""A plan: its steps, and its file."""
 
-import re
+import os
 import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from pydantic import TypeAdapter, ValidationError
+
 from sayso.conversation.places import agent_state
 from sayso.protocol import UsageError
 from sayso.settings import Settings
-from sayso.storage import StorageError, read_document, write_document
+from sayso.storage import StorageError, locked_folder, read_document, write_document
 
 FORMAT = 1
-MAX_STEPS = 100
-RISKS = ("low", "medium", "high")
-STEP = re.compile(r" ?(?:#+ *)?\**(?:step *)?\d+[.):]\** +(?:\[\w*\] )?(\S.*)", re.IGNORECASE)
-FIELD = re.compile(r"[\s*-]*(files?|risk|check)[* ]*:(?:\*\*)?(.*)", re.IGNORECASE)
-NOTHING = ("", "none", "n/a", "-")
+StepStatus = Literal["pending", "running", "done", "failed", "blocked", "skipped"]
 
 
 @dataclass
@@ -27,8 +27,9 @@ class PlanStep:
     files: list[str] = field(default_factory=list)
     risk: str = "unknown"
     check: str = ""  # a command that must pass before the step is done
-    status: Literal["pending", "running", "done", "failed", "skipped"] = "pending"
-    note: str = ""  # why it failed
+    status: StepStatus = "pending"
+    note: str = ""  # why it failed, or is blocked
+    turn: str = ""  # that made its changes, so that the step follows an undo
 
 
 @dataclass
@@ -49,76 +50,86 @@ class Plan:
     def status(self) -> str:
         if not (step := self.next_step):
             return "done"
-        return "failed" if step.status == "failed" else "approved" if self.approved else "draft"
+        if step.status in ("failed", "blocked"):
+            return step.status
+        return "approved" if self.approved else "draft"
+
+    def follow_undo(self, undone: Mapping[str, bool]) -> None:
+        """A step whose turn is undone is pending again, until a redo."""
+        for step in self.steps:
+            if step.turn in undone and step.status in ("done", "pending"):
+                step.status = "pending" if undone[step.turn] else "done"
 
     def save(self, settings: Settings) -> None:
-        write_document(_folder(settings) / f"{self.id}.json", FORMAT, asdict(self))
+        write_document(_path(settings, self.id), FORMAT, asdict(self))
 
 
-def recent_plans(settings: Settings) -> list[Plan]:
-    paths = sorted(_folder(settings).glob("*.json"), key=lambda path: -path.stat().st_mtime_ns)
-    return [load_plan(path) for path in paths]
+@contextmanager
+def changing_plan(settings: Settings, plan_id: str, reorder: bool = True) -> Iterator[Plan]:
+    """The plan as it is stored now, to change in place. Its runner and the user take turns.
+
+    Without `reorder`, a change does not make it the last plan.
+    """
+    path = _path(settings, plan_id)
+    with locked_folder(path.parent):
+        if not path.exists():
+            raise UsageError(f"Plan {plan_id} has been deleted.")
+        plan = load_plan(path)
+        before, status = asdict(plan), path.stat()
+        yield plan
+        if asdict(plan) != before:
+            plan.save(settings)
+            if not reorder:
+                os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def delete_plan(settings: Settings, plan_id: str) -> None:
+    with locked_folder(_folder(settings)):
+        _path(settings, plan_id).unlink(missing_ok=True)
+
+
+def recent_plans(settings: Settings, warn: Callable[[str], None]) -> list[Plan]:
+    """The last changed first. One that cannot be read is named, and left out."""
+    plans = []
+    for path in sorted(
+        _folder(settings).glob("*.json"), key=lambda path: -path.lstat().st_mtime_ns
+    ):
+        try:
+            plans.append(load_plan(path))
+        except OSError as error:
+            warn(str(error))
+    return plans
 
 
 def load_plan(path: Path) -> Plan:
-    fields = read_document(path, FORMAT)
+    if not path.is_file():
+        raise StorageError(f"{path} is not a plan, or is a link to nothing. Remove it.")
     try:
-        fields["steps"] = [PlanStep(**step) for step in fields["steps"]]
-        return Plan(**fields)
-    except (TypeError, KeyError) as error:
-        raise StorageError(f"{path} is not a plan ({error}). Mend or remove it.") from None
+        fields = read_document(path, FORMAT) | {"id": path.stem}
+        return TypeAdapter(Plan).validate_python(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    except RecursionError:
+        fault = "it nests too deeply"
+    raise StorageError(f"{path} is not a plan ({fault}). Mend or remove it.")
 
 
-def find_plan(settings: Settings, wanted: str = "") -> Plan:
-    """The last plan whose id starts with `wanted`."""
-    for plan in recent_plans(settings):
-        if plan.id.startswith(wanted.lower()):
-            return plan
-    which = wanted or "yet"
-    raise UsageError(f'There is no plan {which}. See `sayso plan list`, or `sayso plan "GOAL"`.')
+def find_plan(
+    settings: Settings, wanted: str = "", warn: Callable[[str], None] = lambda text: None
+) -> Plan:
+    """The plan whose id starts with `wanted`, or with none, the last one."""
+    found = [plan for plan in recent_plans(settings, warn) if plan.id.startswith(wanted.lower())]
+    if wanted and len(found) > 1:
+        raise UsageError(f"{len(found)} plans start with {wanted}. Give more of the id.")
+    if not found:
+        advice = 'See `sayso plan list`, or `sayso plan "GOAL"`.'
+        raise UsageError(f"There is no plan {wanted or 'yet'}. {advice}")
+    return found[0]
 
 
-def parse_steps(text: str) -> list[PlanStep]:
-    steps: list[PlanStep] = []
-    in_step = False
-    for line in text.splitlines():
-        if numbered := STEP.fullmatch(line):
-            steps.append(PlanStep(numbered[1].replace("**", "").strip()))
-            in_step = True
-        elif steps and (named := FIELD.fullmatch(line)):
-            _set(steps[-1], named[1].lower(), named[2].strip())
-        elif in_step and line[:1].isspace() and line.strip():
-            steps[-1].title += f" {line.strip()}"
-        elif line.strip():
-            in_step = False
-    if len(steps) > MAX_STEPS:
-        raise UsageError(f"A plan may have {MAX_STEPS} steps, not {len(steps)}. Split the goal.")
-    return steps
-
-
-def as_markdown(steps: list[PlanStep]) -> str:
-    lines = []
-    for number, step in enumerate(steps, 1):
-        lines += [
-            f"{number}. [{step.status}] {step.title}",
-            f"   files: {', '.join(step.files) or 'none'}",
-            f"   risk: {step.risk}",
-            f"   check: {step.check or 'none'}",
-        ]
-    return "\n".join(lines)
-
-
-def _set(step: PlanStep, name: str, value: str) -> None:
-    if name == "risk":
-        step.risk = next(
-            (r for r in reversed(RISKS) if re.match(rf"\W*{r}", value.lower())), "unknown"
-        )
-    elif name == "check":
-        command = quoted[1] if (quoted := re.match(r"`([^`]+)`", value)) else value
-        step.check = "" if command.lower().rstrip(".") in NOTHING else command
-    else:
-        paths = (path.strip(" `").removeprefix("./") for path in value.split(","))
-        step.files = [path for path in paths if path.lower() not in NOTHING]
+def _path(settings: Settings, plan_id: str) -> Path:
+    return _folder(settings) / f"{plan_id}.json"
 
 
 def _folder(settings: Settings) -> Path:

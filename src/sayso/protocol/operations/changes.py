@@ -90,6 +90,18 @@ class ListChanges(Operation[Changes]):
     diffs: bool = True
 
 
+class UndoneTurns(TypedDict):
+    undone: dict[str, bool]  # by id; true if any part is. Those too old to undo are left out
+
+
+@dataclass(frozen=True)
+class ListUndoneTurns(Operation[UndoneTurns]):
+    """Which of a conversation's turns that changed something are undone now."""
+
+    route = "undone"
+    conversation: str
+
+
 class CheckRun(TypedDict):
     """One run of a test runner, a linter or the user's check command."""
 

@@ -1,14 +1,12 @@
 """One Markdown file of memory. People edit it, so what sayso does not change is left as it is."""
 
-import fcntl
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from textwrap import indent
 
-from sayso.storage import StorageError, check_format, private_folder, write_private, writing
+from sayso.storage import StorageError, check_format, locked_folder, write_private, writing
 
 FORMAT = 1
 MAX_BYTES = 1_000_000  # past this, sayso adds nothing
@@ -49,17 +47,13 @@ class MemoryFile:
 
     @contextmanager
     def changing(self) -> Iterator[list[str]]:
-        """The page's blocks, to change in place. No other sayso writes to it meanwhile."""
-        folder = os.open(private_folder(self.path.parent), os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+        """The file's blocks, to change in place. No other sayso writes to it meanwhile."""
+        with locked_folder(self.path.parent):
             blocks = blocks_of(self.read())
             before = "".join(blocks)
             yield blocks
             if (after := "".join(blocks)) != before:
                 self.write(after)
-        finally:
-            os.close(folder)
 
 
 def require_room(blocks: list[str]) -> None:

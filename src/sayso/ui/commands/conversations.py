@@ -2,11 +2,12 @@
 
 import asyncio
 from argparse import Namespace
+from collections.abc import Iterator
 from datetime import datetime
 
 from sayso.conversation.conversation import Conversation
-from sayso.conversation.log import Log, find_log, new_log, recent_logs
-from sayso.events import AssistantMessage, UserMessage
+from sayso.conversation.log import Damaged, Log, find_log, new_log, recent_logs
+from sayso.events import AssistantMessage, Stored, UserMessage
 from sayso.models.choose import choose_model
 from sayso.protocol import MODES, Json, UsageError
 from sayso.ui.choices import Choice
@@ -21,7 +22,7 @@ SEARCHED_CHARACTERS = 100_000  # of one conversation
 
 
 async def sessions(context: Context, arguments: Namespace) -> int:
-    logs = recent_logs(context.settings)
+    logs = recent_logs(context.settings, context.frontend.note)
     for row in map(listed_row, logs):
         if arguments.json:
             context.frontend.say_json(row)
@@ -118,7 +119,7 @@ def _choice(log: Log) -> Choice:
     """A search finds a conversation by its prompts and its answers."""
     said = [
         event.text
-        for event in log.events()
+        for event in _readable(log)
         if isinstance(event, AssistantMessage)
         or (isinstance(event, UserMessage) and not event.label)
     ]
@@ -126,10 +127,23 @@ def _choice(log: Log) -> Choice:
 
 
 def listed_row(log: Log) -> Json:
-    prompts = (e.text for e in log.events() if isinstance(e, UserMessage) and not e.label)
+    title = ""
+    for event in _readable(log):
+        if isinstance(event, Damaged):
+            title = title or event.text
+        elif isinstance(event, UserMessage) and not event.label:
+            title = one_line(event.text, 60)
+            break
     updated = datetime.fromtimestamp(log.path.stat().st_mtime).astimezone()
-    title = one_line(next(prompts, ""), 60)
     return {"id": log.id, "updated": updated.isoformat(timespec="seconds"), "title": title}
+
+
+def _readable(log: Log) -> Iterator[Stored]:
+    """One log that cannot be opened must not stop a list of them all."""
+    try:
+        yield from log.events()
+    except OSError as error:
+        yield Damaged(str(error))
 
 
 def _line(row: Json) -> str:

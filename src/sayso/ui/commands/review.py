@@ -8,6 +8,7 @@ from sayso.loop.receipt import describe
 from sayso.models.base import Request
 from sayso.protocol.operations.changes import GatherEvidence, changed_paths
 from sayso.protocol.text import CHARACTERS_A_TOKEN
+from sayso.ui.commands.plan import following_undo
 from sayso.ui.context import Context
 from sayso.workflow import reviewer
 from sayso.workflow.findings import Finding
@@ -18,7 +19,9 @@ ASSUMED_WINDOW = 32_000
 
 async def review(context: Context, arguments: Namespace) -> int:
     conversation = _conversation(context, arguments.id)
-    plan = next((p for p in recent_plans(context.settings) if p.conversation == conversation), None)
+    plans = recent_plans(context.settings, context.frontend.note)
+    plan = next((each for each in plans if each.conversation == conversation), None)
+    plan = plan and await following_undo(context, plan)
     commands = [context.settings.check, *(step.check for step in (plan.steps if plan else ()))]
     evidence = await context.ask_server(
         GatherEvidence(conversation, diffs=True, check_commands=tuple(commands))

@@ -122,7 +122,7 @@ COMMANDS = (
              words("note", "a fact or a preference"))),
     Command("plan", "plan:plan", "plan a goal, and run the plan step by step",
             (argument("words", nargs="*", metavar="GOAL",
-                      help="or: list, or show|edit|run|resume|retry|skip [ID] [STEP]"), JSON)),
+                      help="or list|show|edit|run|resume|retry|skip|delete [ID] [STEP]"), JSON)),
     Command("review", "review:review", "check a conversation's changes against the evidence",
             (ID, switch("--with-model", "add a model's review of the diff"), JSON)),
     Command("init", "init:init", "have the model draft this project's AGENTS.md",

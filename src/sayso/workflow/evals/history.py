@@ -32,6 +32,7 @@ FEATURE = re.compile(r"(?i)add|implement|introduce|support|polish|refactor|depre
 DOCUMENT = re.compile(
     r"(?i)\.(?:md|mdx|rst|adoc)$|(?:^|/)(?:docs?/|change|history|news|authors)[^.]*(?:\.txt)?$"
 )
+ERROR_LINE = re.compile(r"(?m)^.{0,200}?(?:Error\b.{0,20}:|error:|not found|FAIL).*")
 TRAILER = re.compile(r"(?im)^[\w-]+-(?:by|id|url|on): .*\n?")
 PROMPT = """\
 Make the change that this commit message describes.
@@ -133,8 +134,8 @@ async def _problem_with(name: str, files: dict[str, bytes], mode: Mode, settings
         task = load_task(Path(folder, f"{name}.toml"), name)
         fixed = await run_task(task, options, settings)
         if fixed.verdict != "pass":
-            said = fixed.records.get("check.txt", "").strip().split("\n")[-4:-1]
-            why = fixed.error or " ".join(fixed.violations) or " ".join(" ".join(said).split())
+            said = ERROR_LINE.search(fixed.records.get("check.txt", ""))
+            why = fixed.error or " ".join(fixed.violations) or (said and said[0].strip())
             return f"Its tests fail with the fix: {why or fixed.note:.300}"
         untouched = await run_task(
             task.model_copy(update={"solution": Solution()}), options, settings
