@@ -10,16 +10,16 @@ import struct
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from sayso.storage import (
-    open_for_append,
     private_folder,
     read_document,
     workspace_state,
     write_document,
+    writing,
 )
 
 FORMAT = 1
@@ -79,8 +79,7 @@ def follow_folder(state: Path, workspace: Path) -> None:
     own = workspace_state(state, workspace)
     if (record := FolderRecord.read(own)) and record.identity == FolderIdentity.of(workspace):
         return
-    with open(open_for_append(own.with_name("moving.lock"))) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked(own.parent):
         with suppress(OSError):  # in a container's image, a folder is born again when first written
             info = workspace.stat()
             os.utime(workspace, ns=(info.st_atime_ns, info.st_mtime_ns))
@@ -91,6 +90,18 @@ def follow_folder(state: Path, workspace: Path) -> None:
             if other != own and _has_moved_to(workspace, identity, its_record):
                 _take_over(other, its_record, own, state)
         FolderRecord(workspace, identity, []).write(own)
+
+
+@contextmanager
+def _locked(workspaces: Path) -> Iterator[None]:
+    with writing(workspaces):
+        descriptor = os.open(private_folder(workspaces), os.O_RDONLY)
+    try:
+        with suppress(OSError):  # a network drive may lock only files
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _has_moved_to(workspace: Path, identity: FolderIdentity, record: FolderRecord) -> bool:

@@ -7,16 +7,18 @@ FOLDERS = (
     *(".turbo", ".parcel-cache", ".angular", ".gradle", ".dart_tool", ".stack-work"),
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
     *(".venv", "htmlcov", ".zig-cache", "dist-newstyle", "DerivedData", "CMakeFiles"),
+    *(".cache", ".ccache", "Pods", "elm-stuff"),
 )
 FOLDER_ENDINGS = (".egg-info",)
 FILE_ENDINGS = (".pyc", ".pyo", ".o", ".class", ".tsbuildinfo")
 # A folder that holds one of these says so itself.
-MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
+MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", "conda-meta")
 # People use these names too, so they count only beside a build tool's own file.
-OUTPUT_FOLDERS = ("build", "_build", "dist", "target", "coverage")
+OUTPUT_FOLDERS = ("build", "_build", "dist", "target", "coverage", "vendor")
 BUILD_FILES = (
     *("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml", "mix.exs"),
     *("build.gradle", "build.gradle.kts", "build.sbt", "CMakeLists.txt", "meson.build", "Makefile"),
+    *("composer.json", "Gemfile"),
 )
 # The same names, as lines of an ignore file.
 REBUILDABLE_PATTERNS = (
