@@ -1,3 +1,8 @@
+import pytest
+
+from sayso.settings import load_settings, trust
+from support.serving import tool_server
+
 CALLERS = {
     "a.py": """\
         from m import save as keep
@@ -77,3 +82,51 @@ def test_importers_of_a_file_a_module_a_package_or_a_name(found):
         "...": [],
     }.items():
         assert found({}, f"who imports {name}") == expected, name
+
+
+NAMESAKES = {
+    "shop.py": """\
+        class Base:
+            def get(self): return 0
+        class Cart(Base):
+            def get(self): return 1
+        class User:
+            def get(self): return 2
+    """,
+    "use.py": """\
+        from shop import Base, Cart, User
+        "🙂", Cart().get()
+        User().get()
+        {}.get(1)
+        def of_any(base: Base, unknown):
+            base.get()
+            unknown.get()
+    """,
+}
+
+
+@pytest.mark.needs("bwrap")
+@pytest.mark.parametrize(
+    ("program", "lines", "note"),
+    [
+        pytest.param(
+            None,
+            [2, 6, 7],
+            "Some",
+            marks=[pytest.mark.slow, pytest.mark.needs("pyright-langserver")],
+        ),
+        ("#!/bin/sh\nexit 1", [2, 3, 4, 6, 7], "pyright-langserver failed"),
+    ],
+    ids=["a real one", "a broken one"],
+)
+def test_a_language_server_leaves_out_namesakes(program, lines, note, workspace, put, monkeypatch):
+    monkeypatch.delenv("SAYSO_LANGUAGE_SERVERS")
+    for name, text in NAMESAKES.items():
+        put(name, text)
+    if program:
+        put(".venv/bin/pyright-langserver", program).chmod(0o755)
+    trust.remember(load_settings(workspace))
+    with tool_server(workspace, wait=True) as server:
+        answer = server.call("search_code", {"query": "who calls Cart.get"})
+    assert [hit["line"] for hit in answer["results"]] == lines
+    assert answer["note"].startswith(note)

@@ -38,6 +38,17 @@ def definitions(store: IndexStore, name: str, readable: PathFilter) -> list[Stor
     return sorted(dict.fromkeys(found), key=lambda chunk: (chunk.kind == "stub", chunk.area))
 
 
+def overridden_by(
+    store: IndexStore, method: StoredChunk, readable: PathFilter
+) -> list[StoredChunk]:
+    """The methods of the same name in its class's ancestors."""
+    owner = method.symbol.rpartition(".")[0].rpartition(".")[2]
+    classes = [each for each in _types_called(store, owner, readable) if each.path == method.path]
+    namesakes = list(store.defining(method.name))
+    ancestors = (ancestor for each in classes for ancestor in _ancestors(store, each, readable))
+    return [member for ancestor in ancestors for member in _inherited(namesakes, [ancestor])]
+
+
 def _lies_in(chunk: StoredChunk, owners: list[str]) -> bool:
     module = os.path.splitext(chunk.path)[0].split("/")
     around = iter([*module, *chunk.symbol.split(".")[:-1]])

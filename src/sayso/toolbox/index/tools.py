@@ -44,6 +44,7 @@ async def search_code(
     from sayso.toolbox.index.index import Index
     from sayso.toolbox.index.ranking import search
     from sayso.toolbox.index.references import references
+    from sayso.toolbox.index.resolving import Callee, callee_of, without_namesakes
 
     if not query.strip():
         raise ToolError("The query is empty. Give a symbol, an error message or a question.")
@@ -55,23 +56,29 @@ async def search_code(
     def is_wanted(file: str) -> bool:
         return is_in_path(file) and readable(file)
 
-    def find(store: "IndexStore") -> "list[SearchHit]":
+    def find(store: "IndexStore") -> "tuple[list[SearchHit], Callee | None]":
         if path and not any(map(is_wanted, store.stamps())):
             raise ToolError(f"No indexed file is in {path}. Name a folder, a file or a glob.")
-        if question:
-            return list(islice(references(store, question, is_wanted, index.text_of), most + 1))
-        return search(store, query, is_wanted, most)
+        if not question:
+            return search(store, query, is_wanted, most), None
+        found = references(store, question, is_wanted, index.text_of)
+        callee = callee_of(store, question.name, readable) if question.relation == "call" else None
+        return list(islice(found, (MAX_RESULTS if callee else most) + 1)), callee
 
-    hits, progress = await index.ask(find, INDEXING_SECONDS)
-    notes = []
-    if len(hits) > most:
-        notes.append(f"These are the first {most}. Raise the limit, or give a path.")
-    if hits and question and question.relation == "call" and re.search("[.:]", question.name):
-        notes.append("Calls are matched by their last name, so some may go to a namesake.")
+    (hits, callee), progress = await index.ask(find, INDEXING_SECONDS)
+    notes, is_cut = [], len(hits) > MAX_RESULTS
+    if callee:
+        hits, unresolved, problem = await without_namesakes(call.workspace, callee, hits, most + 1)
+        if problem or (unresolved and callee.namesakes):
+            notes.append(f"{problem} Some are matched by name alone, and may call a namesake.")
+    if is_cut or len(hits) > most:
+        notes.append(
+            f"These are the first {min(most, len(hits))}. Raise the limit, or give a path."
+        )
     if progress.waiting:
         notes.append(f"{progress.waiting} files are not indexed yet. Search again for those.")
     result: Json = {"results": [hit._asdict() for hit in hits[:most]]}
-    return result | {"note": " ".join(notes)} if notes else result
+    return result | {"note": " ".join(notes).strip()} if notes else result
 
 
 def _path_filter(path: str, call: Call) -> Callable[[str], bool]:

@@ -133,9 +133,11 @@ async def _problem_with(name: str, files: dict[str, bytes], mode: Mode, settings
         _write(files, Path(folder))
         task = load_task(Path(folder, f"{name}.toml"), name)
         fixed = await run_task(task, options, settings)
+        if fixed.error:
+            return f"It could not be tried: {fixed.error}"
         if fixed.verdict != "pass":
             said = ERROR_LINE.search(fixed.records.get("check.txt", ""))
-            why = fixed.error or " ".join(fixed.violations) or (said and said[0].strip())
+            why = " ".join(fixed.violations) or (said and said[0].strip())
             return f"Its tests fail with the fix: {why or fixed.note:.300}"
         untouched = await run_task(
             task.model_copy(update={"solution": Solution()}), options, settings
