@@ -135,6 +135,22 @@ def test_a_written_file_is_covered_when_ignored_or_outside(server, workspace, tm
     assert everything_in(tmp_path) == before
 
 
+@pytest.mark.needs("git")
+@pytest.mark.parametrize("added", [["lib"], ["lib/src", "."]])
+async def test_an_added_folder_is_covered(open_session, workspace, either_way, added):
+    session, around = open_session(), workspace.parent
+    shell(around, "mkdir -p lib/src; echo 1 | tee lib/src/a > project/b; git init -q lib")
+    await session.run("true")
+    session.gate.workspace.added += [(around / name).resolve() for name in added]
+    await session.run("cd ../lib; git add .; rm src/a; mv ../project/b src/")
+
+    restarted = open_session()
+    assert restarted.undo()["git"] == [f"the index in {around}/lib"]
+    assert (os.listdir(around / "lib/src"), os.listdir(workspace)) == (["a"], ["b"])
+    await restarted.run("touch ../lib/src/not-covered")
+    assert restarted.undo() == {"turn": None}
+
+
 async def test_a_change_of_case_is_undone_on_a_disk_that_ignores_case(
     session, workspace, monkeypatch
 ):

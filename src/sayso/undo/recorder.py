@@ -65,8 +65,10 @@ class Recorder:
         with ExitStack() as on_failure:
             with self.caught_up() as command_running:
                 has_hard_link = file and file.is_file() and file.stat().st_nlink > 1
-                if (has_hard_link or not file) and not command_running:
-                    self.refresh()
+                if not file or has_hard_link:
+                    self.tree.load()
+                    if not (command_running and self._added_folders() <= self.tree.added):
+                        self.refresh()
                 paths = self._touched_by_edit(file) if file else self._edited_but_uncovered(caller)
                 files = {path: self._look(path) for path in paths}
                 lease = Lease(self._leases / (name := secrets.token_hex(6)))
@@ -115,8 +117,10 @@ class Recorder:
 
     def refresh(self) -> None:
         """Take in all that has changed, as nobody's work."""
-        added: set[str] = set()
         self.tree.load()
+        added = self._added_folders()
+        if any(call.is_command for call in self.store.open_calls()):
+            added = _outermost(added | self.tree.added)  # another server may have added others
         self.repositories.refresh(known := self.tree.repositories)
         self.tree.refresh(added, tracked := self.repositories.tracked_build_files())
         if self.tree.repositories != known:
@@ -135,6 +139,11 @@ class Recorder:
         """Another folder may have taken the workspace's path, even while this server runs."""
         follow_folder(self.workspace.settings.state, self.workspace.root)
         return self.database.transaction(self.tree.forget)
+
+    def _added_folders(self) -> set[str]:
+        root = self.workspace.root
+        outside = (folder for folder in self.workspace.added if not folder.is_relative_to(root))
+        return _outermost({os.path.join(folder, "") for folder in outside})
 
     def _look(self, path: str) -> SnapshotEntry | None:
         return look_at(self.real_path(path), self.database.keep)
@@ -202,3 +211,7 @@ class Recorder:
     def _work_on_named_files(self, call: OpenCall, end_ns: int | None) -> Work:
         differences = (Difference(path, old, self._look(path)) for path, old in call.files.items())
         return work_from([each for each in differences if each.is_real], call.began_ns, end_ns)
+
+
+def _outermost(folders: set[str]) -> set[str]:
+    return {one for one in folders if not any(one.startswith(other) for other in folders - {one})}

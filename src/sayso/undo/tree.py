@@ -67,7 +67,7 @@ class Tree:
             for folder, summary in summaries.items()
             for name, gap in summary.gaps.items()
         }
-        self._tops = {f for f in summaries if f.startswith("/") and split(f)[0] not in summaries}
+        self.added = {f for f in summaries if f.startswith("/") and split(f)[0] not in summaries}
         self._closed: set[str] = set()  # folders that a command made unreadable, or a whole top
         self._watched: dict[str, int] = {}  # the inode that is watched under each name
         self._unwatched: set[str] = set()
@@ -89,11 +89,11 @@ class Tree:
         `added` are the folders outside the workspace to cover, each with a final slash.
         """
         self.load()
-        self._start(added | self._tops, tracked_files, after_command=False)
-        for top in self._tops - added:
+        self._start(added | self.added, tracked_files, after_command=False)
+        for top in self.added - added:
             self._drop(top, deleted=False)
-        self._sweep_due |= self._tops != added
-        self._tops = added
+        self._sweep_due |= self.added != added
+        self.added = added
         if self._retry_due:
             left_out = (path for path, gap in self.gaps.items() if gap in WORTH_RETRYING)
             self._reviewed = {split(path.rstrip("/") + "/")[0] for path in left_out}
@@ -113,7 +113,7 @@ class Tree:
         Otherwise, a command that edits an ignore file would seem to create or delete files.
         """
         self.load()
-        self._start(self._tops, tracked_files, after_command=True)
+        self._start(self.added, tracked_files, after_command=True)
         self._walk_changed()
         self._finish()
         return [difference for difference in self._differences.values() if difference.is_real]
@@ -169,7 +169,7 @@ class Tree:
     def _walk_changed(self) -> None:
         changed = self._watcher.changed()
         if changed is not None and not self._sweep_due and self._coverage.files >= WATCH_FROM_FILES:
-            always = {"", *self._tops, *self._unwatched, *self._folders.with_hard_links}
+            always = {"", *self.added, *self._unwatched, *self._folders.with_hard_links}
             self._walk(always | changed | self._reviewed)
             if not self._found_hard_link:
                 return
@@ -177,7 +177,7 @@ class Tree:
 
     def _sweep(self) -> None:
         self._swept, self._sweep_due = time.monotonic(), False
-        self._walk({"", *self._tops, *self._folders})
+        self._walk({"", *self.added, *self._folders})
 
     def _walk(self, folders: set[str]) -> None:
         """Shallow folders first, so that a parent knows what has gone.
@@ -206,7 +206,7 @@ class Tree:
         return _is_walked(self.known(folder[:-1]))
 
     def _is_top(self, folder: str) -> bool:
-        return not folder or folder in self._tops
+        return not folder or folder in self.added
 
     def _visit(self, folder: str, is_ignored: bool) -> list[str]:
         """Update one folder's entries, and give those of its folders that need a visit."""

@@ -48,8 +48,8 @@ class GitChange(NamedTuple):
 
     def described(self) -> list[str]:
         """For a person: "branch main", "the index"."""
-        folder = self.repository.removesuffix(".git").lstrip("./").rstrip("/")
-        where = f" in {folder}" if folder else ""
+        folder = self.repository.removesuffix(".git").rstrip("/")
+        where = f" in {folder}" if folder.strip("./") else ""
         return [f"{what}{where}" for what in dict.fromkeys(map(_describe, self.names))]
 
 
