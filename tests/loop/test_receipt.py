@@ -96,6 +96,7 @@ def test_a_narrower_pass_leaves_a_failure_standing(server):
     assert [finding.kind for finding in review(evidence, None)] == ["failed_check"]
 
 
+@pytest.mark.slow
 def test_a_check_in_the_background_counts_once_it_has_ended(server):
     evidence_of(server, EDIT)
     caller = {"mode": "full", "conversation": "c", "turn": "t"}

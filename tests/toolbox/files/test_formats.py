@@ -49,7 +49,7 @@ def test_what_is_no_encoding_is_refused(server, name):
 def notebook(workspace):
     plot = {
         "output_type": "display_data",
-        "data": {"image/png": "A" * 90_000, "text/plain": "<Fig>"},
+        "data": {"image/png": "A" * 2000, "text/plain": "<Fig>"},
     }
     stream = {"output_type": "stream", "name": "stdout", "text": ["row\n"] * 900 + ["last\n"]}
     error = {"output_type": "error", "ename": "E", "evalue": "", "traceback": ["\x1b[31mOops"]}

@@ -91,7 +91,10 @@ def test_a_slow_server_holds_up_a_step_once_and_its_findings_come_later(
     assert model.next_news().endswith("b.py:1: # BAD too\na.py:1: # SLOW BAD")
 
 
-@pytest.mark.parametrize(("fault", "notice"), [("CRASH", "no memory"), ("HANG", "did not answer")])
+@pytest.mark.parametrize(
+    ("fault", "notice"),
+    [("CRASH", "no memory"), pytest.param("HANG", "did not answer", marks=pytest.mark.slow)],
+)
 def test_a_crash_or_a_hang_costs_one_notice(stub, model, monkeypatch, fault, notice):
     model.write("x = 1\n")
     monkeypatch.setattr(connection, "ANSWER_SECONDS", 0.5 if fault == "HANG" else 30)
