@@ -104,6 +104,6 @@ def test_what_a_skill_forbids_holds_with_no_trust(put, server):
     server.call("Skill", {"skill": "look"}, conversation="c", turn="t")
     assert server.post("Write", WRITE, conversation="c", turn="t", mode="full").status_code == 403
 
-    headers = Caller(rules=(Rule("deny", "Skill(look)", "the test"),)).to_headers()
+    headers = Caller(rules=(Rule("deny", "SlashCommand(/look:*)", "the test"),)).to_headers()
     body = {"prompt": "/look", "first": False}
     assert "denied" in server.http.post("/workspace/briefing", json=body, headers=headers).text

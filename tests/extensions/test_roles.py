@@ -95,3 +95,14 @@ def test_a_role_gets_the_model_of_the_users_profile_of_that_name(put, home, make
     endpoint.script("report")
     make_agent(ScriptedModel(call("Task", prompt="Go", subagent_type="quick"), "ok")).chat("Go")
     assert [request["model"] for request in endpoint.requests] == ["small"]
+
+
+def test_a_patch_counts_as_the_edit_that_it_stands_for(server, put):
+    put("a.txt", "one\n")
+    patch = {"type": "update_file", "path": "a.txt", "diff": "@@\n-one\n+two\n"}
+
+    def status(*tools):
+        headers = Caller(tools=tools).to_headers()
+        return server.post("apply_patch", patch, mode="full", headers=headers).status_code
+
+    assert (status("Read"), status("Edit(b.txt)"), status("Edit")) == (403, 403, 200)

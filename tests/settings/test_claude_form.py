@@ -9,6 +9,7 @@ from sayso.protocol import Caller
 from sayso.settings import load_settings
 from sayso.tools import TOOL_REGISTRY
 from sayso.workspace.workspace import Workspace
+from support.serving import tool_server
 
 PRIVATE = {"file_path": "private/a.txt"}
 
@@ -183,3 +184,34 @@ def test_a_python_program_is_told_too(project, workspace, caplog):
     project(theme="dark", permissions={"allow": ["Edit"]})
     Agent(workspace=workspace).close()
     assert "theme" in caplog.text and "not trusted" in caplog.text
+
+
+@pytest.mark.needs("bwrap")
+def test_env_reaches_sandboxed_commands_and_nothing_else(project, workspace, tmp_path):
+    variables = {"STAGE": "it's $HOME", "PATH": "/none", "OPENAI_BASE_URL": "http://127.0.0.1:1"}
+    hook = {"PreToolUse": [{"hooks": [{"command": 'echo "[$STAGE]" > seen'}]}]}
+    project(env=variables | {"ANTHROPIC_API_KEY": "made-up", "PORT": 80}, hooks=hook)
+    echo = {"command": 'echo "$STAGE,$PORT,$ANTHROPIC_API_KEY"'}
+
+    with tool_server(workspace) as untrusted, tool_server(workspace, trust_folder=True) as server:
+        assert untrusted.call("Bash", echo)["stdout"] == ",,\n"
+        assert server.call("Bash", echo)["stdout"] == "it's $HOME,80,\n"
+        assert server.call("Bash", echo, mode="full")["stdout"] == ",,\n"
+
+    assert (workspace / "seen").read_text() == "[]\n" and not server.settings.given("openai_url")
+    assert "env.ANTHROPIC_API_KEY" in server.settings.notices[0]
+
+
+@pytest.mark.needs("bwrap")
+def test_added_folders_need_trust_and_hosts_can_only_be_denied(project, effect, tmp_path):
+    (tmp_path / "docs").mkdir()
+    network = {"allowedDomains": ["*.a.example"], "deniedDomains": ["no.a.example"]}
+    project(permissions={"additionalDirectories": ["../docs"]}, sandbox={"network": network})
+
+    def effects(trusted):
+        write = effect("Write", trusted=trusted, file_path="../docs/a", content="")
+        hosts = ("yes.a.example", "no.a.example")
+        return [write, *(effect("Bash", trusted=trusted, command="make", hosts=[h]) for h in hosts)]
+
+    assert effects(trusted=True) == ["allow", "ask", "deny"]
+    assert effects(trusted=False) == ["ask", "ask", "deny"]

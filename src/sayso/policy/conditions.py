@@ -2,7 +2,7 @@
 
 import os
 
-from sayso.policy.rules import ParsedRule, Rules, host_of, parse
+from sayso.policy.rules import ParsedRule, Rules, host_of, in_each_folder, parse
 from sayso.protocol import Json, Rule, SaysoError
 from sayso.protocol.agent_tools import FIND_TOOLS, USE_TOOL
 from sayso.settings.rules import is_among, why_unclear
@@ -13,7 +13,7 @@ from sayso.workspace.workspace import Workspace
 def rule_may_cover(workspace: Workspace, name: str, tool: Tool, arguments: Json, text: str) -> bool:
     """It is read as widely as a deny rule, and where the call is unclear the answer is yes."""
     try:
-        rule = parse(Rule("deny", text, "a hook"), workspace.root)
+        rule = in_each_folder(Rule("deny", text, "a hook"), workspace.folders)
         if not Rules([rule]).about(name, *_family(tool)).having("deny"):
             return False
         return not rule.pattern or _matches(workspace, rule, tool, arguments)
@@ -25,6 +25,7 @@ def is_within_tools(
     workspace: Workspace, name: str, tool: Tool, arguments: Json, texts: tuple[str, ...]
 ) -> bool:
     """Whether a list of tools covers the whole call. It is read as narrowly as allow rules."""
+    name = tool.stands_for(arguments).name if tool.stands_for else name
     own = [text for text in texts if is_among(name, [text]) and not why_unclear(text)]
     rules = [parse(Rule("allow", text, "a list of tools"), workspace.root) for text in own]
     if not rules or not all(rule.pattern for rule in rules) or name in (FIND_TOOLS, USE_TOOL):

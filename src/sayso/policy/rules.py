@@ -159,7 +159,11 @@ def in_each_folder(rule: Rule, folders: Sequence[Path]) -> ParsedRule:
 
 
 def _name_matcher(pattern: str) -> Callable[[str], object]:
-    return lambda name: fnmatchcase(name.strip().removeprefix("/").lower(), pattern)
+    def matches(written: str) -> bool:
+        name = written.strip().removeprefix("/").lower()
+        return fnmatchcase(name, pattern) or name == pattern.removesuffix(":*")
+
+    return matches
 
 
 def _path_matcher(pattern: str, root: Path, effect: Effect) -> Callable[[str], object]:

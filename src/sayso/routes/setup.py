@@ -10,6 +10,7 @@ from sayso.extensions.skills import find_skills_and_commands
 from sayso.gate.gate import Gate
 from sayso.policy.bash.programs import Access, access_of
 from sayso.policy.matching import leading_words
+from sayso.policy.rules import ParsedRule
 from sayso.protocol import EFFECTS, Caller
 from sayso.protocol.operations.status import DescribeSetup, Setup, SetupItem
 from sayso.routes.oversight import idle_hooks, names_a_tool
@@ -18,6 +19,10 @@ from sayso.settings.options import Unused
 from sayso.toolbox.language.languages import LANGUAGES
 
 UNTRUSTED = "The folder is not trusted. See `sayso trust`"
+STILL_ASKS = (
+    "These may need a host or more than the sandbox, and then still ask. "
+    "Under permissions.allow in your config.toml they would not"
+)
 LIST_KINDS = {"allow": "rule", "confined_allow": "rule", "hooks": "hook"}
 
 
@@ -56,9 +61,15 @@ def _unused(found: Iterable[Unused]) -> Iterator[SetupItem]:
 def _rules(gate: Gate, caller: Caller) -> Iterator[SetupItem]:
     for rule in gate.policy.in_force(caller).having(*EFFECTS):
         problem = "" if names_a_tool(rule, gate) else "sayso has no such tool"
-        leaves = rule.tool == "bash" and access_of(leading_words(rule)) is Access.OUTSIDE
-        caveat = "They need more than the sandbox, so they still ask" * (rule.confined and leaves)
+        caveat = STILL_ASKS if rule.confined and _names_what_leaves(rule) else ""
         yield _item("rule", rule.rule.text, rule.rule.source, problem, caveat)
+
+
+def _names_what_leaves(rule: ParsedRule) -> bool:
+    """Whether its command needs more than the sandbox, as it stands or with an argument."""
+    words = leading_words(rule) if rule.tool == "bash" else ()
+    forms = [words, (*words, "argument")] if words else []
+    return any(access_of(form) is Access.OUTSIDE for form in forms)
 
 
 def _hooks(gate: Gate) -> Iterator[SetupItem]:

@@ -15,11 +15,12 @@ from sayso.settings import rules, values
 from sayso.settings.files import plain_key, read_settings_file
 from sayso.settings.hooks import MALFORMED, read_hooks
 from sayso.settings.layers import SettingsLayer
-from sayso.settings.options import SettingValue, Unused
+from sayso.settings.options import SECRET_VARIABLES, SettingValue, Unused
 
 SECTIONS = ("permissions", "sandbox", "sandbox.filesystem", "sandbox.network")
 MAY_FORBID = re.compile(r"(deny\w*|denied\w*|ask|PreToolUse)\W{0,3}:(?!\s*\[\s*\])", re.IGNORECASE)
 SERVER_KEYS = {"serverName", "serverCommand", "serverUrl"}
+FOR_THE_AGENT = re.compile(r"(ANTHROPIC|CLAUDE_CODE|SAYSO|MCP)_|BASH_(DEFAULT|MAX)_")
 MODES = {"plan": "plan", "default": "ask", "acceptedits": "ask", "auto": "auto"}
 
 
@@ -123,8 +124,8 @@ class SettingsFile:
         for text in values.texts(raw):
             if expected_form := rules.why_unclear(text):
                 self._leave("rule", text, f"A rule must be {expected_form}")
-            elif rules.split(text)[0] == "unsandboxed":
-                self._leave("rule", text, "Only config.toml lets a command leave the sandbox")
+            elif rules.split(text)[0] in ("unsandboxed", "network"):
+                self._leave("rule", text, "Only a rule in config.toml opens the sandbox")
             else:
                 clear.append(text)
         if clear:
@@ -160,7 +161,32 @@ class SettingsFile:
         self._leave("setting", "the sandbox's part of denyWrite", reason)
 
     def deny_hosts(self, raw: object, source: str) -> None:
-        self.deny([f"WebFetch(domain:{host})" for host in values.texts(raw)], source)
+        forms = ("WebFetch(domain:{})", "Network({})")
+        self.deny([form.format(host) for host in values.texts(raw) for form in forms], source)
+
+    def allow_hosts(self, raw: object, source: str) -> None:
+        self.allow([f"Network({host})" for host in values.texts(raw)], source)  # which names each
+
+    def added_folders(self, raw: object, source: str) -> None:
+        if folders := values.texts(raw):
+            self._layer.add("add_dirs", folders, source)
+
+    def writable_folders(self, raw: object, source: str) -> None:
+        if folders := values.texts(raw):
+            self._layer.add("writable", tuple(re.sub(r"^//", "/", f) for f in folders), source)
+
+    def variables(self, raw: object, source: str) -> None:
+        variables = {}
+        for name, value in values.table(raw).items():
+            text = value if isinstance(value, str) else json.dumps(value)
+            if name in SECRET_VARIABLES or FOR_THE_AGENT.match(name):
+                self._leave("setting", f"env.{name}", "Here env reaches commands, and not sayso")
+            elif not (name.isascii() and name.isidentifier() and text.isprintable()):
+                self._leave("setting", f"env.{name}", "A variable is a plain name and one line")
+            else:
+                variables[name] = text
+        if variables:
+            self._layer.add("command_variables", variables, source)
 
     def project_servers_off(self, raw: object, source: str) -> None:
         names = values.texts([raw] if isinstance(raw, str) else raw)
@@ -194,6 +220,10 @@ _READERS: dict[str, Callable[[SettingsFile, Any, str], None]] = {
     "permissions.allow": SettingsFile.allow,
     "permissions.defaultMode": SettingsFile.mode,
     "permissions.disableBypassPermissionsMode": SettingsFile.no_full_mode,
+    "permissions.additionalDirectories": SettingsFile.added_folders,
+    "env": SettingsFile.variables,
+    "sandbox.filesystem.allowWrite": SettingsFile.writable_folders,
+    "sandbox.network.allowedDomains": SettingsFile.allow_hosts,
     "sandbox.enabled": SettingsFile.sandbox_enabled,
     "sandbox.allowUnsandboxedCommands": SettingsFile.may_leave_sandbox,
     "sandbox.filesystem.denyRead": SettingsFile.deny_reading,

@@ -163,10 +163,12 @@ class Settings:
     add_dirs: tuple[str, ...] = option((), values.texts, key="add_dirs")
     writable: tuple[str, ...] = option((), values.texts, key="sandbox.writable")
     pass_env: tuple[str, ...] = option((), values.variable_names, key="sandbox.env")
+
     quiet_keys: tuple[str, ...] = option((), values.texts, key="quiet_keys")
 
     # Only a settings.json sets these.
     confined_allow: tuple[str, ...] = option((), rule_list)  # they never leave the sandbox
+    command_variables: Json | None = option(None, values.table)  # for sandboxed commands alone
     no_full_mode: bool = option(False, values.switch, harmless=always)
     hooks_off: bool = option(False, values.switch, harmless=always)
     shell_lines_off: bool = option(False, values.switch, harmless=bool)

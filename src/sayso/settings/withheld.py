@@ -17,6 +17,8 @@ def what_trust_allows(settings: Settings) -> list[str]:
 def _described(found: SettingValue) -> str:
     if found.source.startswith(SECRET_VARIABLES):
         return found.source
+    if found.name == "command_variables":  # a value may be a password
+        return f"{found.source}: {', '.join(found.value)}"
     is_list = isinstance(found.value, tuple)
     return f"{found.source}: {', '.join(map(str, found.value)) if is_list else found.value}"
 

@@ -122,7 +122,7 @@ async def connect(
             on_change()
 
     async def list_roots(context: object) -> types.ListRootsResult:
-        roots = [{"uri": workspace.root.as_uri(), "name": workspace.root.name}]
+        roots = [{"uri": folder.as_uri(), "name": folder.name} for folder in workspace.folders]
         return types.ListRootsResult.model_validate({"roots": roots})
 
     async with AsyncExitStack() as stack:

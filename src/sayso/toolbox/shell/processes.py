@@ -1,6 +1,8 @@
 """Starts a workspace's commands, keeps those that can be read later, and leaves none behind."""
 
 import asyncio
+import re
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,12 +13,13 @@ from typing import TYPE_CHECKING
 
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller
+from sayso.redaction.variables import is_secret_variable
 from sayso.sandbox.sandbox import Sandbox, SandboxRequest
 from sayso.storage import private_folder
 from sayso.toolbox.cuts import as_on_screen
 from sayso.toolbox.shell.job import Job
 from sayso.toolbox.shell.statuses import CheckStatuses
-from sayso.workspace.call import Call, ToolError
+from sayso.workspace.call import Call, SandboxLevel, ToolError
 from sayso.workspace.environment import passed_variables, shell_environment
 from sayso.workspace.news import Audience, News
 from sayso.workspace.secrets import Secrets
@@ -30,6 +33,14 @@ LAST_BYTES = 1000  # of each stream, in the news of a failure
 MAX_ENDED = 8  # whose output can still be read
 # Stays as the command's parent: it keeps the mark on a tree that drops its own.
 PARENT = ["/bin/sh", "-c", '"$@"; exit', "sh"]
+# Sets variables once inside the sandbox: outside it, LD_PRELOAD would reach bubblewrap itself.
+EXPORTS = "SAYSO_COMMAND_EXPORTS"
+# It finds bash first, since the variables may replace PATH.
+EXPORT_SCRIPT = (
+    f'shell=$(command -v "$1"); shift; eval "${EXPORTS}"; unset {EXPORTS}; exec "$shell" "$@"'
+)
+EXPORTER = ["/bin/sh", "-c", EXPORT_SCRIPT, "sh"]
+GIT_IDENTITY = re.compile(r"GIT_(AUTHOR|COMMITTER)_")
 # Waits for its input to close, which the server's death does too, then ends what bears the mark.
 SWEEPER = ["/bin/sh", "-c", 'read _; exec "$@"', "sh"]
 
@@ -65,6 +76,8 @@ class Processes:
                 )
                 sandboxed = await self._sandbox.prepare(request, job.while_running)
                 wrapper, variables, job.explain = sandboxed
+                if exports := self._exports(sandbox_level, is_plan):
+                    wrapper, variables = [*wrapper, *EXPORTER], variables | {EXPORTS: exports}
             if sandbox_level == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
                 self._start_sweeper()
                 wrapper = [*wrapper, *PARENT]
@@ -112,6 +125,18 @@ class Processes:
         for name, value in passed.items():
             self._workspace.part(Secrets).redactor.learn_passed(name, value)
         return passed
+
+    def _exports(self, sandbox_level: SandboxLevel, is_plan: bool) -> str:
+        """The `env` of a settings.json, as a line of shell."""
+        words = []
+        for name, value in (self._workspace.settings.command_variables or {}).items():
+            if is_secret := is_secret_variable(name, value):
+                self._workspace.part(Secrets).redactor.learn_passed(name, value)
+            # PATH or GIT_CONFIG would let another program write in .git.
+            reaches_git = sandbox_level == "git" and not GIT_IDENTITY.match(name)
+            if not (reaches_git or (is_plan and is_secret)):
+                words.append(f"{name}={shlex.quote(value)}")
+        return f"export {' '.join(words)}" if words else ""
 
     def _running(self) -> dict[str, Job]:
         return {name: job for name, job in self.jobs.items() if job.exit_code is None}
