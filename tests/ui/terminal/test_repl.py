@@ -128,7 +128,7 @@ def test_a_stop_key_ends_the_command_and_keeps_the_conversation(
     terminal.wait_for("turn was interrupted")
     terminal.type("Are you there?\r")
     terminal.wait_for("Still here.")
-    assert "Wait" in prompts(endpoint.requests[1])[0]
+    assert "Wait" in prompts(endpoint.requests[1])
 
 
 @pytest.mark.parametrize("limits", [{"TERM": "dumb", "columns": 40}, {"NO_COLOR": "1"}])
