@@ -38,15 +38,17 @@ asyncio.run(main())
 async def test_a_killed_servers_changes_are_undone_and_later_ones_kept(session, workspace):
     shell(workspace, "echo old | tee gone > yours; echo whole file > linked; ln linked ../twin")
     shell(workspace, "mkdir -p ../photos/2020 papers; touch ../photos/2020/a papers/a")
+    shell(workspace, "mkdir music ../music; touch ../music/a")
     killed = subprocess.run([sys.executable, "-c", KILLED_MIDWAY], cwd=workspace)
     assert killed.returncode == -signal.SIGKILL
     await asyncio.sleep(recorder.GRACE_NS / 1e9 + 0.05)
     shell(workspace, "printf mine > yours; mv ../photos .; mv papers filed")
+    shell(workspace, "rmdir music; mv ../music .")
 
     report = session.undo()
     assert paths(report["restored"]) == ["gone", "linked", "new"]
     assert {row["reason"] for row in report["uncovered"]} == {states.AFTER_CRASH}
-    assert (workspace / "photos/2020/a").exists()
+    assert (workspace / "photos/2020/a").exists() and (workspace / "music/a").exists()
     assert ((workspace / "filed/a").exists(), (workspace / "papers").exists()) == (True, False)
     assert (workspace / "../twin").read_text() == "whole file\n"
     assert (workspace / "yours").read_text() == "mine"

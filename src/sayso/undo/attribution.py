@@ -11,7 +11,7 @@ from sayso.undo.store import Work
 def work_from(differences: Sequence[Difference], began_ns: int, end_ns: int | None) -> Work:
     """`end_ns` is given for a call whose server died: the latest time at which it may have run."""
     differences = [each for each in differences if not _is_placeholder(each)]
-    late = _changed_after(differences, end_ns) if end_ns else set()
+    late = _not_from_the_call(differences, began_ns, end_ns) if end_ns else set()
     moves = find_moves(differences)
     # What the user moved away after a crash is not gone.
     moved_away = {move.source for move in moves if move.target in late}
@@ -33,15 +33,19 @@ def _is_placeholder(difference: Difference) -> bool:
     return path == ".sayso" and all(mode & stat.S_ISVTX for mode in modes)
 
 
-def _changed_after(differences: Sequence[Difference], end_ns: int) -> set[str]:
-    """A folder that is moved in brings files with old times, so its own time speaks for them."""
-    late = {path for path, _, new in differences if new and new.stamp.changed_ns > end_ns}
-    new_folders = {
+def _not_from_the_call(differences: Sequence[Difference], began_ns: int, end_ns: int) -> set[str]:
+    """What changed after it. A folder that is moved in brings files that are older than it."""
+    arrived = {path: new for path, _, new in differences if new}
+    was_folder = {path for path, old, _ in differences if old and old.state.is_folder}
+    covered = {old.stamp.inode for _, old, _ in differences if old}
+    late = {
         path
-        for path, old, new in differences
-        if path in late and new and new.state.is_folder and not (old and old.state.is_folder)
+        for path, new in arrived.items()
+        if new.stamp.changed_ns > end_ns
+        or (new.stamp.changed_ns < began_ns and new.stamp.inode not in covered)
     }
-    return late | {path for path, _, new in differences if new and is_within(path, new_folders)}
+    new_folders = {path for path in late - was_folder if arrived[path].state.is_folder}
+    return late | {path for path in arrived if is_within(path, new_folders)}
 
 
 def _moved_in(differences: Sequence[Difference], began_ns: int) -> set[str]:
