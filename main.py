@@ -19,7 +19,7 @@ async def repl(context: "Context") -> int:
     """Read a line and act on it, until the user leaves."""
     from sayso.ui.slash import handle_line, is_exit
 
-    frontend, status = context.frontend, 0
+    frontend, status, context.in_repl = context.frontend, 0, True
     async with frontend.conversing(context):
         while (line := await frontend.next_line()) is not None and not is_exit(line):
             outcome = await handle_line(context, line) if line else 0
@@ -54,7 +54,7 @@ async def run(arguments: Namespace) -> int:
     try:
         if command := find_command(arguments.command):
             return await context.run_command(command, arguments)
-        context.start_server()
+        context.start_server(in_draft=arguments.draft and not arguments.attempts)
         if arguments.resume is not None or arguments.session_id is not None:
             from sayso.ui.commands.conversations import open_as_flags_say
 

@@ -55,6 +55,7 @@ class UserMessage:
     turn: str = field(default="", compare=False)  # of a prompt: as undo and the audit log name it
     model: str = field(default="", compare=False)  # of a prompt: as the user named it, if they did
     mode: str = field(default="", compare=False)  # of a prompt
+    draft: str = field(default="", compare=False)  # of a prompt: the one that it is worked on in
     type: Literal["user"] = "user"
 
 
@@ -176,6 +177,7 @@ class TurnEnded:
     refused: tuple[ToolCall, ...] = ()  # by a rule or by the user; a sub-agent's too
     duration_ms: int = field(default=0, compare=False)
     model_ms: int = field(default=0, compare=False)  # the part of it spent on its own replies
+    draft: str = ""  # the one that its changes are in
     type: Literal["turn_ended"] = "turn_ended"
 
 

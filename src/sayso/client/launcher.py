@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import weakref
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from sayso.http.identity import Address, proofs, read_record, stored_token
@@ -15,6 +16,9 @@ from sayso.protocol import LOOPBACK_NAMES
 from sayso.settings import Settings
 from sayso.settings.options import SANDBOX_OPTIONS
 from sayso.storage import open_for_append
+
+if TYPE_CHECKING:
+    from sayso.client.drafts import Draft
 
 # As `-m sayso.server`, but collecting garbage less often, which is a fifth of the import time.
 RUN_SERVER = (
@@ -26,13 +30,20 @@ RUN_SERVER = (
 class ToolServer:
     """Light to import and quick to build, so that the child starts while the agent still loads."""
 
-    def __init__(self, settings: Settings, variables: dict[str, str] | None = None) -> None:
-        """`variables` are added to a child's environment."""
+    def __init__(
+        self,
+        settings: Settings,
+        variables: dict[str, str] | None = None,
+        draft: "Draft | None" = None,
+    ) -> None:
+        """`variables` are added to a child's environment. With a `draft`, it works in that."""
         settings.require_trusted("server_url")
         self.settings, self._variables = settings, variables or {}
+        self.draft = draft
         self.log = settings.workspace_state / "server.log"
         self._child: subprocess.Popen[bytes] | None = None
-        self.address = self._named() or self._started_by_hand() or self._start_child()
+        found = None if draft else self._named() or self._started_by_hand()
+        self.address = found or self._start_child()
 
     @property
     def is_child(self) -> bool:
@@ -43,13 +54,16 @@ class ToolServer:
         gone = unreachable or (self._child is not None and self._child.poll() is not None)
         if not gone or self.settings.server_url:
             return False
-        self.close()
-        self.address = self._start_child()
+        self.restart()
         return True
 
     def close(self) -> None:
         if self._child:
             self._release()
+
+    def restart(self) -> None:
+        self.close()
+        self.address = self._start_child()
 
     def wait(self) -> None:
         """After `close`, wait until the child has gone."""
@@ -103,6 +117,8 @@ class ToolServer:
 
     def _start_child(self) -> Address:
         settings = self.settings
+        if self.draft:
+            self.draft.wait_until_closed()
         hidden = settings.secret_variables - {"LIBRETRANSLATE_API_KEY"}
         inherited = {name: value for name, value in os.environ.items() if name not in hidden}
         with listen("127.0.0.1", 0) as listener, open(open_for_append(self.log), "ab") as log:
@@ -123,6 +139,7 @@ class ToolServer:
                 "folder": str(settings.folder),
                 "workspace": str(settings.workspace),
                 "trusted": settings.approved and settings.fingerprint,
+                "draft": self.draft and str(self.draft.folder),
                 "max_mode": settings.max_mode,
                 "redact": {name: os.environ[name].strip() for name in hidden & os.environ.keys()},
                 "mcp_config": settings.mcp_config,

@@ -175,6 +175,8 @@ class ToolClient:
             finally:
                 await response.aclose()
         except httpx.RequestError as error:
+            if self.server.draft and (problem := self.server.draft.problem):
+                raise Unreachable(f"The draft cannot be opened. {problem}") from None
             where = f" Its log is {self.server.log}." if self.server.is_child else ""
             raise ConnectionLost(
                 f"The connection to the tool server was lost ({type(error).__name__}).{where}"

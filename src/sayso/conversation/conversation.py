@@ -55,6 +55,7 @@ class Conversation:
         self.summarised: list[Message] = []  # those of memory that a summary has replaced
         self.requests: list[UserMessage] = []  # what the user has typed in the open turn
         self.last_model = self.last_mode = ""  # of the last prompt that a model got
+        self.draft = ""  # the one that its last prompt was worked on in
         self.turns = 0  # that have ended
         self.briefed = False  # whether the model still has the project's instructions
         self.usage = Usage()
@@ -139,6 +140,7 @@ class Conversation:
                     self.unanswered.append(event)
                 if not event.label:
                     self.requests.append(event)
+                    self.draft = event.draft
                 if event.mode:
                     self.last_model, self.last_mode = event.model, event.mode
             case AssistantMessage():

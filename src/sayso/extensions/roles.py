@@ -20,6 +20,7 @@ FOLLOWED_FIELDS = (
     "disallowed-tools",
     "permissionMode",
     "maxTurns",
+    "isolation",
     "skills",
 )
 # The loosest mode that each of Claude Code's allows. An unknown one counts as `ask`.
@@ -86,6 +87,7 @@ def find_role(request: FindRole, workspace: Workspace, caller: Caller) -> RoleDe
         model=front.text("model").lower(),
         max_mode=MODE_CEILINGS.get(plain_key(front.text("permissionMode")), "ask"),
         max_steps=int(steps) if steps.isdecimal() and len(steps) < 9 else None,
+        isolated=bool(front.text("isolation")),
         notices=notices,
     )
 

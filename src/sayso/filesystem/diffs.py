@@ -10,7 +10,7 @@ from sayso.filesystem.text import lines_of, plain
 CONTEXT_LINES = 3
 
 
-class _Change(NamedTuple):
+class LineChange(NamedTuple):
     """A run of old lines, and the run of new ones that takes its place."""
 
     old: range
@@ -19,18 +19,26 @@ class _Change(NamedTuple):
 
 def unified_diff(name: str, before: str | None, after: str) -> str:
     """`before` is None for a new file."""
-    old, new = lines_of(before or ""), lines_of(after)
-    hunks: list[list[_Change]] = []
-    for change in _changes(old, new):
+    old_name = "/dev/null" if before is None else f"a/{name}"
+    return plain(f"--- {old_name}\n+++ b/{name}\n") + "".join(hunk_texts(before or "", after))
+
+
+def hunk_texts(before: str, after: str) -> list[str]:
+    old, new = lines_of(before), lines_of(after)
+    return [plain("".join(_hunk(hunk, old, new))) for hunk in hunks_between(old, new)]
+
+
+def hunks_between(old: list[str], new: list[str]) -> list[list[LineChange]]:
+    """The changes, with those that share lines of context together."""
+    hunks: list[list[LineChange]] = []
+    for change in line_changes(old, new):
         if not hunks or change.old.start - hunks[-1][-1].old.stop > 2 * CONTEXT_LINES:
             hunks.append([])
         hunks[-1].append(change)
-    old_name = "/dev/null" if before is None else f"a/{name}"
-    head = f"--- {old_name}\n+++ b/{name}\n"
-    return plain(head + "".join(line for hunk in hunks for line in _hunk(hunk, old, new)))
+    return hunks
 
 
-def _hunk(changes: list[_Change], old: list[str], new: list[str]) -> Iterator[str]:
+def _hunk(changes: list[LineChange], old: list[str], new: list[str]) -> Iterator[str]:
     first, last = changes[0], changes[-1]
     lead = min(CONTEXT_LINES, first.old.start)
     tail = min(CONTEXT_LINES, len(old) - last.old.stop)
@@ -55,7 +63,7 @@ def _marked(sign: str, lines: list[str]) -> Iterator[str]:
         yield sign + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n")
 
 
-def _changes(old: list[str], new: list[str]) -> Iterator[_Change]:
+def line_changes(old: list[str], new: list[str]) -> Iterator[LineChange]:
     whole = _trimmed(old, new, range(len(old)), range(len(new)))
     i, j = whole.old.start, whole.new.start
     for next_i, next_j in [*_anchors(old, new, whole), (whole.old.stop, whole.new.stop)]:
@@ -66,17 +74,17 @@ def _changes(old: list[str], new: list[str]) -> Iterator[_Change]:
         i, j = next_i + 1, next_j + 1
 
 
-def _trimmed(old: list[str], new: list[str], olds: range, news: range) -> _Change:
+def _trimmed(old: list[str], new: list[str], olds: range, news: range) -> LineChange:
     """Two runs of lines, without those that they share at either end."""
     room, head, tail = min(len(olds), len(news)), 0, 0
     while head < room and old[olds[head]] == new[news[head]]:
         head += 1
     while head + tail < room and old[olds[-1 - tail]] == new[news[-1 - tail]]:
         tail += 1
-    return _Change(olds[head : len(olds) - tail], news[head : len(news) - tail])
+    return LineChange(olds[head : len(olds) - tail], news[head : len(news) - tail])
 
 
-def _anchors(old: list[str], new: list[str], within: _Change) -> list[tuple[int, int]]:
+def _anchors(old: list[str], new: list[str], within: LineChange) -> list[tuple[int, int]]:
     """The longest ordered run of lines that each side has once, or else of lines left in place."""
     old_counts = Counter(old[i] for i in within.old)
     new_counts = Counter(new[j] for j in within.new)

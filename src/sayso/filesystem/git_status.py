@@ -10,6 +10,7 @@ from sayso.workspace.executables import find_program
 SECONDS = 1  # a prompt does not wait longer for this
 # A repository's config can name programs that `git status` would run, outside the sandbox.
 NO_PROGRAMS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "protocol.allow": "never"}
+LIST_FILTERS = ["config", "-z", "--name-only", "--get-regexp", r"^filter\."]
 BRANCH_LINE = "# branch.head "
 
 
@@ -24,8 +25,8 @@ def git_status(folder: Path) -> GitStatus | None:
     git = find_program(folder, "git") if is_repository else None
     if not git:
         return None
-    filters = _ask(git, folder, ["config", "-z", "--name-only", "--get-regexp", r"^filter\."])
-    config = NO_PROGRAMS | dict.fromkeys(filter(None, (filters or "").split("\0")), "")
+    filters = _ask(git, folder, LIST_FILTERS)
+    config = without_filters(filters or "")
     words = ["status", "--porcelain=v2", "--branch", "--no-renames", "--ignore-submodules=all"]
     if filters is not None and (status := _ask(git, folder, [*words, "--no-ahead-behind"], config)):
         lines = status.splitlines()
@@ -36,18 +37,27 @@ def git_status(folder: Path) -> GitStatus | None:
     return GitStatus(branch, None) if branch else None
 
 
+def without_filters(listed: str) -> dict[str, str]:
+    """Settings under which git runs no program, from what it said to LIST_FILTERS."""
+    return NO_PROGRAMS | dict.fromkeys(filter(None, listed.split("\0")), "")
+
+
+def as_variables(config: dict[str, str]) -> dict[str, str]:
+    variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_COUNT": str(len(config))}
+    for number, (key, value) in enumerate(config.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
 def _ask(
     git: str, folder: Path, words: list[str], config: dict[str, str] = NO_PROGRAMS
 ) -> str | None:
     """What git printed, or None if it took too long."""
-    variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_COUNT": str(len(config))}
-    for number, (key, value) in enumerate(config.items()):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     try:
         return subprocess.run(
             [git, *words],
             cwd=folder,
-            env=os.environ | variables,
+            env=os.environ | as_variables(config),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",

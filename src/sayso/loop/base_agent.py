@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from sayso.client.drafts import Draft
 from sayso.client.launcher import ToolServer
 from sayso.client.tools import ToolClient
 from sayso.conversation.conversation import Conversation
@@ -78,7 +79,9 @@ class BaseAgent(ABC):
         self.client = ToolClient(server or ToolServer(settings))
         self.inbox = Inbox()
         self.user = User(approve)
+        self.shared_budget: Budget | None = None  # to spend from, in place of each turn's own
         self._owns_server = server is None
+        self._follow_draft()
         if isinstance(model, Model):
             self.model = model
 
@@ -96,6 +99,17 @@ class BaseAgent(ABC):
     def chosen_model(self) -> Model | None:
         """The model, if one has been needed yet."""
         return self.model if "model" in vars(self) else None
+
+    @property
+    def draft(self) -> Draft | None:
+        """The private copy that it works in, if it does."""
+        return self.client.server.draft
+
+    @property
+    def present_settings(self) -> Settings:
+        """With the model and the folders that were chosen since, for another agent to take."""
+        model = self.chosen_model.choice if self.chosen_model else self.settings.model
+        return replace(self.settings, model=model, add_dirs=self.client.server.settings.add_dirs)
 
     def attach(self, label: Label, text: str, image: Json | None = None) -> None:
         """Give the model some context, ahead of the next prompt or step."""
@@ -124,6 +138,7 @@ class BaseAgent(ABC):
             self.conversation.log.close()
             self.conversation = conversation
             self.inbox.attachments.clear()
+            self._follow_draft()
 
     async def run(self, text: str, listen: Emit = ignore, check: str = "") -> TurnEnded:
         """Take one turn, telling `listen` of each event. Cancelling it keeps the conversation."""
@@ -182,6 +197,18 @@ class BaseAgent(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _follow_draft(self) -> None:
+        """A conversation goes on in its draft, until that is applied or dropped."""
+        name = self.conversation.draft
+        if not name or (self.draft and self.draft.id == name):
+            return
+        draft = Draft(self.settings, name)
+        if draft.exists and draft.record.status != "applied":
+            server = ToolServer(self.settings, draft=draft)
+            if self._owns_server:
+                self.client.server.close()
+            self.client.server, self._owns_server = server, True
+
     def _role(self, check: str = "") -> Role:
         """The main agent's, for one turn."""
         prompts = (self.settings.system_prompt or SYSTEM_PROMPT, self.settings.append_system_prompt)
@@ -193,7 +220,8 @@ class BaseAgent(ABC):
             client=self.client,
             caller=Caller(self.conversation.id, turn=secrets.token_hex(6)),
             settings=lambda: self.settings,
-            budget=Budget(self.settings, self.conversation),
+            budget=self.shared_budget or Budget(self.settings, self.conversation),
+            draft=self.draft,
             user=self.user,
             set_mode=self.set_mode,
             inbox=self.inbox,

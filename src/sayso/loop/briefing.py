@@ -61,7 +61,11 @@ async def _give(turn: Turn, prompt: str, window: int | None, first: bool) -> Non
     _give_context(turn, sorted(context, key=is_standing, reverse=True))
     _give_attachments(turn)
     chosen = turn.role.model().choice
-    turn.emit(UserMessage(prompt, turn=turn.id, model=chosen, mode=turn.settings.mode))
+    turn.emit(
+        UserMessage(
+            prompt, turn=turn.id, model=chosen, mode=turn.settings.mode, draft=turn.draft_id
+        )
+    )
 
 
 async def _environment(turn: Turn) -> list[UserMessage]:

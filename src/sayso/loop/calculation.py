@@ -10,7 +10,7 @@ from sayso.protocol.builtin_calls import evaluate, evaluated_value
 async def calculate(turn: Turn, line: str) -> str:
     """Stands in for the loop: one call, whose value is the answer."""
     call = ToolCall(f"call_{turn.id}", *evaluate(line.strip()))
-    turn.emit(UserMessage(line, turn=turn.id))
+    turn.emit(UserMessage(line, turn=turn.id, draft=turn.draft_id))
     turn.emit(AssistantMessage(calls=(call,)))
     result = await CallRunner(turn).run_one(call)
     if result.status in ("not_run", "unknown"):

@@ -64,7 +64,7 @@ class CallRunner:
         writers = answer["writers"] if answer else [False] * len(calls)
         sub_agents_write = self.turn.settings.mode != "plan"
         return [
-            writes or (call.kind == "delegate" and sub_agents_write)
+            writes or (sub_agents_write and _shares_folder(call))
             for call, writes in zip(calls, writers, strict=True)
         ]
 
@@ -84,7 +84,7 @@ class CallRunner:
             if call.problem:
                 outcome: Outcome = {"error": call.problem}, "not_run"
             elif isinstance(first := await self._post(call), Approval):
-                answer = Answer("yes") if approved else await self._ask(call, first)
+                answer = Answer("yes") if approved else await self.ask(call, first)
                 started = time.monotonic()
                 outcome = await self._follow(call, first, answer)
             else:
@@ -125,7 +125,7 @@ class CallRunner:
             return result
         return result, "failed" if result.get("error") else "ok"
 
-    async def _ask(self, call: ToolCall, approval: Approval) -> Answer:
+    async def ask(self, call: ToolCall, approval: Approval) -> Answer:
         role = self.turn.role
         async with role.one_question:
             self.turn.emit(asked := ApprovalAsked(call, approval))
@@ -167,6 +167,11 @@ class CallRunner:
 
 def _flags_for(approval: Approval) -> str:
     return " ".join(f"--allowedTools {shlex.quote(rule)}" for rule in approval.always)
+
+
+def _shares_folder(call: ToolCall) -> bool:
+    """Whether it starts a sub-agent that has no draft of its own."""
+    return call.kind == "delegate" and not call.arguments.get("isolation")
 
 
 def _how_to_allow(call: ToolCall, approval: Approval) -> str:

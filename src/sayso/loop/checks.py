@@ -84,7 +84,8 @@ class Checks:
         turn, command = self.turn, check.command
         call = ToolCall(f"check_{turn.steps}", *run_command(command, TIMEOUT_MS), kind="command")
         result = await self.calls.run_one(call, approved=check.by_user)
-        if exit_status(result.result) == 0:
+        turn.check_passed = exit_status(result.result) == 0
+        if turn.check_passed:
             return True
         if result.status not in ("ok", "failed"):
             raise Blocked(f"The check `{command}` did not run. {result.result['error']}")

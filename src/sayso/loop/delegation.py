@@ -1,5 +1,6 @@
 """Sub-agents: the same loop, with a conversation and a role of their own."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -18,6 +19,7 @@ from sayso.events import (
 from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, object_of
 from sayso.loop.ending import take_turn
 from sayso.loop.inbox import Inbox
+from sayso.loop.isolation import new_draft, role_in, take_changes
 from sayso.loop.role import Role
 from sayso.loop.turn import Turn
 from sayso.models.choose import choose_model
@@ -27,6 +29,7 @@ from sayso.protocol.operations.turns import FindRole, RoleDefinition
 from sayso.settings import Settings
 
 NOTE = "Another agent gave you this task. It sees only your last message: report in full."
+ISOLATION = TEXT | {"description": '"draft": edits run in parallel, and are merged at its end'}
 
 
 def sub_agent_role(parent: Role, conversation: Conversation) -> Role:
@@ -41,6 +44,7 @@ def sub_agent_role(parent: Role, conversation: Conversation) -> Role:
         checks=(),
         gives_receipt=False,
         answer_schema=None,
+        draft=None,
     )
 
 
@@ -88,6 +92,8 @@ async def _delegate(parent: Turn, call: ToolCall) -> Json:
     if not isinstance(prompt, str) or not prompt.strip():
         raise BadArguments
     definition = await _definition_of(parent, call)
+    is_isolated = call.arguments.get("isolation") or (definition and definition["isolated"])
+    draft = new_draft(parent) if is_isolated else None
     conversation = Conversation(Log.new_in(parent.conversation.log.path.with_suffix(".tasks")))
     role = sub_agent_role(parent.role, conversation)
     role = narrowed(role, definition) if definition else role
@@ -95,15 +101,17 @@ async def _delegate(parent: Turn, call: ToolCall) -> Json:
     if definition and definition["model"] in (parent.settings.profiles or ()):
         own_model = model = choose_model(parent.settings, definition["model"])
         role = replace(role, model=lambda: model)
-    turn = Turn(conversation, role, partial(_pass_on, parent, call.id))
     try:
-        ended = await take_turn(role.work, turn, prompt)
+        async with role_in(draft, role, parent) if draft else nullcontext(role) as role:
+            turn = Turn(conversation, role, partial(_pass_on, parent, call.id))
+            ended = await take_turn(role.work, turn, prompt)
     finally:
         conversation.log.close()
         if own_model:
             await own_model.disconnect()
     parent.unapproved += [advice for advice in turn.unapproved if advice not in parent.unapproved]
-    return {"report": ended.answer} | ({"error": ended.reason} if ended.reason else {})
+    result = {"report": ended.answer} | ({"error": ended.reason} if ended.reason else {})
+    return result | await take_changes(parent, call, draft, ended) if draft else result
 
 
 def _pass_on(parent: Turn, call_id: str, event: Event) -> None:
@@ -121,7 +129,9 @@ TASK_TOOL = AgentTool(
     ToolSpec(
         TASK,
         "Hand a search or a sub-task to a sub-agent that sees only your prompt. Gives its report.",
-        object_of(["prompt"], description=TEXT, prompt=TEXT, subagent_type=TEXT),
+        object_of(
+            ["prompt"], description=TEXT, prompt=TEXT, subagent_type=TEXT, isolation=ISOLATION
+        ),
         kind="delegate",
     ),
     _delegate,

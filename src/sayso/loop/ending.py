@@ -16,6 +16,9 @@ async def take_turn(work: TurnWork, turn: Turn, prompt: str) -> TurnEnded:
     status: TurnStatus
     answer = reason = ""
     limit: Limit = ""
+    if draft := turn.role.draft:
+        task = draft.record.task or prompt
+        draft.update(task=task, conversation=turn.conversation.id, status="working")
     try:
         try:
             answer = await work(turn, prompt)
@@ -51,6 +54,9 @@ def _end(turn: Turn, outcome: TurnEnded) -> TurnEnded:
         refused=tuple(turn.role.refused),
         duration_ms=round((time.monotonic() - turn.began) * 1000),
         model_ms=turn.model_ms,
+        draft=turn.draft_id,
     )
+    if draft := turn.role.draft:
+        draft.update(status=ended.status, check_passed=turn.check_passed)
     turn.emit(ended)
     return ended

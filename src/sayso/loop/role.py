@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from sayso.client.drafts import Draft
 from sayso.client.tools import ToolClient
 from sayso.events import ToolCall
 from sayso.loop.budget import Budget
@@ -48,7 +49,9 @@ class Role:
     checks: tuple[TurnCheck, ...]
     gives_receipt: bool
     max_steps: int | None = None  # of its own, within the budget
+    draft: Draft | None = None  # that its turns are recorded with
     one_question: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked
+    one_apply: asyncio.Lock = field(default_factory=asyncio.Lock)  # while a draft's changes come in
     refused: list[ToolCall] = field(default_factory=list)  # its sub-agents add theirs
     allowed: dict[Rule, None] = field(default_factory=dict)  # the main conversation's
     answer_schema: Json | None = None  # what its answer must fit

@@ -37,6 +37,7 @@ class Turn:
         self.told_mode = self.settings.mode  # the one that the model knows of
         self.checks = list(role.checks)  # an approved plan adds its own
         self.obstacle = ""  # why the model says that it cannot go on
+        self.check_passed: bool | None = None  # of the last that ran
         self.has_stop_hooks = False
         self.calls: list[ToolCall] = []  # the model's, so far
         self.changed: list[str] = []  # known once the turn has ended
@@ -58,6 +59,10 @@ class Turn:
         settings, caller = self.settings, self.role.caller
         rules = (*settings.rules, *caller.rules, *self.role.allowed)
         return replace(caller, mode=settings.mode, rules=rules, traceparent=PARENT.get())
+
+    @property
+    def draft_id(self) -> str:
+        return self.role.draft.id if self.role.draft else ""
 
     @property
     def steps(self) -> int:

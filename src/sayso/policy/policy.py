@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from sayso.policy.conditions import is_within_tools
+from sayso.policy.drafts import beyond_draft
 from sayso.policy.files import judge_file
 from sayso.policy.hosts import asked_hosts
 from sayso.policy.rules import Rules, host_of, in_each_folder, parse
@@ -51,6 +52,8 @@ class Policy:
         is_routine = verdict.decided_by == "mode" and verdict.sandbox_level != "none"
         if allowed_by and verdict.effect == "ask" and is_routine:
             verdict = replace(verdict, effect="allow", rule=allowed_by, decided_by="hook")
+        if settings.draft and (asking := beyond_draft(self.workspace, tool, arguments, verdict)):
+            return asking
         if verdict.effect == "ask":
             offers = [verdict.always] if verdict.always else offers
             allowing = (texts for texts in offers if self._would_help(texts, judge, mode, rules))

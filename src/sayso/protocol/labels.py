@@ -25,4 +25,5 @@ Label = Literal[
     "command_run_by_user",
     "planning",
     "plan",
+    "review",
 ]

@@ -23,6 +23,9 @@ SANDBOX = (
     "Commands can read all but secret files, write only in the folder and /tmp, "
     "and reach only the hosts that are allowed."
 )
+DRAFT = "This is a private copy of the folder. Its changes reach the real one only when applied."
+OVERLAY = "To rename a folder that was there before, use mv: git mv and rename() fail."
+COPY = "An installed environment may still point to the real folder's code."
 
 
 async def describe_environment(
@@ -47,6 +50,8 @@ async def describe_environment(
         "Variables passed to commands": [] if mode == "plan" else workspace.settings.pass_env,
     }
     lines += [f"{label}: {', '.join(names)}" for label, names in granted.items() if names]
+    if workspace.settings.draft:
+        lines.append(f"Draft: {DRAFT} {COPY if workspace.settings.copy_of else OVERLAY}")
     return {"label": "environment", "text": "\n".join(lines)}
 
 

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from fastapi import FastAPI
 
@@ -47,11 +48,15 @@ def serve_as_child(create_app: Callable[[Settings, str], FastAPI]) -> None:
     orders = json.loads(sys.stdin.readline())
     settings = load_settings(orders["folder"], trust_folder=orders["trusted"])
     settings = replace(settings, workspace=settings.folder / orders["workspace"])
-    os.chdir(settings.workspace)  # for the relative paths in the user's own tools
     settings = replace(settings, max_mode=orders["max_mode"], keys_to_redact=orders["redact"])
     settings = replace(settings, mcp_config=orders["mcp_config"], **orders["sandbox"])
     listener = socket.socket(fileno=orders["socket"])
     listener.set_inheritable(False)
+    if orders["draft"]:
+        from sayso.drafts.entering import enter_draft
+
+        settings = enter_draft(settings, Path(orders["draft"]))
+    os.chdir(settings.workspace)  # for the relative paths in the user's own tools
     server = http_server(create_app(settings, orders["token"]), quiet=True)
 
     def stop_with_parent() -> None:

@@ -12,10 +12,11 @@ from sayso.extensions import roles
 from sayso.extensions.mcp import operations as mcp_routes
 from sayso.gate.gate import Gate
 from sayso.protocol import Caller, Json, Refusal, SaysoError
-from sayso.protocol.operations import changes, mcp, memory, oversight, status, turns
+from sayso.protocol.operations import changes, drafts, mcp, memory, oversight, status, turns
 from sayso.protocol.operations.base import Handler
 from sayso.protocol.operations.news import TakeNews
-from sayso.routes import agent_calls, briefing, environment, evidence, restoring
+from sayso.routes import agent_calls, briefing, environment, evidence, git_work, restoring
+from sayso.routes import drafts as draft_routes
 from sayso.routes import oversight as oversight_routes
 from sayso.routes import status as status_routes
 from sayso.routes import turns as turn_routes
@@ -44,6 +45,7 @@ GATE_HANDLERS: tuple[Handler[Gate], ...] = (
     turns.Decline.handled_by(turn_routes.decline),
     turns.AdmitAgentCall.handled_by(agent_calls.admit),
     turns.FinishAgentCall.handled_by(agent_calls.finish),
+    drafts.ApplyDraft.handled_by(draft_routes.apply),
     changes.GatherEvidence.handled_by(evidence.gather_evidence),
 )
 WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
@@ -57,6 +59,10 @@ WORKSPACE_HANDLERS: tuple[Handler[Workspace], ...] = (
     changes.DiffLastTurn.handled_by(undo.diff_last_turn),
     changes.ListUndoneTurns.handled_by(undo.list_undone_turns),
     changes.ListChanges.handled_by(undo.list_changes),
+    drafts.LocateDraft.handled_by(draft_routes.locate),
+    drafts.DiffDraft.handled_by(draft_routes.diff),
+    drafts.MarkConflicts.handled_by(draft_routes.mark_conflicts),
+    changes.DiffWork.handled_by(git_work.diff_work),
     memory.ReadMemory.handled_by(notes.read_memory),
     memory.ListEntries.handled_by(notes.list_entries),
     memory.PinNotes.handled_by(notes.pin_notes),

@@ -83,6 +83,8 @@ def add_folder(request: AddFolder, workspace: Workspace, caller: Caller) -> Fold
     if request.path:
         if workspace.settings.max_mode != "full":
             raise Refusal(403, "Under --max-mode, only the server's own --add-dir adds a folder.")
+        if workspace.settings.draft:
+            raise UsageError("A draft gets its folders when it starts. Start it with --add-dir.")
         if problem := folder_problem(request.path, workspace.root):
             raise UsageError(f"Cannot add {request.path:.200}, {problem}.")
         workspace.add_folder(request.path)

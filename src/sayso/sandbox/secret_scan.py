@@ -55,7 +55,7 @@ class SecretScan:
         self._patterns = self._secrets.patterns  # those under which the listings were made
         self._listings: dict[str, ScannedFolder] = {}
         self._repositories: dict[str, Repository] = {}
-        self._record = workspace.state / "hidden.json"
+        self._record = workspace.own_state / "hidden.json"
         self._hidden: set[str] = set()  # the marks of what the last look hid, by any server
         self._looking = threading.Lock()
 
@@ -70,6 +70,9 @@ class SecretScan:
                 self._look_below(top, self._look_above(top, findings), findings, deadline)
             if (hidden := set(_marks(findings.secrets))) != self._hidden:
                 write_document(self._record, FORMAT, {"hidden": sorted(hidden)})
+        if original := self._workspace.settings.copy_of:  # a draft's commands can see that too
+            copied = [path for path in findings.secrets if path.is_relative_to(self._root)]
+            findings.secrets |= {original / path.relative_to(self._root): False for path in copied}
         return findings
 
     def _look_above(self, top: Path, findings: Findings) -> Repository | None:

@@ -97,6 +97,8 @@ class Settings:
     keys_to_redact: Mapping[str, str] = field(default_factory=dict, repr=False)
     unused: tuple[Unused, ...] = field(default=(), repr=False)
     notices: tuple[str, ...] = ()  # for the user, those about `unused` included
+    draft: Path | None = None  # in a draft's server: the folder that keeps the draft
+    copy_of: Path | None = None  # and, if the draft is a copy, the real workspace
 
     # The model. A GGUF file is code to llama.cpp, so naming one takes trust.
     model: str = option("", values.text, "SAYSO_MODEL", "model", lambda v: "local:" not in v)
@@ -181,6 +183,8 @@ class Settings:
     # MCP servers for this run alone, by name, from --mcp-config or an editor.
     mcp_config: Json | None = option(None, parse_server_lists)
 
+    drafts: str = option("overlay", values.one_of("overlay", "copy"), "SAYSO_DRAFTS", "drafts")
+
     # Only flags set these.
     system_prompt: str = option("", values.text)
     append_system_prompt: str = option("", values.text)
@@ -189,7 +193,16 @@ class Settings:
 
     @property
     def workspace_state(self) -> Path:
-        return workspace_state(self.state, self.workspace)
+        return workspace_state(self.state, self.copy_of or self.workspace)
+
+    @property
+    def drafts_folder(self) -> Path:
+        return self.workspace_state.resolve() / "drafts"
+
+    @property
+    def copies_folder(self) -> Path:
+        """For the drafts that are copies. They lie apart, since a workspace's state is secret."""
+        return self.state.resolve() / "copies"
 
     @property
     def rules(self) -> tuple[Rule, ...]:

@@ -16,6 +16,7 @@ EPILOG = """Exit status: 0 done; 1 the model or the server failed; 2 usage or co
 # Claude Code's modes, and ours under its names.
 PERMISSION_MODES = {"default": "ask", "acceptEdits": "ask", "dontAsk": "ask"}
 PERMISSION_MODES |= {"plan": "plan", "auto": "auto", "bypassPermissions": "full"}
+MAX_ATTEMPTS = 20
 NO_ID = "\0"  # what -r holds when no id follows it
 NO_TEXT = "\0"  # what -p holds when no text follows it
 
@@ -78,6 +79,9 @@ RUN_FLAGS = (
              help="resume a conversation; with no id, choose it from a list"),
     argument("--fork", "--fork-session", action="store_true", help="with -c or -r: use a copy"),
     argument("--session-id", metavar="UUID", help="the id that the new conversation gets"),
+    switch("--draft", "work in a private copy of the folder; see `sayso drafts`"),
+    argument("--attempts", type=int, metavar="N",
+             help="with --check: try the task in N drafts, and apply the best that passes"),
     switch("--verbose", "show each call's whole output"),
     switch("--plain", "no colour and no redrawing, as for a screen reader"),
 )
@@ -114,7 +118,21 @@ def parse_arguments(argv: list[str] | None) -> Namespace:
         arguments = _parse_task(words)
     if arguments.permission_mode and arguments.mode:
         parser.error("--permission-mode and --mode both set the mode. Give one of them.")
+    if arguments.draft and arguments.command:
+        parser.error(f"--draft is for a conversation. In one, use /{arguments.command}.")
+    if arguments.attempts is not None and (problem := _attempts_problem(arguments)):
+        parser.error(f"--attempts {problem}")
     return arguments
+
+
+def _attempts_problem(arguments: Namespace) -> str:
+    if not 1 <= arguments.attempts <= MAX_ATTEMPTS:
+        return f"takes a number from 1 to {MAX_ATTEMPTS}."
+    if arguments.command or arguments.prompt is None or arguments.input_format != "text":
+        return 'needs one task, as in: sayso --attempts 3 --check pytest "TASK"'
+    if arguments.resume is not None or arguments.session_id is not None:
+        return "starts a new conversation for each, so it takes no -c, -r or --session-id."
+    return ""
 
 
 def _parse_task(words: list[str]) -> Namespace:
@@ -134,6 +152,7 @@ def _parse_task(words: list[str]) -> Namespace:
         parser.error(f"{rest[-1]!r:.100} is one word too many. Put the whole task in quotes.")
     # The lines of `git diff | sayso "Review this"` must not be taken for prompts.
     is_scripted = arguments.output_format != "text" or arguments.json_schema is not None
+    is_scripted = is_scripted or arguments.attempts is not None
     if rest and not arguments.prompt and os.isatty(0) and os.isatty(1) and not is_scripted:
         arguments.task = rest[0]
     elif rest or arguments.prompt == NO_TEXT:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from sayso.client.drafts import Draft
 from sayso.client.launcher import ToolServer
 from sayso.events import ApprovalAsked, CallStarted, Event, ToolResult, TurnEnded
 from sayso.loop.arithmetic import is_arithmetic
@@ -26,6 +27,7 @@ from sayso.ui.frontend import Frontend
 
 if TYPE_CHECKING:
     from sayso.agent import Agent
+    from sayso.ui.drafts.session import DraftSession
 
 T = TypeVar("T")
 SILENCE_SECONDS = 30.0
@@ -41,7 +43,7 @@ class Context:
         self._server = server
         self._running: asyncio.Task[Any] | None = None
         self._job_watches: dict[str, asyncio.Task[None]] = {}  # by conversation
-        self.in_turn = False
+        self.in_repl = self.in_turn = False
         self.is_leaving = False  # a signal has asked the program to end
 
     @property
@@ -53,9 +55,17 @@ class Context:
     def busy(self) -> bool:
         return self._running is not None
 
-    def start_server(self) -> ToolServer:
-        self._server = self._server or ToolServer(self.settings)
+    def start_server(self, in_draft: bool = False) -> ToolServer:
+        if not self._server:
+            draft = Draft.new(self.settings) if in_draft else None
+            self._server = ToolServer(self.settings, draft=draft)
         return self._server
+
+    @cached_property
+    def drafts(self) -> "DraftSession":
+        from sayso.ui.drafts.session import DraftSession
+
+        return DraftSession(self)
 
     @cached_property
     def agent(self) -> "Agent":
@@ -93,6 +103,8 @@ class Context:
         """Take one turn, and draw it."""
         if self.frontend.can_ask and not is_arithmetic(text, self.agent.conversation):
             await self._offer_embedded_model()
+        if self.agent.draft:
+            await self.drafts.announce(self.agent)
         self.frontend.shortened.clear()
         last: Event | None = None
         ended = TurnEnded("interrupted", reason="Interrupted.")
@@ -165,12 +177,17 @@ class Context:
         for watch in self._job_watches.values():
             watch.cancel()
         await asyncio.gather(*self._job_watches.values(), return_exceptions=True)
+        if "drafts" in vars(self):
+            await self.drafts.close()
         if "agent" in vars(self):
             await self._run_end_hooks()
             await self.agent.disconnect()
             self.agent.close()
         if self._server:
             self._server.close()
+            if (draft := self._server.draft) and draft.is_unused:
+                self._server.wait()
+                draft.drop()
 
     async def _run_end_hooks(self) -> None:
         """The server would run them as it stops, but a script expects them done when we exit."""

@@ -57,6 +57,11 @@ async def run_tasks(context: Context, arguments: Namespace) -> int:
             frontend.note(agent.model.notice)
     if arguments.output_format == "stream-json" and isinstance(frontend, JsonFrontend):
         frontend.lines = EventLines(context)
+    if arguments.attempts:
+        from sayso.ui.drafts.attempts import run_attempts
+
+        task = await _task(context, arguments.prompt)
+        return _report(context, arguments, await run_attempts(context, task, arguments))
     if arguments.input_format == "text":
         ended = await context.turn(await _task(context, arguments.prompt))
         return _report(context, arguments, ended)

@@ -7,10 +7,10 @@ EFFECTS = {"created": "restored", "deleted": "removed", "modified": "restored", 
 
 
 def report_lines(report: RestoreReport) -> list[str]:
-    lines = _capped([f"  {EFFECTS[row['kind']]:<8}  {_name(row)}" for row in report["restored"]])
-    lines += _capped([f"  {'in git':<8}  {what}" for what in report.get("git", ())])
+    lines = capped([f"  {EFFECTS[row['kind']]:<8}  {name_of(row)}" for row in report["restored"]])
+    lines += capped([f"  {'in git':<8}  {what}" for what in report.get("git", ())])
     if report["conflicts"]:
-        lines += ["Conflicts, kept as they are:", *map(_with_reason, report["conflicts"])]
+        lines += ["Conflicts, kept as they are:", *map(with_reason, report["conflicts"])]
     if gaps := gap_lines(report):
         lines += ["Not restored:", *gaps]
     if copies := report.get("copies"):
@@ -19,19 +19,19 @@ def report_lines(report: RestoreReport) -> list[str]:
 
 
 def gap_lines(report: Changes | RestoreReport) -> list[str]:
-    paths = _capped([_with_reason(row) for row in report["uncovered"]])
+    paths = capped([with_reason(row) for row in report["uncovered"]])
     return paths + [f"  {caveat}" for caveat in report["caveats"]]
 
 
-def _with_reason(row: ChangedPath | SkippedPath) -> str:
-    return f"  {_name(row)} ({row['reason']})"
+def with_reason(row: ChangedPath | SkippedPath) -> str:
+    return f"  {name_of(row)} ({row['reason']})"
 
 
-def _name(row: ChangedPath | SkippedPath) -> str:
+def name_of(row: ChangedPath | SkippedPath) -> str:
     path = row["path"]
     return path if path.isprintable() else repr(path)
 
 
-def _capped(lines: list[str]) -> list[str]:
+def capped(lines: list[str]) -> list[str]:
     more = len(lines) - MAX_LISTED
     return lines if more <= 0 else [*lines[:MAX_LISTED], f"  and {more:,} more"]

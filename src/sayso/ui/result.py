@@ -29,6 +29,7 @@ def result_object(ended: TurnEnded, conversation_id: str) -> Json:
             {"tool_name": call.name, "tool_use_id": call.id, "tool_input": call.arguments}
             for call in ended.refused
         ],
+        "draft_id": ended.draft or None,
         "session_id": conversation_id,
         "num_turns": ended.steps,
         "duration_ms": ended.duration_ms,

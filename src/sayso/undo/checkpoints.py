@@ -18,6 +18,7 @@ from sayso.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from sayso.undo.recorder import Lease, Recorder
 
+STORE = "checkpoints/store.sqlite"
 HEARTBEAT_SECONDS = 0.1
 BEYOND_UNDO = "built-in: beyond undo"
 
@@ -27,7 +28,7 @@ class Checkpoints:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.database = workspace.state / "checkpoints" / "store.sqlite"
+        self.database = workspace.own_state / STORE
         self._recorder: Recorder | None = None
         self._building = threading.Lock()
 

@@ -11,6 +11,7 @@ from sayso.protocol import Caller
 from sayso.settings.moved_folders import follow_folder
 from sayso.storage import open_for_append
 from sayso.undo.attribution import work_from
+from sayso.undo.bases import Bases
 from sayso.undo.caveats import OVERLAP, folders_left_out
 from sayso.undo.database import Database
 from sayso.undo.git.snapshots import Repositories
@@ -137,7 +138,8 @@ class Recorder:
 
     def _transaction(self) -> AbstractContextManager[None]:
         """Another folder may have taken the workspace's path, even while this server runs."""
-        follow_folder(self.workspace.settings.state, self.workspace.root)
+        if not self.workspace.settings.draft:
+            follow_folder(self.workspace.settings.state, self.workspace.root)
         return self.database.transaction(self.tree.forget)
 
     def _added_folders(self) -> set[str]:
@@ -209,7 +211,10 @@ class Recorder:
         return [files, git, Work(caveats=[OVERLAP] if is_in_doubt else [])]
 
     def _work_on_named_files(self, call: OpenCall, end_ns: int | None) -> Work:
-        differences = (Difference(path, old, self._look(path)) for path, old in call.files.items())
+        differences = [Difference(path, old, self._look(path)) for path, old in call.files.items()]
+        for path, old, new in differences if self.workspace.settings.draft else ():
+            if (old and old.stamp) != (new and new.stamp):
+                Bases(self.database).note_first(path, old.state if old else None)
         return work_from([each for each in differences if each.is_real], call.began_ns, end_ns)
 
 

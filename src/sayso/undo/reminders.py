@@ -26,4 +26,4 @@ def take_reminders(workspace: Workspace, conversation: str) -> list[str]:
 
 def _path(workspace: Workspace, conversation: str) -> Path:
     name = hashlib.sha256(conversation.encode()).hexdigest()[:16]  # any client chooses the id
-    return workspace.state / "checkpoints" / "reminders" / f"{name}.json"
+    return workspace.own_state / "checkpoints" / "reminders" / f"{name}.json"

@@ -1,7 +1,7 @@
 """Reports what turns changed, with diffs."""
 
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
 
@@ -60,7 +60,8 @@ def describe(
         elif room <= 0:
             row["diff"] = _note(row, "left out, as the diff is too long")
         else:
-            row["diff"] = redaction.text("".join(_diff_of(recorder, change) for change in stored))
+            texts = (diff_of(change, recorder.database.contents) for change in stored)
+            row["diff"] = redaction.text("".join(texts))
             room -= len(row["diff"])
     return answer
 
@@ -84,7 +85,7 @@ def changed_path(run: list[Change]) -> ChangedPath:
     return {"path": path + "/" if is_folder else path, "kind": kind, "at": at}
 
 
-def _diff_of(recorder: Recorder, change: Change) -> str:
+def diff_of(change: Change, contents: Callable[[str], bytes]) -> str:
     before, after, row = change.before, change.after, changed_path([change])
     text = ""
     if before and after and before.mode != after.mode:
@@ -92,7 +93,7 @@ def _diff_of(recorder: Recorder, change: Change) -> str:
     if row["kind"] == "mode":
         return text
     old, new = (
-        recorder.database.contents(state.digest) if state and not state.is_folder else b""
+        contents(state.digest) if state and not state.is_folder else b""
         for state in (before, after)
     )
     if not (old or new):

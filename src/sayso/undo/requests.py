@@ -81,13 +81,13 @@ def _report(
         "conversation": chosen.turns[0].conversation,
         "restored": sorted(rows, key=lambda row: row["path"]),
         "git": [what for change in plan.git for what in change.described()],
-        "conflicts": _with_reasons(plan.conflicts),
-        "uncovered": _with_reasons(plan.uncovered),
+        "conflicts": with_reasons(plan.conflicts),
+        "uncovered": with_reasons(plan.uncovered),
         "caveats": list(caveats),
     }
 
 
-def _with_reasons(reasons: dict[str, str]) -> list[SkippedPath]:
+def with_reasons(reasons: dict[str, str]) -> list[SkippedPath]:
     return [{"path": path, "reason": reasons[path]} for path in sorted(reasons)]
 
 

@@ -114,6 +114,14 @@ class Store:
             self._run("INSERT OR IGNORE INTO caveats VALUES (?, ?)", row, caveat)
         self._drop_if_without(row, "changes", "git_changes", "caveats")
 
+    def add_undone(self, conversation: str, turn: str, changes: Sequence[Change]) -> RecordedTurn:
+        """Store changes that are yet to be made. A redo of what this gives makes them."""
+        row = self._new_row(conversation, turn)
+        self._put_on_top(row, undone=True)
+        for change in changes:
+            self._add_change(row, change)
+        return RecordedTurn(row, conversation, turn, undone=True)
+
     def mark_undone(self, turn: RecordedTurn) -> None:
         self._put_on_top(turn.id, undone=True)
 

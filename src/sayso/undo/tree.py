@@ -6,7 +6,9 @@ import stat
 import time
 from collections.abc import Iterator
 
+from sayso.filesystem.draft_view import view_of
 from sayso.filesystem.ignores import IGNORE_FILES
+from sayso.undo.bases import Bases
 from sayso.undo.coverage import Coverage, sampled_change_times, split
 from sayso.undo.database import Database
 from sayso.undo.folders import Folders, FolderSummary, hash_of_stamps
@@ -51,6 +53,7 @@ class Tree:
         self._reviewed: set[str] = set()  # folders in which what is covered is decided afresh
         self._swept = 0.0
         self._ran_out_of_time = False
+        self._draft = workspace.settings.draft and view_of(workspace.root, workspace.settings.draft)
 
     def load(self) -> None:
         """Read the stored snapshot, if another server has changed it."""
@@ -130,7 +133,8 @@ class Tree:
 
     def digests(self) -> set[str]:
         self.load()
-        return {entry.state.digest for _, entry in self._entries_of(set(self._folders))}
+        digests = {entry.state.digest for _, entry in self._entries_of(set(self._folders))}
+        return digests | Bases(self._database).digests() if self._draft else digests
 
     @property
     def repositories(self) -> list[str]:
@@ -168,7 +172,9 @@ class Tree:
 
     def _walk_changed(self) -> None:
         changed = self._watcher.changed()
-        if changed is not None and not self._sweep_due and self._coverage.files >= WATCH_FROM_FILES:
+        # Under a draft's overlay, the user's own changes come with no event.
+        is_watched = self._coverage.files >= WATCH_FROM_FILES and not self._draft
+        if changed is not None and is_watched and not self._sweep_due:
             always = {"", *self.added, *self._unwatched, *self._folders.with_hard_links}
             self._walk(always | changed | self._reviewed)
             if not self._found_hard_link:
@@ -338,9 +344,17 @@ class Tree:
         self._count(path, new, +1)
         if new and new.state.gap and new.state.is_folder:
             self._watch_uncovered(path + "/")
-        if self._after_command:
+        if self._is_own_change(path, old) and self._after_command:
             first = self._differences.get(path)
             self._differences[path] = Difference(path, first.old if first else old, new)
+
+    def _is_own_change(self, path: str, old: SnapshotEntry | None) -> bool:
+        """A draft sees the user's changes too. Of its own, it notes what they replace."""
+        if not (self._draft and (old or self._after_command)):
+            return True
+        if is_own := self._draft.has_touched(path):
+            Bases(self._database).note_first(path, old.state if old else None)
+        return is_own
 
     def _watch_uncovered(self, folder: str) -> None:
         """Its parent holds the only sign of a change in it, so the parent gets the visit."""
@@ -356,7 +370,7 @@ class Tree:
             self._closed.discard(folder)
             for name, entry in self._folders.remove(folder).items():
                 self._count(path := folder + name, entry, -1)
-                if deleted and self._after_command:
+                if deleted and self._is_own_change(path, entry) and self._after_command:
                     self._differences[path] = Difference(path, entry, None)
                 if _is_walked(entry):
                     pending.append(path + "/")

@@ -29,6 +29,7 @@ class Workspace:
         self.temp = TempFolders(self.state)
         for name in settings.add_dirs:
             self.add_folder(name)
+        self.own_state = settings.draft or self.state  # for what describes the files that it sees
         self._parts: dict[object, Any] = {}
         self._building = threading.RLock()
 
@@ -70,8 +71,16 @@ class Workspace:
 
     def resolve(self, path: str) -> Path:
         """Where a path of the model's leads. Its /tmp is the conversation's own."""
-        view = TEMP_VIEW.get()
-        return view.resolve(self.root / os.path.expanduser(path)) if view else self.real_path(path)
+        view, whole = TEMP_VIEW.get(), self.root / os.path.expanduser(path)
+        if self.settings.copy_of:
+            whole = self._in_copy(whole, self.settings.copy_of)
+        return view.resolve(whole) if view else Path(os.path.realpath(whole))
+
+    def _in_copy(self, path: Path, original: Path) -> Path:
+        """In a draft that is a copy, a path of the real folder means the copy's."""
+        real = Path(os.path.realpath(path))
+        is_original = real.is_relative_to(original) and not self.may_write(real)
+        return self.root / real.relative_to(original) if is_original else path
 
     def shown(self, path: Path) -> str:
         """A real path as people and models see it: relative, where it is inside."""

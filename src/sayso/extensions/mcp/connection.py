@@ -170,6 +170,7 @@ class McpConnection:
             name_of(self.name, tool["name"]): RemoteTool(
                 partial(self._call, tool["name"]),
                 "execute",
+                runs_elsewhere=self.entry.transport != "stdio",
                 description=tool["description"],
                 schema=tool["inputSchema"],
             )

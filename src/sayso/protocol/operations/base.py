@@ -1,7 +1,7 @@
 """What ties a request to its route, its answer and the function that gives that answer."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Generic, Self, TypedDict, TypeVar, get_args
 
 from sayso.protocol import Caller, Json
@@ -21,7 +21,7 @@ class Operation(Generic[Result]):
     @property
     def body(self) -> Json:
         """Defaults are left out, so that a server which is older than a field still answers."""
-        values = vars(self)
+        values = asdict(self)
         return {f.name: values[f.name] for f in fields(self) if values[f.name] != f.default}
 
     @classmethod

@@ -136,5 +136,20 @@ class GatherEvidence(Operation[Evidence]):
     check_commands: tuple[str, ...] = ()  # which count as checks, whatever they run
 
 
+class WorkInGit(TypedDict):
+    diff: str
+    paths: list[str]
+    hidden: list[str]  # changed too, but secret or kept from reading by a rule
+    since: str  # the commit that the diff starts from
+
+
+@dataclass(frozen=True)
+class DiffWork(Operation[WorkInGit]):
+    """How the folder differs from HEAD, or from where it left `base`. New files count too."""
+
+    route = "git_diff"
+    base: str = ""
+
+
 def changed_paths(changes: Changes) -> list[str]:
     return sorted({row["path"] for row in changes["files"] + changes["uncovered"]})

@@ -57,6 +57,7 @@ class RoleDefinition(TypedDict):
     model: str  # used if the user has a profile of that name
     max_mode: Mode
     max_steps: int | None
+    isolated: bool  # it works in a draft
     notices: list[str]
 
 

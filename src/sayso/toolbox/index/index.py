@@ -55,7 +55,7 @@ class Index:
 
     def __init__(self, workspace: Workspace) -> None:
         self._root = workspace.root
-        self._path = workspace.state / "index.sqlite"
+        self._path = workspace.own_state / "index.sqlite"
         self._policy = workspace.part(Policy)
         self._secrets = workspace.part(Secrets)
         self._salt = zlib.crc32(ascii(self._secrets.patterns).encode())  # new rules, new stamps

@@ -22,11 +22,12 @@ class Memory:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._root = workspace.settings.copy_of or workspace.root
         self.summaries = Summaries(workspace.state / "memory" / "summaries.md", self._line)
 
     def checkout(self) -> Checkout:
         """Found at each use, since a turn may run `git init`, or delete a file."""
-        return Checkout(self._workspace.root)
+        return Checkout(self._root)
 
     def file(self, kind: MemoryKind) -> MemoryFile:
         if kind == "summaries":
@@ -34,7 +35,7 @@ class Memory:
         checkout, state = self.checkout(), self._workspace.settings.state
         own, top, shared = (
             MemoryFile(workspace_state(state, folder) / "memory" / "notes.md")
-            for folder in (self._workspace.root, checkout.top, checkout.repository)
+            for folder in (self._root, checkout.top, checkout.repository)
         )
         for file, folder in ((top, ""), (own, checkout.subfolder)):
             if file.path != shared.path and os.path.exists(file.path):

@@ -87,6 +87,29 @@ EVAL = (
     argument("--test-command", metavar="COMMAND", help="with --from-history: how to run {tests}"),
     JSON,
 )
+DRAFTS = (
+    argument("words", nargs="*", metavar="WORD", help="list, or diff|apply|drop [ID] [PATH ...]"),
+    switch("--pick", "with apply: choose hunk by hunk"),
+    argument("--branch", metavar="NAME", help="with apply: make a branch, and leave the folder"),
+    switch("--resolve", "with apply: have the model settle conflicts in the draft first"),
+    switch("--all", "with drop: every draft"),
+    JSON,
+)
+REVIEW = (
+    ID,
+    switch("--with-model", "add a model's review of the diff"),
+    switch("--uncommitted", "have a model review what is not committed, and run the tests"),
+    argument("--base", metavar="REF", help="the same for all since this branch or commit"),
+    argument(
+        "--fail-on",
+        nargs="?",
+        const="low",
+        type=str.lower,
+        choices=("low", "medium", "high"),
+        help="exit with 3 on a finding of this severity or worse; default: any",
+    ),
+    JSON,
+)
 
 # fmt: off
 COMMANDS = (
@@ -123,8 +146,11 @@ COMMANDS = (
     Command("plan", "plan:plan", "plan a goal, and run the plan step by step",
             (argument("words", nargs="*", metavar="GOAL",
                       help="or list|show|edit|run|resume|retry|skip|delete [ID] [STEP]"), JSON)),
-    Command("review", "review:review", "check a conversation's changes against the evidence",
-            (ID, switch("--with-model", "add a model's review of the diff"), JSON)),
+    Command("review", "review:review", "review a conversation's changes, or your own", REVIEW),
+    Command("draft", "drafts:draft", "do a task in a private copy, in the background",
+            (words("task", "what to do; with none, answer a draft that waits"),), shell=False,
+            at_once=True),
+    Command("drafts", "drafts:drafts", "list, diff, apply or drop drafts", DRAFTS),
     Command("init", "init:init", "have the model draft this project's AGENTS.md",
             (words("wishes", "what else it should cover"),)),
     Command("eval", "evals:evaluate", "check sayso itself, or score a model on a suite", EVAL),

@@ -68,11 +68,15 @@ class Activity:
         now = time.monotonic()
         spinner = SPINNER[int(now * 10) % len(SPINNER)]
         lines: list[StyledLine] = []
-        for running in list(self.calls.values())[:LIVE_CALLS]:
-            lines.append(
-                ("", f"{spinner} {now - running.since:.0f}s {describe_call(running.call)}")
-            )
-            lines += [("dim", f"  {line}") for line in running.output.splitlines()[-LIVE_LINES:]]
+        sub_agents = [each for each in self.calls.values() if each.call.kind == "delegate"]
+        others = [each for each in self.calls.values() if each.call.kind != "delegate"]
+        for running in sub_agents + others[:LIVE_CALLS]:
+            head = f"{spinner} {now - running.since:.0f}s {describe_call(running.call)}"
+            output = running.output.splitlines()[-LIVE_LINES:]
+            if running.call.kind == "delegate":  # one line each, with its latest call
+                lines.append(("", " · ".join([head, *output[-1:]])))
+            else:
+                lines += [("", head), *(("dim", f"  {line}") for line in output)]
         waiting = self._waiting
         if waiting.total:
             share = min(1, waiting.done / waiting.total)

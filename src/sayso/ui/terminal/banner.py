@@ -14,6 +14,8 @@ async def banner(context: Context) -> str:
         "Mode": context.settings.mode,
         "Sandbox": await _sandbox(context),
     }
+    if draft := context.agent.draft:
+        rows["Draft"] = draft.id
     with suppress(SaysoError):  # asking starts them, so that they are ready for the first prompt
         if servers := (await context.ask_server(StartMcpServers()))["servers"]:
             rows["MCP"] = ", ".join(server["name"] for server in servers)

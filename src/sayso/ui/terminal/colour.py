@@ -279,6 +279,8 @@ def _status(context: Context) -> str:
     parts = [f"{context.settings.mode} mode"]
     if "agent" in vars(context):
         conversation = context.agent.conversation
+        if draft := context.agent.draft:
+            parts.insert(0, f"draft {draft.id}")
         if model := context.agent.chosen_model:
             parts.append(model.name)
         window, tokens = conversation.window, conversation.tokens
