@@ -13,7 +13,7 @@ from sayso import Agent
 from sayso.settings import load_settings
 from sayso.settings.options import OPTIONS
 from support.scripts import ScriptedEndpoint
-from support.serving import TOKEN, serving, tool_server
+from support.serving import THREADS, TOKEN, serving, tool_server
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -25,6 +25,11 @@ def pytest_runtest_setup(item):
             if not shutil.which(program):
                 stop = pytest.fail if os.environ.get("CI") else pytest.skip
                 stop(f"{program} is not installed")
+
+
+def pytest_sessionfinish():
+    for thread in THREADS:
+        thread.join(10)
 
 
 @pytest.fixture(autouse=True)

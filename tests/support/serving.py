@@ -11,6 +11,7 @@ from sayso.server import create_app
 from sayso.settings import load_settings
 
 TOKEN = "made-up-token"
+THREADS = []  # no test waits for its server to stop, but the last one must before Python does
 
 
 @contextmanager
@@ -21,6 +22,7 @@ def serving(app, wait=False):
     thread = threading.Thread(target=server.run, args=([listener],))
     url = url_of(listener)
     thread.start()
+    THREADS.append(thread)
     try:
         yield url
     finally:
