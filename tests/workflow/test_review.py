@@ -37,6 +37,7 @@ async def test_a_check_that_keeps_failing_blocks_the_turn(make_agent):
     assert (ended.status, ended.steps) == ("blocked", 3)
 
 
+@pytest.mark.slow
 def test_review_needs_no_model_and_reads_the_real_diff(make_agent, workspace, sayso):
     (workspace / "test_a.py").write_text("def test_a():\n    assert f() == 2\n")
     steps = [
@@ -58,6 +59,7 @@ def test_review_needs_no_model_and_reads_the_real_diff(make_agent, workspace, sa
     assert "made-up" not in output
 
 
+@pytest.mark.slow
 def test_a_models_review_is_marked_as_such(make_agent, endpoint, sayso):
     make_agent(ScriptedModel(write(), "Done."), mode="auto").chat("Go")
     endpoint.script("x is a poor name.")

@@ -48,6 +48,7 @@ LINES = st.tuples(WORDS, st.sampled_from([b"", b"\xe9", b"\rz"]), st.sampled_fro
 FILLER = st.lists(LINES).map(lambda rows: b"".join(a.encode() + b + c for a, b, c in rows))
 
 
+@pytest.mark.slow
 @settings(max_examples=80, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.sampled_from([b"", b"\xef\xbb\xbf"]),

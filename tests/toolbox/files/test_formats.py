@@ -131,6 +131,7 @@ def a_pdf(*pages):
     return f"{body}xref\n0 {size}\n{table}{trailer}".encode()
 
 
+@pytest.mark.slow
 def test_a_pdf_reads_by_pages(model, workspace):
     (workspace / "a.pdf").write_bytes(a_pdf("", *(f"Text {n}" for n in range(2, 26))))
     text = model("Read", file_path="a.pdf")

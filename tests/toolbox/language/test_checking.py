@@ -78,6 +78,7 @@ def test_it_waits_for_the_users_own_yes(stub, server):
     assert "sayso trust" in listed["problem"]
 
 
+@pytest.mark.slow
 def test_a_slow_server_holds_up_a_step_once_and_its_findings_come_later(
     stub, model, put, monkeypatch
 ):
@@ -93,8 +94,9 @@ def test_a_slow_server_holds_up_a_step_once_and_its_findings_come_later(
 
 @pytest.mark.parametrize(
     ("fault", "notice"),
-    [("CRASH", "no memory"), pytest.param("HANG", "did not answer", marks=pytest.mark.slow)],
+    [("CRASH", "no memory"), ("HANG", "did not answer")],
 )
+@pytest.mark.slow
 def test_a_crash_or_a_hang_costs_one_notice(stub, model, monkeypatch, fault, notice):
     model.write("x = 1\n")
     monkeypatch.setattr(connection, "ANSWER_SECONDS", 0.5 if fault == "HANG" else 30)
@@ -102,6 +104,7 @@ def test_a_crash_or_a_hang_costs_one_notice(stub, model, monkeypatch, fault, not
     assert len(model.notices) == 1 and notice in model.notices[0]
 
 
+@pytest.mark.slow
 def test_what_it_says_obeys_read_rules_and_is_redacted(stub, model, put):
     put(".env", "API_KEY=made-up-0123456789abcdef\n")
     text = model.write(f"# BAD {'a' * 280} made-up-0123456789abcdef\n")

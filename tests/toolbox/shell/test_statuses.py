@@ -1,6 +1,7 @@
 import os
 import subprocess
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -35,6 +36,7 @@ LINES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.builds(str.__add__, HEREDOCS, LINES))
 def test_noting_statuses_changes_no_output_and_no_exit_code(workspace, line):
