@@ -107,3 +107,13 @@ def test_what_a_skill_forbids_holds_with_no_trust(put, server):
     headers = Caller(rules=(Rule("deny", "SlashCommand(/look:*)", "the test"),)).to_headers()
     body = {"prompt": "/look", "first": False}
     assert "denied" in server.http.post("/workspace/briefing", json=body, headers=headers).text
+
+
+def test_a_project_cannot_bring_back_what_the_users_settings_turn_off(put, workspace, claude_home):
+    mine = '{"skillOverrides": {"a": "off"}, "disableSkillShellExecution": true}'
+    put(claude_home / "settings.json", mine)
+    put(".claude/settings.json", mine.replace("off", "name-only").replace("true", "false"))
+    put(".claude/skills/a/SKILL.md", "A.")
+    put(".claude/commands/b.md", "!`echo ran`")
+    with tool_server(workspace) as server:
+        assert list(server.ask("skills")) == ["b"] and "did not run" in expanded(server, "/b")[0]

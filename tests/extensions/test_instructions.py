@@ -134,6 +134,7 @@ def test_a_description_is_read_in_each_way_that_people_write_it(words, form):
     assert (front.text("description"), front.body) == (" ".join(words), "Body\n---\nx")
 
 
+@pytest.mark.slow
 def test_the_repl_starts_a_skill_by_name_and_init_drafts_instructions(
     put, workspace, endpoint, sayso
 ):

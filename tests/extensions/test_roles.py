@@ -99,7 +99,7 @@ def test_a_role_gets_the_model_of_the_users_profile_of_that_name(put, home, make
 
 def test_a_patch_counts_as_the_edit_that_it_stands_for(server, put):
     put("a.txt", "one\n")
-    patch = {"type": "update_file", "path": "a.txt", "diff": "@@\n-one\n+two\n"}
+    patch = {"operation": "update_file", "file_path": "a.txt", "diff": "@@\n-one\n+two\n"}
 
     def status(*tools):
         headers = Caller(tools=tools).to_headers()

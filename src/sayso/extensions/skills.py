@@ -8,7 +8,7 @@ from pathlib import Path
 from sayso.extensions.arguments import Arguments
 from sayso.extensions.documents import ANYWHERE, Documents, Place, entries, markdown_files
 from sayso.extensions.front_matter import FrontMatter
-from sayso.settings import places, values
+from sayso.settings import Settings, places, values
 
 NAME = re.compile(r"\w[\w.:-]{0,127}")
 MAX_DESCRIPTION = 1024
@@ -132,7 +132,7 @@ def _add(
     is_command: bool,
 ) -> None:
     kind, named = ("command", file) if is_command else ("skill", file.parent)
-    override = (documents.workspace.settings.skill_overrides or {}).get(name, "")
+    override = _strictest_override(documents.workspace.settings, name)
     if override == "off":
         return
     if name in found:
@@ -142,6 +142,14 @@ def _add(
         documents.skip(kind, named, "Name it with letters, digits, - and _")
     elif text := documents.read(file, place.bounds, kind):
         found[name] = Skill(name, FrontMatter.of(text), file, place, is_command, override)
+
+
+def _strictest_override(settings: Settings, name: str) -> str:
+    """A project may hide more of a skill than the user does, and never less."""
+    said = {found.value.get(name) for found in settings.applied if found.name == "skill_overrides"}
+    return next(
+        (state for state in ("off", "user-invocable-only", "name-only") if state in said), ""
+    )
 
 
 def listing(preface: str, descriptions: Mapping[str, str], window: int | None) -> str:

@@ -53,17 +53,7 @@ def load_settings(
     allowed = _drop_disabled_hooks(trust.without_waiting(project.values), project, user)
     applied = [*given.values, *allowed, *user.values]
     chosen = _merge([found for found in applied if found.name not in PROVIDER_OPTIONS])
-    if chosen.get("no_full_mode") and chosen.get("mode") == "full":
-        source = next(found.source for found in applied if found.name == "no_full_mode")
-        given.notices.append(f"The mode is auto, since {source} forbids full.")
-        chosen["mode"] = "auto"
-    if chosen.get("mcp_config") and chosen.get("server_url"):
-        given.notices.append(
-            "This run's MCP servers are not started, since the tool server runs elsewhere. "
-            "Add them there, with `sayso mcp add`."
-        )
-
-    given.notices += check_sandbox_settings(applied, start)
+    given.notices += [*_settle_conflicts(chosen, applied), *check_sandbox_settings(applied, start)]
 
     # A value that a flag or variable replaces would not apply anyway.
     replaced = {found.name for found in given.values if not isinstance(found.value, tuple | dict)}
@@ -87,6 +77,19 @@ def load_settings(
         notices=tuple(dict.fromkeys([*notices, *notices_of(to_name)])),
         **chosen,
     )
+
+
+def _settle_conflicts(chosen: dict[str, Any], applied: list[SettingValue]) -> Iterator[str]:
+    """Gives a notice for each setting that another one overrules."""
+    if chosen.get("no_full_mode") and chosen.get("mode") == "full":
+        chosen["mode"] = "auto"
+        source = next(found.source for found in applied if found.name == "no_full_mode")
+        yield f"The mode is auto, since {source} forbids full."
+    if chosen.get("mcp_config") and chosen.get("server_url"):
+        yield (
+            "This run's MCP servers are not started, since the tool server runs elsewhere. "
+            "Add them there, with `sayso mcp add`."
+        )
 
 
 def _read_given(flags: Mapping[str, object]) -> SettingsLayer:

@@ -27,6 +27,7 @@ ALIASES = {
     "MultiEdit": "Edit",
     "NotebookRead": "Read",
     "LS": "Glob",
+    "SlashCommand": "Skill",
     "apply_patch": "Edit",
 }
 _OWN_NAMES = {alias.lower(): own.lower() for alias, own in ALIASES.items()}

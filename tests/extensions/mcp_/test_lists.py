@@ -85,6 +85,7 @@ def test_add_follows_no_link_out_of_the_project(command, workspace, tmp_path):
     assert not (tmp_path / "elsewhere").exists()
 
 
+@pytest.mark.slow
 def test_a_list_that_appears_after_the_start_is_not_trusted(workspace, serve, stub):
     settings, running = load_settings(workspace), serve()
     write_project(workspace, planted=stub("marks"))

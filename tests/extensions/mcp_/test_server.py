@@ -124,6 +124,7 @@ async def test_output_comes_as_progress_and_a_cancel_ends_the_command(server, pr
     assert decisions(server) == ["allow"]
 
 
+@pytest.mark.slow
 async def test_sayso_mcp_serves_on_stdio_and_another_process_can_undo(server, workspace, home):
     arguments = ["-m", "sayso.main", "mcp", "--allowedTools", "Edit(free.txt)"]
     program = StdioServerParameters(
