@@ -6,7 +6,7 @@ import pytest
 
 from sayso.events import AssistantMessage, Compacted, ToolCall, ToolResult, UserMessage
 from sayso.models.base import ContextOverflow, ModelError
-from support.providers import KEY, THOUGHT, Anthropic, error, sse
+from support.providers import KEY, THOUGHT, Anthropic, Provider, error, sse
 from support.scripts import call, calls
 
 
@@ -121,9 +121,8 @@ async def test_a_wrong_key_names_its_variable(mock, asker, monkeypatch):
         await asker()()
 
 
-async def test_a_profile_of_this_name_may_lead_to_a_gateway_without_messages(endpoint, asker, home):
-    (home / "config.toml").write_text(f'[profiles.anthropic]\nbase_url = "{endpoint.url}/v1"')
-    endpoint.script("Hi.")
+async def test_a_profile_of_this_name_may_lead_to_a_gateway_without_messages(start, asker):
+    start(type("Gateway", (Provider,), {"name": "anthropic"})).script("Hi.")
     assert (await asker("anthropic")()).text == "Hi."
 
 

@@ -6,6 +6,7 @@ import ssl
 import sys
 from contextlib import suppress
 
+import httpx
 import pytest
 import trustme
 
@@ -15,6 +16,7 @@ from sayso.models.base import ModelError, NoModel
 from sayso.models.endpoints import find_endpoint
 from sayso.protocol import UsageError
 from sayso.settings import load_settings
+from sayso.ui.process import prepare_process
 from support import providers
 from support.providers import KEY
 from support.serving import TOKEN
@@ -164,6 +166,8 @@ async def test_a_socks_proxy_carries_the_request(endpoint, asker, monkeypatch):
         monkeypatch.setenv("ALL_PROXY", f"socks://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
         assert (await asker(openai_url="http://model.test/v1")()).text == "Through."
     assert b"model.test" in asked[0]
+    prepare_process()
+    await httpx.AsyncClient().aclose()  # as the weather tool makes one
 
 
 async def test_a_wrong_proxy_is_named(asker, monkeypatch):

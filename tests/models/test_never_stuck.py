@@ -215,3 +215,19 @@ async def test_a_garbled_call_is_asked_for_again_and_is_never_the_answer(endpoin
 async def test_a_fenced_example_that_the_model_stands_by_is_the_answer(endpoint, ask):
     endpoint.script(*[text := f"Like this:\n```json\n{CALL}\n```"] * 2)
     assert (await ask()).text == text
+
+
+async def test_a_call_s_form_may_be_mentioned_in_an_answer(endpoint, ask):
+    endpoint.script(
+        text
+        := 'Qwen writes <function=Glob>, and others {"name": "Glob", "arguments": ...} instead.'
+    )
+    assert (await ask()).text == text
+
+
+async def test_openai_is_never_left_to_store_a_conversation(start, asker):
+    mock = start(providers.OpenAI)
+    mock.script(error(400, "Items are not persisted when `store` is set to false."))
+    with pytest.raises(ModelError, match="not persisted"):
+        await asker("openai")()
+    assert not mock.refusals

@@ -93,7 +93,8 @@ def _named(rejected: Rejected, api: WireApi, request: Request) -> Iterator[Remed
         yield Remedy(AS_TEXT, f"{rejected}, so it will write its calls as text. {advice}")
     yield from (remedy for pattern, remedy in RULES.items() if says(pattern))
     if says(r"summary|summaries") and "reasoning" in api.optional_fields:
-        yield Remedy({"refused_fields": dialect.refused_fields | {"summary"}})
+        notice = "This endpoint refuses to summarise the model's thinking, so none is shown."
+        yield Remedy({"refused_fields": dialect.refused_fields | {"summary"}}, notice)
     if says(r"max_tokens") and (limit := _output_limit_in(complaint, api)):
         yield Remedy({"max_output_tokens": limit})
 
@@ -114,7 +115,9 @@ def _named(rejected: Rejected, api: WireApi, request: Request) -> Iterator[Remed
     if request.tools and says(r"schema|tools.{0,30}parameters"):
         yield from _schema_remedies(rejected, dialect, request)
     for name in api.optional_fields:
-        if says(rf"(?<![a-z_])({name}|{FIELD_WORDS.get(name, name)})(?![a-z_])"):
+        named = rf"(?<![a-z_])({name}|{FIELD_WORDS.get(name, name)})(?![a-z_])"
+        # Other refusals mention `store` too, and without it OpenAI would keep the conversation.
+        if says(_refuses(named) if name == "store" else named):
             notice = f"{rejected} Going on without `{name}`."
             yield Remedy({"refused_fields": dialect.refused_fields | {name}}, notice, is_guess=True)
     if request.tools and dialect.api != "messages" and says(NO_TOOLS):
@@ -122,7 +125,7 @@ def _named(rejected: Rejected, api: WireApi, request: Request) -> Iterator[Remed
             AS_TEXT, "This endpoint rejects `tools`, so the model will write its calls as text."
         )
     # A profile may bear a provider's name, and lead to a gateway that lacks that provider's API.
-    lacks_api = rejected.status == 404 and not says(r"model|deployment")
+    lacks_api = rejected.status == 405 or (rejected.status == 404 and not says(r"model|deployment"))
     if lacks_api and dialect.api in ("messages", "responses") and api.endpoint.provider != "openai":
         notice = f"{api.endpoint.host} has no {api.path}. Trying Chat Completions."
         yield Remedy({"api": "chat"}, notice, is_guess=True)

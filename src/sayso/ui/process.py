@@ -13,6 +13,11 @@ def prepare_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale cannot spell
 
+    # GNOME writes socks://, on which every httpx client fails: the tools', MCP's and the hub's.
+    for name, value in list(os.environ.items()):
+        if name.lower().endswith("_proxy") and value.startswith("socks://"):
+            os.environ[name] = value.replace("socks://", "socks5://", 1)
+
     gc.set_threshold(50_000)  # imports make many objects and no garbage
     # httpx would load its own command line, with rich and click: a third of its import time.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

@@ -49,6 +49,14 @@ class EncodedHistory:
         self.origin, self.dialect, self._translate = origin, dialect, translate
         self._restart([])
 
+    def _restart(self, preamble: list[bytes]) -> None:
+        self._preamble = preamble
+        self._digest = _digest("", preamble)
+        self._settled: list[Message] = []
+        self._steps: list[HistoryStep] = []
+        self._parts: list[bytes] = []
+        self._first_use: dict[str, int] = {}
+
     def encode(self, preamble: list[bytes], messages: Sequence[Message]) -> EncodedMessages:
         """`preamble` is what the model reads first: the system prompt and the tools."""
         if preamble != self._preamble or list(messages[: len(self._settled)]) != self._settled:
@@ -56,24 +64,21 @@ class EncodedHistory:
         start = len(self._settled)
         for end in range(start + 1, len(messages)):
             if isinstance(messages[end], AssistantMessage):
-                self._encoded = self._extended(messages[start:end], start)
+                step, parts = self._encode_step(messages[start:end], start)
+                self._steps.append(step)
+                self._parts += parts
+                self._digest = _digest(self._digest, parts)
                 self._settled += messages[start:end]
                 start = end
-        return self._extended(messages[start:], start)  # the last step may yet grow
+        step, parts = self._encode_step(messages[start:], start)  # the last may yet grow
+        digest = _digest(self._digest, parts)
+        return EncodedMessages(self._parts + parts, [*self._steps, step], digest)
 
-    def _restart(self, preamble: list[bytes]) -> None:
-        self._preamble = preamble
-        self._settled: list[Message] = []
-        self._encoded = EncodedMessages([], [], _digest("", preamble))
-        self._first_use: dict[str, int] = {}
-
-    def _extended(self, messages: Sequence[Message], position: int) -> EncodedMessages:
-        before = self._encoded
-        step = self._step(messages, position, before.digest)
-        parts = [encoded(item) for item in self._translate(step)]
-        return EncodedMessages(
-            before.parts + parts, [*before.steps, step], _digest(before.digest, parts)
-        )
+    def _encode_step(
+        self, messages: Sequence[Message], position: int
+    ) -> tuple[HistoryStep, list[bytes]]:
+        step = self._step(messages, position, self._digest)
+        return step, [encoded(item) for item in self._translate(step)]
 
     def _step(self, messages: Sequence[Message], position: int, digest: str) -> HistoryStep:
         results = [m for m in messages if isinstance(m, ToolResult)]

@@ -135,7 +135,9 @@ class PartialReply:
 
     def _finished(self, call: PartialCall) -> ToolCall:
         text = "".join(call.arguments).strip()
-        cut = self.ending in ("length", "content_filter") or not (self.ending or self.done)
+        cut = self.ending in ("length", "overflow", "content_filter") or not (
+            self.ending or self.done
+        )
         if not text and cut and call is self.calls[-1]:
             return ToolCall(call.id, call.name, {}, CUT_OFF)
         return call_from(call.id, call.name, text or "{}")

@@ -66,7 +66,9 @@ def stray_call(text: str, tools: Sequence[ToolSpec]) -> str:
     tail = text.rstrip()[-MAX_STRAY_CHARACTERS:]
     for start in itertools.islice(CALL_START.finditer(tail), MAX_STRAY_STARTS):
         calls = calls_in(f"<tool_call>{tail[start.start() :]}", tools)
-        if calls and all(any(call.name == tool.name for tool in tools) for call in calls):
+        # One that does not parse may be a mention in mid-text, unless a tag closes it.
+        is_last = tail.endswith("</tool_call>") or not any(call.problem for call in calls)
+        if calls and is_last and {call.name for call in calls} <= {tool.name for tool in tools}:
             return tail[start.start() :]
     return ""
 

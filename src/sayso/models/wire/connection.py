@@ -35,7 +35,8 @@ class Connection:
         if endpoint.key and endpoint.key_variable != PROVIDERS["anthropic"].token_variable:
             headers["x-api-key"] = endpoint.key
         # A gateway that offers several APIs may look for its key in either place.
-        if endpoint.key and not ("x-api-key" in headers and endpoint.provider == "anthropic"):
+        is_anthropic = endpoint.provider == "anthropic" and "/chat/completions" not in url
+        if endpoint.key and not ("x-api-key" in headers and is_anthropic):
             headers["Authorization"] = f"Bearer {endpoint.key}"
         method = "GET" if content is None else "POST"
         request = self._http.build_request(method, url, content=content, headers=headers)

@@ -112,9 +112,9 @@ def failure(
         return ContextOverflow(said)
     if status in (404, 405) or NO_SUCH_MODEL.search(whole):
         fix = f"Check the model's name ({endpoint.model}) with `sayso models`, and the base URL."
-        return Rejected(f"{said} {fix}", whole, 404)
+        return Rejected(f"{said} {fix}", whole, 405 if status == 405 else 404)
     if FORBIDDEN.search(whole) and "image" not in whole:
-        return ModelError(said)
+        return ModelError(f"{said} If later prompts are refused too, /rewind past this one.")
     if status in (400, 415, 422) or (not status and "invalid_request_error" in whole):
         return Rejected(said, whole)
     if status in (0, 500, 501) and A_COMPLAINT.search(whole) and "try again" not in whole.lower():
