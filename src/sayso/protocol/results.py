@@ -103,7 +103,10 @@ def _notebook_edit(fields: Json) -> Iterator[str]:
 
 
 def _found(fields: Json) -> Iterator[str]:
-    yield "\n".join(fields.pop("files", None) or fields.pop("matches", ()))
+    lines = fields.pop("files", None) or fields.pop("matches", ())
+    if path := fields.pop("file_path", ""):  # the one file that was searched, which the model knows
+        lines = [line[len(path) + 1 :] if line.startswith(path) else line for line in lines]
+    yield "\n".join(lines)
     yield "\n".join(f"{path}:{count}" for path, count in fields.pop("counts", {}).items())
 
 

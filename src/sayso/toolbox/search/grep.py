@@ -79,11 +79,12 @@ def grep(
     if output_mode == "count":
         counts = page.in_time(engine.counts(page.take(paths)))
         return page.result("counts", {scope.shown(path): count for path, count in counts})
-    is_named = scope.is_folder or not call.caller.is_model  # a model knows which file it gave
     with closing(engine.lines(paths)) as lines:
-        named = ((scope.shown(line.path) if is_named else "", line) for line in lines)
-        matches = page.take(_written(name, line, numbered) for name, line in named)
-    return page.result("matches", matches)
+        matches = page.take(_written(scope.shown(line.path), line, numbered) for line in lines)
+    result = page.result("matches", matches)
+    if call.caller.is_model and not scope.is_folder:
+        result["file_path"] = scope.shown(str(scope.path))  # so that its text need not repeat it
+    return result
 
 
 def _extent(lines: int | None, around: int) -> int:
@@ -109,4 +110,4 @@ def _written(path: str, line: FoundLine, numbered: bool) -> str:
     """As grep writes it: `path:7:a match`, or `path-8-context`."""
     text = valid(part_of_line(line.text, line.column or 0, EXCERPT_CHARACTERS))
     separator = "-" if line.column is None else ":"
-    return separator.join([*filter(None, (path, str(line.number) if numbered else "")), text])
+    return separator.join((path, str(line.number), text) if numbered else (path, text))
