@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sayso.undo import coverage, planning, states, store, tree
+from sayso.undo import coverage, folder_reader, planning, states, store, tree
 from sayso.workspace import stamps
 from support.undoing import everything_in, paths, shell
 
@@ -167,7 +167,7 @@ async def test_a_folder_that_a_command_closes_is_named(session, workspace, monke
 
 
 async def test_same_size_edits_within_one_clock_tick_are_seen(session, workspace, monkeypatch):
-    for module in (stamps, states, tree):
+    for module in (stamps, states, tree, folder_reader):
         monkeypatch.setattr(module, "stamp_fields", lambda info: (0, 0, info.st_size, info.st_ino))
     monkeypatch.setattr(states, "TICK_NS", 60 * 10**9)
     (workspace / "a").write_text("1")

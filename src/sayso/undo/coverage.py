@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from sayso.filesystem.ignores import IgnoresByFolder, ignores_above
+from sayso.undo.folders import Folders
 from sayso.undo.rebuildable import REBUILDABLE_PATTERNS, looks_rebuildable
 from sayso.undo.states import (
     GIT,
@@ -34,7 +35,7 @@ SAMPLED_ENTRIES = 50
 
 
 class Coverage:
-    """Says why a real path is left out of a snapshot, and counts what the snapshot holds."""
+    """Says why a real path is left out of a snapshot."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._root, self._secrets = workspace.root, workspace.part(Secrets)
@@ -44,10 +45,12 @@ class Coverage:
         self._tracked: set[str] = set()  # those, and the folders above them
         self._fingerprint = ""
         self._deadline = 0.0
-        self.files = self.bytes = 0
 
-    def start(self, tops: set[str], tracked_files: frozenset[str], resumed: bool) -> None:
-        """Get ready for one snapshot of these real folders."""
+    def start(
+        self, tops: set[str], held: Folders, tracked_files: frozenset[str], resumed: bool
+    ) -> None:
+        """Get ready for one snapshot of these real folders, which adds to `held`."""
+        self._held = held
         if tops != self._ignores.keys():
             self._ignores = {top: _ignores_from(Path(top)) for top in sorted(tops, reverse=True)}
         if tracked_files != self._tracked_files:
@@ -92,7 +95,7 @@ class Coverage:
         """Why there is no room for one more file, or ""."""
         if size > MAX_FILE_BYTES:
             return HUGE
-        total = self.bytes + size
+        total = self._held.stored_bytes + size
         if total > MAX_BYTES or self.out_of_time:
             return OVER_LIMIT
         if total > MAX_BYTES // 2 and (size > SMALL_FILE_BYTES or self.is_ignored(path, False)):
@@ -104,7 +107,7 @@ class Coverage:
         if is_new and self.out_of_time:
             return None
         limit = int(MAX_FILES * IGNORED_SHARE_OF_FILES) if is_ignored else MAX_FILES
-        room = max(0, limit - self.files) if is_new else MAX_FILES
+        room = max(0, limit - self._held.name_count) if is_new else MAX_FILES
         with os.scandir(folder) as entries:
             names = [entry.name for entry in islice(entries, room + 1)]
         return names if len(names) <= room else None

@@ -54,6 +54,14 @@ class Folders:
             }
             self._unsaved = set(self._known)
             self.save()
+        self.name_count = sum(summary.name_count for summary in self.summaries.values())
+        self.stored_bytes = sum(summary.stored_bytes for summary in self.summaries.values())
+        # Why each uncovered path is so. A folder's path ends in a slash.
+        self.gaps = {
+            folder + name: gap
+            for folder, summary in self.summaries.items()
+            for name, gap in summary.gaps.items()
+        }
 
     def __contains__(self, folder: str) -> bool:
         return folder in self._known
@@ -70,6 +78,11 @@ class Folders:
             stored = json.loads(self._database.value(query, os.fsencode(folder)))
             self._entries[folder] = {n: SnapshotEntry.from_json(e) for n, e in stored.items()}
         return self._entries[folder]
+
+    def paths_in(self, folders: Iterable[str]) -> Iterator[tuple[str, SnapshotEntry]]:
+        for folder in folders:
+            for name, entry in self.entries(folder).items():
+                yield folder + name, entry
 
     def saved_summary(self, folder: str) -> FolderSummary | None:
         return None if folder in self._unsaved else self.summaries.get(folder)
@@ -90,7 +103,10 @@ class Folders:
             self._unsaved.add(folder)
 
     def put(self, folder: str, name: str, entry: SnapshotEntry | None) -> None:
+        if old := self.entries(folder).get(name):
+            self._count(folder + name, old, -1)
         if entry:
+            self._count(folder + name, entry, +1)
             self.entries(folder)[name] = entry
         else:
             del self.entries(folder)[name]
@@ -98,6 +114,8 @@ class Folders:
 
     def remove(self, folder: str) -> Entries:
         entries = self.entries(folder)
+        for name, entry in entries.items():
+            self._count(folder + name, entry, -1)
         if folder in self._known:
             self._known.remove(folder)
             del self._entries[folder]
@@ -120,6 +138,14 @@ class Folders:
         if self._unsaved:
             run("UPDATE counters SET revision = revision + 1")
         self._unsaved, self._stamps = set(), {}
+
+    def _count(self, path: str, entry: SnapshotEntry, sign: int) -> None:
+        self.name_count += sign
+        self.stored_bytes += sign * entry.stored_bytes
+        if entry.state.gap and sign > 0:
+            self.gaps[path + "/" * entry.state.is_folder] = entry.state.gap
+        elif entry.state.gap:
+            del self.gaps[path + "/" * entry.state.is_folder]
 
     def _summarise(self, folder: str) -> FolderSummary:
         entries, former = self.entries(folder), self.summaries.get(folder)
