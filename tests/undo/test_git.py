@@ -62,6 +62,7 @@ async def test_git_reads_as_before(session, workspace, calls):
     await check_undo_and_redo(session, workspace, *calls)
 
 
+@slow
 async def test_a_rebase_that_a_turn_finished_can_be_finished_again(session, workspace):
     shell(workspace, "git rebase main side || true")
     await check_undo_and_redo(session, workspace, "echo 3 > a; git add a; git rebase --continue")

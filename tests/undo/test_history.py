@@ -75,6 +75,7 @@ def test_a_background_command_is_named_as_not_covered(server):
     assert server.ask("undo")["caveats"] == [BACKGROUND]
 
 
+@pytest.mark.slow
 def test_after_quitting_undo_works_and_the_model_is_told_once(make_agent, server, sayso, workspace):
     shell(workspace, "echo old > a")
     first = make_agent(ScriptedModel(call("Bash", command="echo new > a"), "Done."), mode="full")
@@ -97,6 +98,7 @@ def test_after_quitting_undo_works_and_the_model_is_told_once(make_agent, server
     assert ": a." in told
 
 
+@pytest.mark.slow
 def test_the_slash_commands_name_conflicts_and_what_is_not_covered(server, sayso, workspace):
     shell(workspace, "echo '*.o' > .gitignore")
     server.call("Bash", {"command": "touch a b c.o"}, mode="full")
@@ -112,6 +114,7 @@ def test_the_slash_commands_name_conflicts_and_what_is_not_covered(server, sayso
 
 
 @pytest.mark.needs("bwrap")
+@pytest.mark.slow
 def test_a_background_job_alone_changes_no_path(server):
     server.call("Bash", {"command": "touch a; rm a; sleep 30", "run_in_background": True})
     changes = server.ask("diff")

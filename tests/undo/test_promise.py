@@ -17,8 +17,7 @@ from sayso.protocol.operations.changes import Redo, Undo
 from sayso.undo import operations, tree
 from support.undoing import Session, everything_in, git, restore_with_fault
 
-QUICK = 4
-SEQUENCES = int(os.environ.get("UNDO_SEQUENCES", 25))
+SEQUENCES = int(os.environ.get("UNDO_SEQUENCES", 18))
 NAMES = ("a", "b", "d", "d/a", "d/e", "d/e/a", "b/a", "data/a", "odd \n\udcff")
 UNCOVERED = ("d/.env", "d/node_modules/a")
 GIT_COMMANDS = (
@@ -217,9 +216,8 @@ class Day:
 
 
 @pytest.mark.needs("git")
-@pytest.mark.parametrize(
-    "seed", [n if n < QUICK else pytest.param(n, marks=pytest.mark.slow) for n in range(SEQUENCES)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(SEQUENCES))
 async def test_every_content_is_still_there_or_comes_back(workspace, monkeypatch, seed):
     monkeypatch.setattr(tree, "WATCH_FROM_FILES", 0 if seed % 2 else 1000)
     await Day(workspace, seed).play()

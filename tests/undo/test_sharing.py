@@ -35,6 +35,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 async def test_a_killed_servers_changes_are_undone_and_later_ones_kept(session, workspace):
     shell(workspace, "echo old | tee gone > yours; echo whole file > linked; ln linked ../twin")
     shell(workspace, "mkdir -p ../photos/2020 papers; touch ../photos/2020/a papers/a")

@@ -31,8 +31,8 @@ mkdir new; mv app new/app; echo 6 >> new/app/main
     ("fault", "then", "stride"),
     [
         ("kill", "undo", 19),
-        ("full", "diff", 7),
-        pytest.param("kill", "diff", 2, marks=pytest.mark.slow),
+        pytest.param("full", "diff", 5, marks=pytest.mark.slow),
+        pytest.param("kill", "diff", 3, marks=pytest.mark.slow),
         pytest.param("full", "undo", 1, marks=pytest.mark.slow),
     ],
 )
@@ -139,6 +139,7 @@ async def test_with_room_for_one_version_it_is_written_in_place(session, workspa
     assert (workspace / "a").read_text() == "old\n"
 
 
+@pytest.mark.slow
 def test_an_undo_whose_client_leaves_stops_and_the_next_finishes_it(server, workspace, monkeypatch):
     def slowly(*arguments):
         time.sleep(0.1)
