@@ -54,8 +54,7 @@ async def command(checkpoints: Checkpoints) -> float:
 
 
 async def measure(root: Path) -> dict[str, list[float]]:
-    workspace = Workspace(load_settings(root))
-    checkpoints = Checkpoints(workspace)
+    checkpoints = Checkpoints(Workspace(load_settings(root)))
     times: dict[str, list[float]] = defaultdict(list)
     first = await command(checkpoints)
     while checkpoints.recorder().tree.left_out:  # on a busy machine, time can run out
@@ -68,10 +67,10 @@ async def measure(root: Path) -> dict[str, list[float]]:
             times["warm, once a minute"].append(await command(checkpoints))
         with patch.object(Watcher, "changed", return_value=None):
             times["warm, with no inotify"].append(await command(checkpoints))
+        await checkpoints.close()
+        checkpoints = Checkpoints(Workspace(load_settings(root)))
+        times["first after a restart"].append(await command(checkpoints))
     await checkpoints.close()
-    restarted = Checkpoints(workspace)
-    times["first after a restart"].append(await command(restarted))
-    await restarted.close()
     return times | {"first ever": [first]}
 
 
