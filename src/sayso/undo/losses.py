@@ -16,7 +16,7 @@ from sayso.policy.bash.script import FileTarget, SimpleCommand
 from sayso.policy.bash.targets import paths_of, targets_of
 from sayso.policy.bash.words import Words, has_option, operands, program_of
 from sayso.policy.command_line import CommandLine
-from sayso.undo.git.folder import GitError, GitFolder
+from sayso.undo.git.folder import GitFolder, GitRefusal
 from sayso.undo.rebuildable import looks_rebuildable
 from sayso.undo.recorder import Recorder
 from sayso.undo.states import HUGE, IGNORED_OVER_LIMIT, OVER_LIMIT, UNREADABLE
@@ -138,6 +138,6 @@ def _is_cleaned(path: Path, words: Words, root: Path) -> bool:
     )
     options = [] if has_option(words, "x") else which
     folder = GitFolder(top / ".git", trusted_path(root))
-    with suppress(GitError):
+    with suppress(GitRefusal):
         return bool(folder.run("--literal-pathspecs", "ls-files", "--others", *options, str(path)))
     return True

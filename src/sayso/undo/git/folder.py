@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from sayso.filesystem.git_status import NO_PROGRAMS, as_variables
 from sayso.undo.git.states import (
     CONFIG,
     HEAD,
@@ -29,11 +30,10 @@ REMOTES = "refs/remotes/"  # these mirror another repository, which undo cannot 
 OWN_REFS = ("refs/bisect/", "refs/worktree/", "refs/rewritten/")  # not shared between worktrees
 FILES = (INDEX, CONFIG, STASH_LOG, *OPERATION_FILES)
 # This runs outside the sandbox, in a repository that a command may have made.
-NO_PROGRAMS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
-NO_FETCHING = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+SAFE_VARIABLES = as_variables(NO_PROGRAMS) | {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
 
 
-class GitError(OSError):
+class GitRefusal(OSError):
     """git refused, and the message is its own."""
 
 
@@ -94,21 +94,21 @@ class GitFolder:
     ) -> str:
         """Give git's output. `folder` stands in for the working tree."""
         folder = folder or self.top
-        command = ["git", *NO_PROGRAMS, f"--git-dir={self.own}", f"--work-tree={folder}", *words]
+        command = ["git", f"--git-dir={self.own}", f"--work-tree={folder}", *words]
         try:
             done = subprocess.run(
                 command,
                 cwd=folder,
-                env={"PATH": self._search_path} | NO_FETCHING | variables,
+                env={"PATH": self._search_path} | SAFE_VARIABLES | variables,
                 input=os.fsencode(given),
                 capture_output=True,
                 timeout=GIT_SECONDS,
                 start_new_session=True,  # git that is killed with us would leave its lock behind
             )
         except (FileNotFoundError, subprocess.TimeoutExpired) as error:
-            raise GitError(0, f"git could not be run: {error}") from None
+            raise GitRefusal(0, f"git could not be run: {error}") from None
         if done.returncode:
-            raise GitError(0, os.fsdecode(done.stderr).strip().partition("\n")[0])
+            raise GitRefusal(0, os.fsdecode(done.stderr).strip().partition("\n")[0])
         return os.fsdecode(done.stdout)
 
     def _has_files(self, git_folder: Path) -> bool:

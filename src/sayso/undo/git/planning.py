@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sayso.storage import StorageError
 from sayso.undo.database import Database
-from sayso.undo.git.folder import OBJECT_ID, GitError, GitFolder
+from sayso.undo.git.folder import OBJECT_ID, GitFolder, GitRefusal
 from sayso.undo.git.index import StoredIndexes
 from sayso.undo.git.snapshots import Repositories
 from sayso.undo.git.states import (
@@ -46,7 +46,7 @@ def plan_git(plan: RestorePlan, changes: Sequence[GitChange], repositories: Repo
         planner = RepositoryPlanner(folder, repositories.database)
         try:
             planned = planner.plan(repository, its_changes)
-        except GitError as error:
+        except GitRefusal as error:
             plan.conflicts[repository] = str(error.strerror)
             continue
         plan.conflicts |= {f"{repository}/{name}": why for name, why in planner.conflicts.items()}
@@ -72,7 +72,7 @@ class RepositoryPlanner:
         for name in (*planned.names, "packed-refs"):
             refuse_lock(self._folder, name)
         if self._lacks_objects(planned):
-            raise GitError(0, PRUNED)
+            raise GitRefusal(0, PRUNED)
         return planned
 
     def _after(self, state: GitState, change: GitChange) -> GitState:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sayso.filesystem.atomic import replace_bytes
 from sayso.undo.database import Database
-from sayso.undo.git.folder import GitError, GitFolder
+from sayso.undo.git.folder import GitFolder, GitRefusal
 from sayso.undo.git.index import StoredIndexes
 from sayso.undo.git.planning import REPOSITORY_GONE, refuse_lock
 from sayso.undo.git.snapshots import Repositories
@@ -53,10 +53,10 @@ class GitWriter:
                         now, found, wanted
                     )
                 elif now not in (found, wanted):
-                    raise GitError(0, CHANGED_SINCE)
+                    raise GitRefusal(0, CHANGED_SINCE)
                 if now != wanted:
                     self._set(name, now, wanted)
-            except GitError as error:
+            except GitRefusal as error:
                 if any(os.strerror(code) in str(error) for code in NO_ROOM):
                     raise
                 refused[name] = str(error.strerror)
@@ -68,7 +68,7 @@ class GitWriter:
         path = self._folder.path_of(name)
         logs = (self._folder.shared / "logs" / name, self._folder.own / "logs" / HEAD)
         if any(Path(os.path.realpath(each)) != each for each in (path, *logs)):
-            raise GitError(0, FOLDER_GONE)
+            raise GitRefusal(0, FOLDER_GONE)
         # git would add a line to the stash's log, and that log is the list of stashes.
         if is_ref(name) and not (name == STASH and wanted):
             target = (name, wanted) if wanted else ("-d", name)

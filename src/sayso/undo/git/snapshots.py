@@ -9,7 +9,7 @@ from pathlib import Path
 from sayso.protocol import as_json
 from sayso.undo.caveats import GIT_AFTER_CRASH, OUTSIDE, PUSHED, REFTABLE
 from sayso.undo.database import Database
-from sayso.undo.git.folder import REMOTES, GitError, GitFolder
+from sayso.undo.git.folder import REMOTES, GitFolder, GitRefusal
 from sayso.undo.git.index import StoredIndexes
 from sayso.undo.git.states import INDEX, GitChange, GitState, digests_in
 from sayso.undo.rebuildable import REBUILDABLE_PATTERNS
@@ -116,7 +116,7 @@ class Repositories:
 
     def _tracked_in(self, folder: GitFolder) -> list[str]:
         patterns = (f"--exclude={pattern}" for pattern in REBUILDABLE_PATTERNS)
-        with suppress(GitError):
+        with suppress(GitRefusal):
             names = folder.run("ls-files", "-z", "-ci", "--exclude-standard", *patterns).split("\0")
             return [
                 os.path.join(os.path.relpath(folder.top, self._root), name) for name in names[:-1]
@@ -127,7 +127,7 @@ class Repositories:
         self, folder: GitFolder, before: GitState, after: GitState
     ) -> set[str] | None:
         """None if git cannot tell."""
-        with suppress(GitError):
+        with suppress(GitRefusal):
             indexes = StoredIndexes(folder, self.database)
             return indexes.differing_paths(before.get(INDEX), after.get(INDEX))
         return None
