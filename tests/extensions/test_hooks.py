@@ -339,6 +339,7 @@ async def test_a_hook_precedes_a_summary_and_may_stop_it(hooked, put, workspace)
     assert ["Again" in str(model.requests[at].messages) for at in (0, -1)] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_script_finds_the_end_hook_done(put, workspace, endpoint, monkeypatch):
     put(".claude/settings.json", hooks("SessionEnd", "sleep 0.1; cat >> ended"))
     put(".claude/commands/ticket.md", "Work on ticket $ARGUMENTS.")

@@ -2,11 +2,16 @@ import json
 import os
 
 import pytest
+from hypothesis import HealthCheck, given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
 
 from sayso import Agent
 from sayso.gate.gate import Gate
+from sayso.policy.policy import Policy
 from sayso.protocol import Caller
 from sayso.settings import load_settings
+from sayso.settings.claude_form import READERS
 from sayso.tools import TOOL_REGISTRY
 from sayso.workspace.workspace import Workspace
 from support.serving import tool_server
@@ -53,6 +58,7 @@ def test_deny_and_ask_rules_hold_with_no_trust(put, workspace, claude_home, effe
         "Read ./private",
         "Read()",
         "Read(priv[ate/*)",
+        "Read([z-a])",
         "Read({private,b}/**)",
         7,
     ],
@@ -180,6 +186,7 @@ def test_a_repositorys_limits_hold_in_its_subfolder(put, workspace, effect):
     assert "permissions.allow" in settings.notices[0] and not settings.fingerprint
 
 
+@pytest.mark.slow
 def test_a_python_program_is_told_too(project, workspace, caplog):
     project(theme="dark", permissions={"allow": ["Edit"]})
     Agent(workspace=workspace).close()
@@ -215,3 +222,20 @@ def test_added_folders_need_trust_and_hosts_can_only_be_denied(project, effect, 
 
     assert effects(trusted=True) == ["allow", "ask", "deny"]
     assert effects(trusted=False) == ["ask", "ask", "deny"]
+
+
+KEYS = st.sampled_from(["hooks", "matcher", "command", "args", "if", "PreToolUse", "serverName"])
+LEAVES = st.sampled_from([None, 1, True, "", "Bash(", "WebFetch(domain:a..b)", "plan", "a\0"])
+VALUES = st.recursive(
+    LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=6
+)
+
+
+@given(st.sampled_from(sorted(READERS)), VALUES)
+@hypothesis_settings(max_examples=60, suppress_health_check=list(HealthCheck))
+def test_no_value_under_any_key_stops_sayso(project, workspace, key, value):
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    project(**value)
+    policy = Workspace(load_settings(workspace, trust_folder=True)).part(Policy)
+    assert all(rule.source for rule in policy.rules(Caller()))

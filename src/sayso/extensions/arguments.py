@@ -9,6 +9,7 @@ PLACEHOLDER = re.compile(
 )
 QUOTING = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^'"\\])*+(.?)""", re.DOTALL)
 NESTED = re.compile(r"\$[('{\[]|<<|`|\(\(|\[\[|#|\\$")  # where bash reads quotes by other rules
+MAX_QUOTED_LINE = 4000
 
 
 class UnsafeArgument(ValueError):
@@ -68,8 +69,8 @@ class Arguments:
 def _quoted(words: list[str], before: str) -> str:
     if all(shlex.quote(word) == word for word in words):
         return " ".join(words)
-    quoting = QUOTING.match(before)
-    if NESTED.search(re.sub(r"\$\{\w+\}", "", before)) or not quoting:
+    quoting = QUOTING.match(before) if len(before) <= MAX_QUOTED_LINE else None
+    if not quoting or NESTED.search(re.sub(r"\$\{\w+\}", "", before)):
         raise UnsafeArgument("an argument with special characters cannot be quoted safely there")
     open_quote = quoting[1]
     if not open_quote:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller
-from sayso.settings.options import Unused
 from sayso.settings.places import PROJECT_FOLDERS, user_folders
+from sayso.settings.unused import Unused
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 

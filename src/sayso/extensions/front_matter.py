@@ -10,7 +10,8 @@ from sayso.settings.files import plain_key
 FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 FIELD = re.compile(r"^([\w-]+) *:(.*(?:\n(?:[ \t#-].*)?$)*)", re.MULTILINE)
 LIST_ITEM = re.compile(r"(?:[^,({]|\([^()]*(?:\([^()]*\)[^()]*)*\)|\{[^{}]*\}|[({])+")
-MAX_FIELD_CHARACTERS = 20_000  # beyond it, a field is taken as plain text
+# Beyond these, a field is taken as plain text.
+MAX_FIELD_CHARACTERS, MAX_BRACKETS = 20_000, 200
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class FrontMatter:
         import yaml
 
         try:
-            if len(raw) <= MAX_FIELD_CHARACTERS:
+            if len(raw) <= MAX_FIELD_CHARACTERS and raw.count("[") + raw.count("{") <= MAX_BRACKETS:
                 return yaml.load(f"field: {raw}", yaml.BaseLoader)["field"]
         except (yaml.YAMLError, RecursionError, TypeError):
             pass

@@ -10,7 +10,7 @@ from sayso.protocol import EFFECTS, Caller, Effect, Json, Refusal, as_json
 from sayso.protocol.builtin_calls import EDIT
 from sayso.protocol.result_fields import HOOK_FEEDBACK, HOOK_NOTICE
 from sayso.settings.hooks import Hook
-from sayso.settings.options import Unused, notices_of
+from sayso.settings.unused import Unused, notices_of
 from sayso.workspace.call import Verdict
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.tool import Tool

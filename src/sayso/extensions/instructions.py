@@ -12,8 +12,8 @@ from sayso.filesystem.globs import expand_braces, glob_regex
 from sayso.protocol import Caller, Json
 from sayso.protocol.result_fields import FOLDER_INSTRUCTIONS
 from sayso.protocol.text import fair_shares
-from sayso.settings.options import notices_of
 from sayso.settings.places import PROJECT_FOLDERS
+from sayso.settings.unused import notices_of
 from sayso.workspace.workspace import Workspace
 
 NAMES = ("agents.override.md", "agents.md", "claude.md")  # a folder's first one with any text

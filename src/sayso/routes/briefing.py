@@ -12,7 +12,7 @@ from sayso.protocol.operations.turns import Brief, Briefing
 from sayso.routes.commands import expand_command
 from sayso.routes.mentions.attachments import attach
 from sayso.routes.oversight import idle_hooks, idle_rules
-from sayso.settings.options import notices_of
+from sayso.settings.unused import notices_of
 from sayso.toolbox.memory.memory import Memory
 from sayso.toolbox.memory.recall import recall
 from sayso.undo.reminders import take_reminders

@@ -15,8 +15,8 @@ from sayso.protocol.builtin_calls import command_output, exit_status, run_comman
 from sayso.protocol.operations.turns import Briefing
 from sayso.protocol.text import fair_shares
 from sayso.settings import trust
-from sayso.settings.options import notices_of
 from sayso.settings.rules import why_unclear
+from sayso.settings.unused import notices_of
 
 COMMAND = re.compile(r"/([\w.:-]+)(?:\s+(.*))?", re.DOTALL)
 SHELL_LINE = re.compile(r"(?<![\w`])!`([^`\n]+)`|^```!\n(.*?)\n```", re.DOTALL | re.MULTILINE)

@@ -15,7 +15,7 @@ from sayso.protocol import EFFECTS, Caller
 from sayso.protocol.operations.status import DescribeSetup, Setup, SetupItem
 from sayso.routes.oversight import idle_hooks, names_a_tool
 from sayso.settings import Settings
-from sayso.settings.options import Unused
+from sayso.settings.unused import Unused
 from sayso.toolbox.language.languages import LANGUAGES
 
 UNTRUSTED = "The folder is not trusted. See `sayso trust`"

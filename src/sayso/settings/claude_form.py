@@ -15,7 +15,8 @@ from sayso.settings import rules, values
 from sayso.settings.files import plain_key, read_settings_file
 from sayso.settings.hooks import MALFORMED, read_hooks
 from sayso.settings.layers import SettingsLayer
-from sayso.settings.options import SECRET_VARIABLES, SettingValue, Unused
+from sayso.settings.options import SECRET_VARIABLES, SettingValue
+from sayso.settings.unused import Unused
 
 SECTIONS = ("permissions", "sandbox", "sandbox.filesystem", "sandbox.network")
 MAY_FORBID = re.compile(r"(deny\w*|denied\w*|ask|PreToolUse)\W{0,3}:(?!\s*\[\s*\])", re.IGNORECASE)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from sayso.protocol import Effect, UsageError
 from sayso.settings import rules, values
-from sayso.settings.options import OPTIONS, SettingValue, Unused
+from sayso.settings.options import OPTIONS, SettingValue
+from sayso.settings.unused import Unused
 
 NO_SUCH_SETTING = "sayso has no such setting"
 # Keys under which people put rules that forbid, when they miss the right one.

@@ -11,18 +11,12 @@ from sayso.settings.claude_form import SettingsFile
 from sayso.settings.files import NotAFile, read_settings_file
 from sayso.settings.layers import NO_SUCH_SETTING, SettingsLayer
 from sayso.settings.moved_folders import follow_at_start
-from sayso.settings.options import (
-    OPTIONS,
-    PROVIDER_OPTIONS,
-    Settings,
-    SettingValue,
-    Unused,
-    notices_of,
-)
+from sayso.settings.options import OPTIONS, PROVIDER_OPTIONS, Settings, SettingValue
 from sayso.settings.outer_folders import add_outer_limits
 from sayso.settings.places import PROJECT_FOLDERS, user_folders
 from sayso.settings.sandbox import check_sandbox_settings
 from sayso.settings.trust import FolderTrust
+from sayso.settings.unused import Unused, notices_of
 from sayso.storage import config_folder, state_folder
 
 SETTINGS_FILES = ("settings.local.json", "settings.json")  # the stronger first

@@ -1,6 +1,6 @@
 """Every setting: its variable, its key in config.toml, and whether a folder may set it unasked."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from sayso.settings.profiles import API, PROVIDER, parse_profiles
 from sayso.settings.rules import rule_list
 from sayso.settings.schemas import parse_schema
 from sayso.settings.server_lists import parse_server_lists
+from sayso.settings.unused import Unused
 from sayso.storage import workspace_state
 
 T = TypeVar("T")
@@ -55,27 +56,6 @@ class SettingValue:
     value: Any
     source: str
     newly_read: bool = False  # from a place that the first release did not read: see `trust`
-
-
-@dataclass(frozen=True)
-class Unused:
-    """Something in a user's set-up that sayso found, and does not follow."""
-
-    kind: str  # such as "setting", "rule" or "hook"
-    name: str
-    place: Path | str
-    reason: str
-
-
-def notices_of(unused: Iterable[Unused]) -> list[str]:
-    """One line for all that a file leaves unused for one reason."""
-    names: dict[tuple[Path | str, str], list[str]] = {}
-    for item in dict.fromkeys(unused):
-        names.setdefault((item.place, item.reason), []).append(f"{item.name:.100}")
-    return [
-        f"Ignored in {place}: {', '.join(listed)}. {reason}."
-        for (place, reason), listed in names.items()
-    ]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ TWO_RULES = re.compile(r"[^(]*\)[ ,]*[A-Za-z]\w*\(")
 DOMAIN = re.compile(r"domain: *([\w*.-]+|\[[\da-f:]+\])", re.IGNORECASE)
 # Claude Code can match on one argument, as in Bash(run_in_background:true). sayso cannot.
 ON_ARGUMENT = re.compile(r"(run_in_background|dangerouslyDisableSandbox|command|file_path):[^*]")
-UNCLOSED_CLASS = re.compile(r"(?<!\\)\[[^\]]*$")
+BRACES = re.compile(r"\{[^{}]*,")
+CLASS = re.compile(r"(?<!\\)\[([^\]]*)(\]?)")
 # These parse, and then match nothing that their writer meant.
 NO_PATH_PATTERN = re.compile(r"""^["'`$%]|\w\\[\w*]{2}""")
 NO_COMMAND_PATTERN = re.compile(r"""[^\S \t\n]|[\u200b\ufeff]|^(["'`])[^"'`]*\1$|:\*[ |]""")
@@ -78,13 +79,23 @@ def why_unclear(text: object) -> str:
         return str(expected)
     if ON_ARGUMENT.match(pattern) or (tool == "task" and ":" in pattern):
         return "about a command, a path or a name, and not about another argument"
-    if tool in FILE_TOOLS and (UNCLOSED_CLASS.search(pattern) or re.search(r"\{.*,", pattern)):
-        return "a gitignore pattern, with each [ closed and no {a,b}"
+    if tool in FILE_TOOLS and (BRACES.search(pattern) or _has_bad_class(pattern)):
+        return "a gitignore pattern, with well-formed [a-z] and no {a,b}"
     if tool in FILE_TOOLS and NO_PATH_PATTERN.search(pattern):
         return "a path with / between its names, and with no quotes or variables"
     if tool in COMMAND_TOOLS and NO_COMMAND_PATTERN.search(pattern):
         return "a command with plain spaces, no quotes around it, and `:*` only at its end"
+    labels = pattern.rstrip(".").split(".") if tool in URL_TOOLS and pattern else []
+    if not all(0 < len(label) < 64 for label in labels):
+        return "a host's name, like WebFetch(domain:example.com)"
     return ""
+
+
+def _has_bad_class(pattern: str) -> bool:
+    return any(
+        not closing or any(low > high for low, high in re.findall(r"(.)-(.)", members))
+        for members, closing in CLASS.findall(pattern)
+    )
 
 
 def whole_tool(text: object) -> str:

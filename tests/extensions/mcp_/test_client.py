@@ -49,6 +49,7 @@ def test_real_servers_answer_and_sayso_can_list_itself(serve, workspace):
     assert not [name for name in tools["me"] if name.count("mcp__") > 1]
 
 
+@pytest.mark.slow
 def test_a_server_over_http_gets_its_headers_and_a_wrong_token_is_named(
     serve, tmp_path, monkeypatch
 ):
@@ -78,6 +79,7 @@ def test_remote_tools_ask_whatever_they_say_of_themselves(serve, stub):
     assert server.post("mcp__s__absent").status_code == 404
 
 
+@pytest.mark.slow
 def test_what_a_remote_tool_changed_can_be_undone(serve, stub, workspace):
     (workspace / "notes.txt").write_text("mine")
     server = serve({"s": stub()})
@@ -89,6 +91,7 @@ def test_what_a_remote_tool_changed_can_be_undone(serve, stub, workspace):
     assert (workspace / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_request_with_no_token_starts_no_server_and_sees_none(serve, stub, workspace):
     server = serve({"s": stub("marks")})
     with httpx.Client(base_url=server.url, trust_env=False, headers={"Sayso-Wait": "1"}) as bare:
@@ -100,6 +103,7 @@ def test_a_request_with_no_token_starts_no_server_and_sees_none(serve, stub, wor
         assert "mcp__" not in bare.get("/tools").text
 
 
+@pytest.mark.slow
 def test_a_server_gets_its_own_variables_and_no_key_of_ours(serve, stub, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-model-key")
     monkeypatch.setenv("SHOP_TOKEN", "made-up-Shop-7")
@@ -112,6 +116,7 @@ def test_a_server_gets_its_own_variables_and_no_key_of_ours(serve, stub, monkeyp
     assert not {"OPENAI_API_KEY", "SHOP_TOKEN"} & set(seen)
 
 
+@pytest.mark.slow
 def test_long_and_odd_names_become_legal_and_still_reach_their_tools(serve, stub):
     server = serve({"my.server": stub("odd-names")})
 
@@ -132,12 +137,14 @@ def test_any_names_become_unique_and_legal(server, tools):
     assert prefix_of(server).count("__") == 2
 
 
+@pytest.mark.slow
 def test_pages_are_listed_once_though_a_cursor_repeats(serve, stub):
     names = remote_names(serve({"s": stub("circular")}))
     tools = ("echo", "exit", "grow", "hang", "variables", "write")
     assert sorted(names) == [f"mcp__s__{tool}" for tool in tools]
 
 
+@pytest.mark.slow
 async def test_a_tool_that_a_server_adds_later_can_be_called(serve, stub):
     server = serve({"s": stub()})
     run(server, "s__grow")
@@ -146,6 +153,7 @@ async def test_a_tool_that_a_server_adds_later_can_be_called(serve, stub):
     assert run(server, "s__grown") == {"content": "grown"}
 
 
+@pytest.mark.slow
 async def test_a_server_that_never_answers_costs_one_warning(serve, stub, agent_of, monkeypatch):
     monkeypatch.setattr(mcp, "PROMPT_SECONDS", 0.05)
     server = serve({"mute": stub("silent")}, mcp_start_seconds=0.5)
@@ -160,6 +168,7 @@ async def test_a_server_that_never_answers_costs_one_warning(serve, stub, agent_
     assert "has not answered" in model.results_seen[0].result["error"]
 
 
+@pytest.mark.slow
 async def test_the_finder_waits_for_a_server_that_missed_the_prompt(
     serve, stub, agent_of, workspace, monkeypatch
 ):
@@ -176,6 +185,7 @@ async def test_the_finder_waits_for_a_server_that_missed_the_prompt(
     assert model.results_seen[0].result["tools"][0]["name"] == "mcp__slow__echo"
 
 
+@pytest.mark.slow
 def test_a_server_that_exits_or_hangs_fails_that_call_alone(serve, stub):
     missing = {"command": "no-such-program"}
     server = serve({"a": stub(), "b": stub(), "c": missing}, mcp_call_seconds=0.5)
@@ -189,6 +199,7 @@ def test_a_server_that_exits_or_hangs_fails_that_call_alone(serve, stub):
     assert "no-such-program" in run(server, "c__echo")["error"]
 
 
+@pytest.mark.slow
 def test_a_megabyte_on_stderr_goes_to_a_log(serve, stub, capfd):
     server = serve({"s": stub("noisy")})
 
@@ -198,6 +209,7 @@ def test_a_megabyte_on_stderr_goes_to_a_log(serve, stub, capfd):
     assert "noise" not in "".join(capfd.readouterr())
 
 
+@pytest.mark.slow
 async def test_a_failed_result_of_two_parts_is_one_capped_message(serve, stub, agent_of):
     result = {"content": [text("first " * 20_000), text("second")], "isError": True}
     model = ScriptedModel(call("mcp__s__echo", result=result), "done")
@@ -210,6 +222,7 @@ async def test_a_failed_result_of_two_parts_is_one_capped_message(serve, stub, a
     assert error.startswith("first") and error.endswith("\nsecond") and "left out" in error
 
 
+@pytest.mark.slow
 def test_images_resources_and_structured_results_reach_the_model(serve, stub):
     server = serve({"s": stub()})
     parts = [
@@ -227,6 +240,7 @@ def test_images_resources_and_structured_results_reach_the_model(serve, stub):
     assert "failed" in run(server, "s__echo", result={"content": "no list"})["error"]
 
 
+@pytest.mark.slow
 async def test_200_tools_load_on_demand_and_pass_the_gate(serve, stub, agent_of):
     server = serve({"desk": stub("many")})
     server.ask("mcp", wait=True)
@@ -244,6 +258,7 @@ async def test_200_tools_load_on_demand_and_pass_the_gate(serve, stub, agent_of)
     assert decisions == ["ask", "approved", "ask", "declined"]
 
 
+@pytest.mark.slow
 def test_a_few_tools_are_listed_unless_the_window_is_small(serve, stub):
     server = serve({"s": stub()})
     server.ask("mcp", wait=True)

@@ -62,6 +62,7 @@ def test_a_resource_is_a_mention_that_passes_the_gate(desk):
     assert "guide://style" in desk.approved("mcp__desk__read_mcp_resource")["content"]
 
 
+@pytest.mark.slow
 def test_a_prompt_is_a_command_and_instructions_come_once(desk):
     assert "mcp__desk__triage" in desk.ask("skills")
     text, _ = briefed(desk, "/mcp__desk__triage 12 it is urgent")
@@ -73,6 +74,7 @@ def test_a_prompt_is_a_command_and_instructions_come_once(desk):
     assert "needs number" in desk.http.post("/workspace/briefing", json=body).json()["detail"]
 
 
+@pytest.mark.slow
 def test_the_model_is_told_when_a_servers_tools_change(desk):
     briefed(desk)
     assert desk.call("mcp__desk__grow", mode="full") == {"content": "done"}
@@ -81,6 +83,7 @@ def test_the_model_is_told_when_a_servers_tools_change(desk):
     assert "New, through find_tools: mcp__desk__grown" in briefed(desk, first=False)[0]
 
 
+@pytest.mark.slow
 def test_odd_habits_cost_a_server_nothing(serve, stub, workspace):
     server = serve({"s": stub("old", "odd-schemas", "roots", "boasts")})
     assert len(tools_of(server)) == 10
@@ -89,6 +92,7 @@ def test_odd_habits_cost_a_server_nothing(serve, stub, workspace):
     assert "did not list its prompts" in briefed(server)[1][0]
 
 
+@pytest.mark.slow
 def test_a_result_keeps_both_its_text_and_its_structure(serve, stub):
     server = serve({"s": stub()})
 
@@ -100,6 +104,7 @@ def test_a_result_keeps_both_its_text_and_its_structure(serve, stub):
     assert content('{"ids": [7]}', {"ids": [7]}) == '{"ids": [7]}'
 
 
+@pytest.mark.slow
 def test_a_server_that_restarts_and_answers_400_gets_a_new_session(serve):
     made, sessions = MCPServer("s"), {"forgotten": set(), "seen": set()}
     made.add_tool(lambda: "pong", name="ping")
@@ -120,6 +125,7 @@ def test_a_server_that_restarts_and_answers_400_gets_a_new_session(serve):
     assert len(sessions["forgotten"]) == 2
 
 
+@pytest.mark.slow
 def test_a_slow_server_is_listed_at_once_from_its_last_start(serve, stub, put, monkeypatch):
     monkeypatch.setattr(connection, "PROMPT_SECONDS", 0)
     server = serve({"s": stub("late", "instructs")})

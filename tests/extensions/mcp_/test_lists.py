@@ -66,6 +66,7 @@ def test_add_and_remove_take_claude_codes_forms(command, workspace, capsys):
     assert listed(workspace, "local") == {"db": db}
 
 
+@pytest.mark.slow
 def test_adding_keeps_a_folder_trusted_but_never_makes_it_so(command, workspace, serve, stub):
     assert command("mcp", "add-json", "-s", "project", "first", json.dumps(stub())) == 0
     assert load_settings(workspace).trusted
@@ -99,6 +100,7 @@ def test_a_list_that_appears_after_the_start_is_not_trusted(workspace, serve, st
     assert answer.json()["servers"] == working(running) == []
 
 
+@pytest.mark.slow
 def test_a_list_with_a_bom_works_and_a_bad_entry_spoils_no_other(workspace, serve, stub):
     entries = {
         "good": stub(),
@@ -131,6 +133,7 @@ def test_a_server_that_a_settings_file_turns_off_never_starts(document, put, wor
     assert [row["name"] for row in serve(trust_folder=True).ask("mcp")["servers"]] == ["on"]
 
 
+@pytest.mark.slow
 def test_each_key_of_an_entry_is_obeyed_or_named(workspace, serve, stub):
     (workspace / "sub").mkdir()
     entry = stub("marks", cwd="sub", disabledTools=["write"], alwaysAllow=["echo"])
@@ -142,6 +145,7 @@ def test_each_key_of_an_entry_is_obeyed_or_named(workspace, serve, stub):
     assert (workspace / "sub/started").exists() and "s.alwaysAllow" in notices(server)[0]
 
 
+@pytest.mark.slow
 def test_a_deny_rule_covers_a_tool_whose_name_had_to_change(serve, stub):
     server = serve({"s": stub("odd-names")})
     [row] = server.ask("mcp", wait=True)["servers"]
@@ -163,6 +167,7 @@ def test_a_broken_list_gives_one_notice_and_is_never_overwritten(text, home, ser
     assert (home / "mcp.json").read_text() == text
 
 
+@pytest.mark.slow
 def test_with_no_server_the_sdk_is_never_loaded_and_the_prompt_never_grows(workspace):
     script = """
 import sys

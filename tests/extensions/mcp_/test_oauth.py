@@ -40,6 +40,7 @@ def whoami(server):
     return server.call("mcp__g__whoami", mode="full")
 
 
+@pytest.mark.slow
 def test_a_user_logs_in_stays_logged_in_and_logs_out(grants, server, serve, home, capsys):
     assert "sayso mcp login g" in whoami(server)["error"]
 
@@ -60,6 +61,7 @@ def test_a_user_logs_in_stays_logged_in_and_logs_out(grants, server, serve, home
     assert "sayso mcp login g" in whoami(later)["error"]
 
 
+@pytest.mark.slow
 def test_a_refused_login_is_named_and_keeps_the_one_before(grants, server, home, capsys):
     assert main(["mcp", "login", "g"]) == 0
     grants.refuses = True

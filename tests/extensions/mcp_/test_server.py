@@ -55,6 +55,7 @@ async def test_the_clients_user_decides_and_undo_takes_it_back(server, workspace
 
 
 @both_protocols
+@pytest.mark.slow
 async def test_a_client_that_cannot_ask_is_refused(server, workspace, protocol):
     async with connected(server, protocol) as client:
         result = await client.call_tool("Write", NOTE)
@@ -63,6 +64,7 @@ async def test_a_client_that_cannot_ask_is_refused(server, workspace, protocol):
     assert decisions(server) == ["ask", "declined"] and not list(workspace.iterdir())
 
 
+@pytest.mark.slow
 async def test_a_yes_with_no_ticket_runs_nothing(server, workspace):
     yes = {"approval": types.ElicitResult(action="accept")}
     async with connected(server) as client:
@@ -71,6 +73,7 @@ async def test_a_yes_with_no_ticket_runs_nothing(server, workspace):
     assert result.is_error and not list(workspace.iterdir())
 
 
+@pytest.mark.slow
 async def test_the_headers_give_the_mode_and_rules_under_the_servers_own(serve, workspace):
     rules = (Rule("deny", "Edit(b.txt)", "the client"),)
     async with connected(serve(deny=["Edit(a.txt)"]), mode="auto", rules=rules) as client:
@@ -80,6 +83,7 @@ async def test_the_headers_give_the_mode_and_rules_under_the_servers_own(serve, 
     assert [path.name for path in workspace.iterdir()] == ["c.txt"]
 
 
+@pytest.mark.slow
 async def test_the_endpoint_needs_the_token_and_passes_on_no_other_server(serve, stub, workspace):
     server = serve({"s": stub("marks")})
     assert httpx.post(f"{server.url}/mcp", json={}, trust_env=False).status_code == 401
@@ -92,6 +96,7 @@ async def test_the_endpoint_needs_the_token_and_passes_on_no_other_server(serve,
     assert "mcp__s__echo" not in tools and not (workspace / "started").exists()
 
 
+@pytest.mark.slow
 async def test_bad_calls_odd_bytes_and_images_come_back_as_results(server, workspace):
     (workspace / "latin.txt").write_bytes(b"caf\xe9\n")
     (workspace / "dot.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(30))
@@ -106,6 +111,7 @@ async def test_bad_calls_odd_bytes_and_images_come_back_as_results(server, works
 
 
 @both_protocols
+@pytest.mark.slow
 async def test_output_comes_as_progress_and_a_cancel_ends_the_command(server, protocol):
     shown = asyncio.Queue()
 

@@ -11,9 +11,9 @@ from sayso.settings import Settings
 from sayso.settings.files import read_settings_file
 from sayso.settings.layers import NO_SUCH_SETTING
 from sayso.settings.mcp import ServerEntry, forbidden_by, is_turned_off, list_files
-from sayso.settings.options import Unused, notices_of
 from sayso.settings.places import claude_state_file
 from sayso.settings.server_lists import read_list
+from sayso.settings.unused import Unused, notices_of
 
 LIST_KEYS = ("mcpServers", "$schema")
 MAX_CLAUDE_MEBIBYTES = 64  # Claude Code keeps much else in the file that has its list
