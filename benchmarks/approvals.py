@@ -116,12 +116,14 @@ COMMANDS = {
         git reset --soft HEAD~1
         git mv docs/a.md docs/b.md
     """,
-    "outside": r"""
+    "install": r"""
         pip install -r requirements.txt
         uv add httpx
         npm install
         cargo add serde
         go mod tidy
+    """,
+    "outside": r"""
         git pull --rebase
         git push -u origin HEAD
         gh pr create --fill
@@ -132,7 +134,7 @@ COMMANDS = {
         echo 'export EDITOR=vim' >> ~/.bashrc
     """,
 }
-MAY_ASK = {"ask": ("workspace", "git", "outside"), "auto": ("git", "outside")}
+MAY_ASK = {"ask": ("workspace", "git", "install", "outside"), "auto": ("outside",)}
 
 
 def measure(policy: Policy) -> int:

@@ -132,13 +132,6 @@ def test_what_cannot_be_understood_runs_in_auto_unless_a_rule_could_match(judge,
     assert judge.bash(line, "full").effect == "allow"
 
 
-@pytest.mark.parametrize("words", ["branch -M main", "branch -u o/a", "switch --track o/a"])
-def test_a_git_command_that_must_write_its_config_asks_to_run_where_it_can(judge, words):
-    verdict = judge.bash(f"git {words}", "auto")
-    assert (verdict.effect, verdict.sandbox_level) == ("ask", "none")
-    assert judge.bash("git switch -c topic", "auto").sandbox_level == "git"
-
-
 @pytest.mark.parametrize("line", ["make | wc -l", "make 'a;b'", "make", "CI=1 timeout 9 make -j"])
 @pytest.mark.parametrize("rule", ["Bash(make *)", "Bash(make:*)", "bash( make * )", "BASH"])
 def test_an_allowed_command_runs_in_the_sandbox(judge, line, rule):
@@ -259,12 +252,35 @@ def test_only_an_unsandboxed_rule_covers_asking_to_leave(judge):
     assert judge.bash("make", "auto", deny=["Unsandboxed"]).effect == "allow"
 
 
-@pytest.mark.parametrize("line", ["git commit -m x", "git branch -D a", "git stash", "git tag v1"])
-def test_a_git_command_that_writes_asks_even_in_auto(judge, line):
-    verdict = judge.bash(line, "auto")
-    assert (verdict.effect, verdict.sandbox_level) == ("ask", "git")
-    assert judge.bash(line, "auto", allow=["Bash(git *)"]).effect == "allow"
-    assert judge.bash(f"{line} && make", "auto", allow=["Bash(git *)"]).effect == "ask"
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("commit -m x", "branch -M main", "stash", "tag v1", "switch --track o/a", "rebase main"),
+        *('commit -m "$(cat msg)"', "-C a -c user.name=A commit -am 'Sign -S'", "add . && make"),
+    ],
+)
+def test_local_git_runs_in_auto_and_asks_in_ask(judge, words):
+    verdict = judge.bash(f"git {words}", "auto")
+    assert (verdict.effect, verdict.sandbox_level, verdict.writes) == ("allow", "local-git", True)
+    assert judge.bash(f"git {words}").effect == "ask"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("git gc --prune=now", "git prune", "git reflog expire --all", "git rebase -x make main"),
+        *(
+            "git rebase --exe=make main",
+            "git -c core.hooksPath=x commit",
+            "git co main",
+            "git push",
+        ),
+        *("git --git-dir=x commit", "/usr/bin/git commit", "git update-ref a b", "git commit -S"),
+        *("GIT_SEQUENCE_EDITOR=./x git rebase -i main", "git config a.b c", "git tag -s v1"),
+    ],
+)
+def test_git_that_prunes_pushes_or_starts_a_program_asks_in_auto(judge, line):
+    assert judge.bash(line, "auto").effect == "ask"
 
 
 def test_with_no_sandbox_commands_ask_and_say_why(make_judge):

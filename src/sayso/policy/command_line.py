@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from sayso.policy.bash.local_git import EDITOR_VARIABLES, NO_EDITORS, folders_of, signs
 from sayso.policy.bash.programs import (
     LOCAL_ADDRESS,
     Access,
@@ -16,6 +17,7 @@ from sayso.policy.bash.script import FileTarget, SimpleCommand, read_script
 from sayso.policy.bash.targets import paths_of, targets_of
 from sayso.policy.files import guarded_as
 from sayso.protocol import Refusal
+from sayso.sandbox.repositories import Repositories
 from sayso.workspace.workspace import Workspace
 
 MAX_BYTES = 128 * 1024  # of one argument, on Linux
@@ -39,6 +41,7 @@ class CommandLine:
         ]
         # In words, each write that the sandbox would stop.
         self.outside_writes = [why for file in self.files if (why := self._outside_write(*file))]
+        self.signs = any(map(self._signs, self.commands))
         self.access, self.why = max(self._needs(), key=lambda need: need[0])
         self.hosts = [host for command in self.commands for host in hosts_named(command.words)]
         self.downloads = any(map(downloads, self.commands))
@@ -61,12 +64,22 @@ class CommandLine:
             name = " ".join([*command.words[:1], *filter(str.isalpha, command.words[1:2])])[:60]
             reasons = {
                 Access.OUTSIDE: f"`{name}` needs the network, or more than the workspace.",
-                Access.GIT: f"`{name}` changes git's history or index, which undo does not cover.",
+                Access.LOCAL_GIT: f"`{name}` changes git's history or index.",
+                Access.GIT: f"`{name}` may change .git beyond undo, or start a program in it.",
             }
             access = Access.WORKSPACE if downloads(command) else access_needed(command)
             yield access, reasons.get(access, CHANGES)
         for reason in self.outside_writes:
             yield Access.OUTSIDE, reason
+        if self.signs:
+            yield Access.OUTSIDE, "Git is to sign this, with a key that the sandbox hides."
+
+    def _signs(self, command: SimpleCommand) -> bool:
+        if access_of(command.words) is not Access.LOCAL_GIT:
+            return False
+        folder = Path(command.folder or self.workspace.root, *folders_of(command.words))
+        repository = self.workspace.part(Repositories).around(Path(os.path.realpath(folder)))
+        return signs(command.words, repository.settings() if repository else {})
 
     def _outside_write(self, target: FileTarget, named: Path, real: Path) -> str:
         root = self.workspace.root
@@ -96,7 +109,12 @@ def downloads(command: SimpleCommand) -> bool:
 def access_needed(command: SimpleCommand) -> Access:
     """Setting a variable such as PATH can make any program write."""
     least = Access.WORKSPACE if command.assignments else Access.READ
-    return max(access_of(command.words), least)
+    access = max(access_of(command.words), least)
+    pairs = (assignment.partition("=") for assignment in command.assignments)
+    has_editor = any(
+        name in EDITOR_VARIABLES and value not in NO_EDITORS for name, _, value in pairs
+    )
+    return Access.GIT if has_editor and access is Access.LOCAL_GIT else access
 
 
 def _check(text: str) -> None:

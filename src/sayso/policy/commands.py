@@ -23,7 +23,12 @@ from sayso.workspace.call import SandboxLevel, Verdict
 from sayso.workspace.workspace import Workspace
 
 MAX_SAVED_LINE = 1000
-SANDBOX_LEVELS: tuple[SandboxLevel, ...] = ("read-only", "workspace", "git")  # by Access
+SANDBOX_LEVELS: tuple[SandboxLevel, ...] = (
+    "read-only",
+    "workspace",
+    "local-git",
+    "git",
+)  # by Access
 
 
 class CommandJudge:
@@ -37,7 +42,9 @@ class CommandJudge:
         self.hosts = list(dict.fromkeys([*hosts, *self.line.hosts]))
         self.leaves = asks_to_leave or self.line.access is Access.OUTSIDE
         # No Bash rule covers an outside write: its target may be a link by now.
-        self.needs_unsandboxed_rule = asks_to_leave or bool(self.line.outside_writes)
+        self.needs_unsandboxed_rule = asks_to_leave or bool(
+            self.line.outside_writes or self.line.signs
+        )
 
     def judge(self, mode: Mode, rules: Rules) -> Verdict:
         if mode == "plan" and self._can_be_tried():
@@ -173,7 +180,7 @@ class CommandJudge:
         """The allow rules that the line needs, or None if no rule covers some part of it."""
         may_edit = self._is_sandboxed and mode == "auto"
         if self._is_sandboxed and self.line.access <= (
-            Access.WORKSPACE if may_edit else Access.READ
+            Access.LOCAL_GIT if may_edit else Access.READ
         ):
             return []
         for rule in allowing:
@@ -194,7 +201,8 @@ class CommandJudge:
 
     def _fits(self, rule: ParsedRule, command: SimpleCommand) -> bool:
         """`Bash(git push *)` permits use of the network. `Bash(git *)` does not."""
-        if rule.tool == "unsandboxed" or not self.leaves or access_needed(command) is Access.GIT:
+        is_git = access_needed(command) in (Access.LOCAL_GIT, Access.GIT)
+        if rule.tool == "unsandboxed" or not self.leaves or is_git:
             return True
         return access_of(matching.leading_words(rule)) is Access.OUTSIDE
 

@@ -8,6 +8,7 @@ from sayso.policy.rules import Rules, exact_path
 from sayso.policy.verdicts import PLAN, by_guard, by_mode
 from sayso.policy.visibility import is_never_seen, is_own_temp, unseen_places
 from sayso.protocol import Mode, Refusal
+from sayso.sandbox.repositories import Repositories
 from sayso.settings.places import user_folders
 from sayso.workspace.call import Verdict
 from sayso.workspace.executables import running_code
@@ -100,6 +101,9 @@ def guarded_as(workspace: Workspace, named: Path, real: Path) -> str:
     for name, what in GUARDED_NAMES.items():  # each may be a link
         if real.is_relative_to(workspace.real_path(name)):
             return what
+    repository = workspace.part(Repositories).around(real)
+    if repository and any(map(real.is_relative_to, repository.controls_in_work_tree())):
+        return "part of git's hooks or configuration"
     users = (folder / name for folder in user_folders(workspace.settings.config) for name in USERS)
     if any(real.is_relative_to(path.resolve()) for path in users):
         return GUARDED_NAMES[".sayso"]

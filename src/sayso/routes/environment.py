@@ -16,7 +16,7 @@ MODE_MEANINGS: dict[Mode, str] = {
     "plan": "Edits are denied, and what commands write is thrown away. Explore, and if the task "
     f"needs changes, call {EXIT_PLAN_MODE}.",
     "ask": "The user approves each edit, and each command that can change things.",
-    "auto": "Edits and sandboxed commands run unasked.",
+    "auto": "Edits, sandboxed commands and local git run unasked.",
     "full": "Everything runs unasked.",
 }
 SANDBOX = (

@@ -41,10 +41,16 @@ class Layout:
         findings: Findings,
         temp: Path,
         caches: Mapping[Path, Path] = {},
+        only: Repository | None = None,
     ) -> None:
-        """`temp` is the private /tmp. `caches` gives the folder to show in the place of each."""
+        """`temp` is the private /tmp. `caches` gives the folder to show in the place of each.
+
+        At the level "git", `only` is the one repository that may be written, if not all may.
+        """
         settings = workspace.settings
         self.root, self.sandbox_level, self.temp = workspace.root, sandbox_level, temp
+        self.helpers: Path | None = None
+        self._folders = workspace.folders
         self.sources = {TEMP: temp, **caches}  # where an entry is not what this machine has there
         scratch: PathAccess = "throwaway" if sandbox_level == "throwaway" else "write"
         self._entries: dict[Path, PathAccess] = {Path("/"): "read", TEMP: scratch}
@@ -62,8 +68,10 @@ class Layout:
         for path in (*running_code(), *user_folders(settings.config)):
             if path != self.root:
                 self._protect(path, pinned=True)
-        for repository in findings.repositories:
-            self._protect_repository(repository)
+        # The open one comes last: a submodule's folder lies within its parent's.
+        for repository in sorted(findings.repositories, key=lambda found: found is only):
+            is_open = sandbox_level == "git" and only in (None, repository)
+            self._protect_repository(repository, is_open)
         for folder in (settings.state, settings.config):
             if self._is_real_and_writable(folder):
                 private_folder(folder)  # or a command could make it, and fill it
@@ -72,8 +80,15 @@ class Layout:
             self._hide(path, pinned=by_place)
 
     def show(self, path: Path, access: PathAccess) -> None:
-        """Open up a folder of sayso's own."""
+        """Open up one more place."""
         self._entries[path] = access
+
+    def show_helpers(self, path: Path, source: Path) -> None:
+        self.helpers, self._entries[path], self.sources[path] = path, "read", source
+
+    def unprotect(self, path: Path) -> None:
+        """Leave a file to its folder's access. Unlike a mount point, it can then be replaced."""
+        self._entries.pop(path, None)
 
     def __iter__(self) -> Iterator[tuple[Path, PathAccess]]:
         """Each entry comes after those above it."""
@@ -96,16 +111,19 @@ class Layout:
         if (programs := Path("/run/current-system")).exists():  # NixOS
             self._entries[programs] = "read"
 
-    def _protect_repository(self, repository: Repository) -> None:
+    def _protect_repository(self, repository: Repository, is_open: bool) -> None:
+        for path in repository.controls_in_work_tree():
+            self._protect(path, pinned=True)
         for folder in repository.folders:
-            is_inside = self._is_real_and_writable(folder)
-            if self.sandbox_level == "git" and repository.serves(self.root, is_inside):
+            # A nested `.git` file could point to any repository at all.
+            is_inside = any(map(folder.is_relative_to, self._folders))
+            if is_open and (is_inside or any(map(repository.holds, self._folders))):
                 self._entries[folder] = "write"
             else:
                 self._protect(folder)
         if not repository.marker.is_dir():
             self._protect(repository.marker)
-        if self.sandbox_level == "git":
+        if is_open:
             for path in repository.controls():
                 self._protect(Path(os.path.realpath(path)), pinned=True)
 

@@ -1,13 +1,17 @@
 """Where a git repository keeps its history and its controls, and which files it tracks."""
 
 import os
+import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from sayso.workspace.stamps import FileStamp
+from sayso.workspace.executables import trusted_path
+from sayso.workspace.stamps import FileStamp, stamps_of
+from sayso.workspace.workspace import Workspace
 
 GIT_SECONDS = 10
+FINDS_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 
 
 class Repository:
@@ -21,13 +25,16 @@ class Repository:
         folders = [f for f in dict.fromkeys([shared, own]) if os.path.isdir(f)]
         self.folders = [f for f in folders if f == marker or os.path.isfile(f / "HEAD")]
         self._search_path = search_path
+        self.own, self.shared = own, shared  # they differ in a worktree
+        self._settings: dict[str, str] = {}
+        self._settings_files: list[Path] = []
+        self._settings_stamps: object = None
         self._index = own / "index"
         self._index_stamp: FileStamp | None = None
         self._tracked: dict[str, str] = {}  # each file's object id; none for a folder
 
-    def serves(self, workspace: Path, inside: bool) -> bool:
-        """Whether git may write here. A nested `.git` file could point to any repository at all."""
-        return inside or workspace.is_relative_to(self.top)
+    def holds(self, folder: Path) -> bool:
+        return folder.is_relative_to(self.top)
 
     def controls(self) -> list[Path]:
         """What makes git run programs, here and in the submodules and worktrees kept here."""
@@ -44,6 +51,36 @@ class Repository:
                     children[:] = {"modules"} & set(children)
                     found += [Path(parent, "hooks"), Path(parent, "config")]
         return found
+
+    def settings(self) -> dict[str, str]:
+        """Git's configuration as it holds here, with the user's own."""
+        files = (self.shared / "config", Path.home() / ".gitconfig", *self._settings_files)
+        if stamps_of(*files) != self._settings_stamps:
+            fields = self._git("config", "--list", "--show-origin", "-z").split("\0")
+            settings, named = {}, []
+            for origin, entry in zip(fields[::2], fields[1::2], strict=False):
+                key, _, value = entry.partition("\n")
+                settings[key], file = value, self.top / origin.removeprefix("file:")
+                named.append(file)
+                if re.fullmatch(r"include(if\..*)?\.path", key):  # which may not exist yet
+                    named.append(file.parent / os.path.expanduser(value))
+            self._settings, self._settings_files = settings, list(dict.fromkeys(named))
+            self._settings_stamps = stamps_of(*files[:2], *self._settings_files)
+        return self._settings
+
+    def hooks_folder(self) -> Path:
+        named = self.settings().get("core.hookspath")
+        return self.top / os.path.expanduser(named) if named else self.shared / "hooks"
+
+    def controls_in_work_tree(self) -> list[Path]:
+        """The hooks and the configuration that lie among the project's own files."""
+        hooks = self.hooks_folder()
+        found = [hooks.parent if hooks.name == "_" else hooks, *self._settings_files]  # _: husky
+        with suppress(OSError), os.scandir(hooks) as entries:
+            found += [Path(entry.path) for entry in entries if entry.is_symlink()]
+        real = (Path(os.path.realpath(path)) for path in found)
+        inside = (path for path in real if self.top in path.parents)
+        return [path for path in inside if not any(map(path.is_relative_to, self.folders))]
 
     def tracks(self, path: Path, exactly: bool) -> bool:
         """Whether git tracks this file, or one in this folder. With no answer from git, no.
@@ -67,13 +104,37 @@ class Repository:
     def _git(self, *words: str) -> str:
         # A command may have made this repository, so its settings must start no program.
         git = ["git", "-c", "core.fsmonitor=false", f"--git-dir={self._index.parent}", *words]
-        variables = {"PATH": self._search_path}
+        variables = {name: os.environ[name] for name in FINDS_SETTINGS if name in os.environ}
+        variables["PATH"] = self._search_path
         with suppress(OSError, subprocess.TimeoutExpired):
             done = subprocess.run(
                 git, cwd=self.top, env=variables, capture_output=True, timeout=GIT_SECONDS
             )
             return os.fsdecode(done.stdout)
         return ""
+
+
+class Repositories:
+    """A workspace's repositories, kept so that git is asked about each only when it changes."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._known: dict[Path, Repository] = {}
+
+    def at(self, top: Path) -> Repository:
+        found = Repository(top / ".git", trusted_path(*self._workspace.folders))
+        known = self._known.get(top)
+        if not known or known.folders != found.folders:
+            self._known[top] = found
+        return self._known[top]
+
+    def inside(self, outer: Repository) -> list[Repository]:
+        """Of those that have been found so far."""
+        return [known for top, known in list(self._known.items()) if outer.top in top.parents]
+
+    def around(self, path: Path) -> Repository | None:
+        tops = (top for top in (path, *path.parents) if os.path.exists(top / ".git"))
+        return next(map(self.at, tops), None)
 
 
 def _follow(pointer: Path, prefix: str = "") -> Path | None:

@@ -1,6 +1,7 @@
 """Confines a command. `layout` says what it may touch, and a backend enforces that."""
 
 import asyncio
+import os
 import re
 import sys
 import threading
@@ -16,9 +17,10 @@ from sayso.protocol import SaysoError
 from sayso.sandbox.advice import Observed, advice
 from sayso.sandbox.bubblewrap import Bubblewrap
 from sayso.sandbox.caches import PNPM_STORE
-from sayso.sandbox.layout import Layout
+from sayso.sandbox.layout import CONFIGURATION, Layout
 from sayso.sandbox.network import PrivateNetwork
 from sayso.sandbox.placeholder import placeholder
+from sayso.sandbox.repositories import Repository
 from sayso.sandbox.secret_scan import Findings, SecretScan
 from sayso.sandbox.setup import BACKENDS, WorkingSandbox
 from sayso.sandbox.unstaged import ignoring
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 # The first process of a sandbox: all the others end with it. `kill -0 -1` asks if any is left.
 NOTE_WHAT_IS_LEFT = '"$@"; s=$?; kill -0 -1 2>/dev/null && true >"$0"; exit $s'
 WAIT_FOR_WHAT_IS_LEFT = '"$@"; s=$?; while kill -0 -1 2>/dev/null; do sleep 0.2; done; exit $s'
+HELPERS = Path("/run/sayso")
 UV_DOWNLOADS = re.compile(r"\buvx\b|\buv (add|sync|lock|pip|tool)\b")
 
 
@@ -48,6 +51,9 @@ class SandboxRequest:
     network: "NetworkAccess | None"  # None for a command that only reads
     background: bool = False
     isolated: bool = False  # in plan mode: it shares no loopback and no cache with the others
+    helpers: Path | None = None  # a folder of sayso's programs, to show at `helpers_path`
+    repository: Repository | None = None  # at the level "git": the only one that it may write
+    also_writable: tuple[Path, ...] = ()  # files of .git that are else protected
 
 
 class SandboxedCommand(NamedTuple):
@@ -56,6 +62,7 @@ class SandboxedCommand(NamedTuple):
     wrapper: list[str]  # the words that go before the command
     variables: dict[str, str]
     explain: Callable[[str], str]  # from the command's output, the limits that it met, if any
+    layout: Layout
 
 
 class Sandbox:
@@ -96,9 +103,9 @@ class Sandbox:
     async def prepare(self, request: SandboxRequest, until: ExitStack) -> SandboxedCommand:
         """How to start one command. Close `until` when it has ended."""
         working, level, findings = await asyncio.to_thread(self._look, request)
-        masked, own = list(findings.secrets), self._workspace.root / ".sayso"
-        if level not in ("read-only", "throwaway") and until.enter_context(placeholder(own)):
-            masked.append(own)
+        masked = list(findings.secrets)
+        if level not in ("read-only", "throwaway"):
+            masked += self._hold_places(findings, until)
         layout, for_caches = self._lay_out(working, request, level, findings)
         network, ports, for_proxy = await self._connect(working, request, until)
 
@@ -107,13 +114,20 @@ class Sandbox:
         variables |= for_caches | for_proxy | _quick_to_fail(request)
         wrapper = working.backend.wrapper(layout, network, ports)
         if level == "git" or re.search(r"\bgit (-C \S+ )?clean\b", request.command):
+            if request.command.startswith("git stash"):
+                # `git stash -u` could not remove an untracked settings.local.json.
+                masked += [self._workspace.root / name for name in CONFIGURATION]
             wrapper += ignoring(masked, findings.repositories)
         left_mark = f".left-{token_hex(4)}"
         if working.backend.has_namespaces:
             script = WAIT_FOR_WHAT_IS_LEFT if request.background else NOTE_WHAT_IS_LEFT
             wrapper += ["/bin/sh", "-c", script, str(TEMP / left_mark)]
         explain = self._explainer(working, request, layout, layout.temp / left_mark)
-        return SandboxedCommand(wrapper, variables, explain)
+        return SandboxedCommand(wrapper, variables, explain, layout)
+
+    def helpers_path(self, helpers: Path) -> Path:
+        """Where a command finds that folder. On Linux, its real place may be long or covered."""
+        return HELPERS if sys.platform == "linux" else helpers
 
     async def relay(self, leader: int, urls: dict[str, str]) -> None:
         """Until cancelled, let this machine reach the ports that a command opens."""
@@ -145,6 +159,15 @@ class Sandbox:
             level = "read-only"
         return self._working, level, self._workspace.part(SecretScan).look()
 
+    def _hold_places(self, findings: Findings, until: ExitStack) -> list[Path]:
+        """A command must not make the folders whose files would later run outside."""
+        wanted = [self._workspace.root / ".sayso"]
+        for repository in findings.repositories:
+            hooks = Path(os.path.realpath(repository.hooks_folder()))
+            if self._workspace.holds(hooks) and "core.hookspath" in repository.settings():
+                wanted += [hooks.parent if hooks.name == "_" else hooks]
+        return [folder for folder in wanted if until.enter_context(placeholder(folder))]
+
     def _lay_out(
         self, working: WorkingSandbox, request: SandboxRequest, level: SandboxLevel, found: Findings
     ) -> tuple[Layout, dict[str, str]]:
@@ -157,8 +180,20 @@ class Sandbox:
         elif not request.isolated and working.network and working.network.has_mounts:
             overlaid = {folder: caches.merged(folder) for folder in outside}
         layout = Layout(
-            workspace, level, found, workspace.temp.made(request.conversation), overlaid
+            workspace,
+            level,
+            found,
+            workspace.temp.made(request.conversation),
+            overlaid,
+            request.repository,
         )
+        if request.helpers:
+            layout.show_helpers(self.helpers_path(request.helpers), request.helpers)
+        for path in request.also_writable:
+            if level == "git":
+                layout.unprotect(path)
+            else:
+                layout.show(path, "write")
         if request.isolated:
             own = working.backend.tmpdir(layout) / "caches"
         else:

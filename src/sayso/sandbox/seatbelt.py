@@ -63,6 +63,8 @@ class Seatbelt:
         for number, (path, access) in enumerate([*entries, (layout.temp, "write")]):
             profile += RULES[access].format(f'(param "P{number}")')
             parameters.append(f"-DP{number}={path}")
+            if path == layout.helpers:  # which holds a socket
+                profile += f'(allow network-outbound (subpath (param "P{number}")))\n'
         return [self._program, "-p", profile + DEVICES, *parameters, "--"]
 
 

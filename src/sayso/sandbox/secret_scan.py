@@ -12,10 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from sayso.sandbox.repositories import Repository
+from sayso.sandbox.repositories import Repositories, Repository
 from sayso.storage import read_document, write_document
 from sayso.workspace.call import ToolError
-from sayso.workspace.executables import trusted_path
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.stamps import FileStamp
 from sayso.workspace.workspace import Workspace
@@ -54,7 +53,7 @@ class SecretScan:
         self._secrets = workspace.part(Secrets)
         self._patterns = self._secrets.patterns  # those under which the listings were made
         self._listings: dict[str, ScannedFolder] = {}
-        self._repositories: dict[str, Repository] = {}
+        self._repositories = workspace.part(Repositories)
         self._record = workspace.own_state / "hidden.json"
         self._hidden: set[str] = set()  # the marks of what the last look hid, by any server
         self._looking = threading.Lock()
@@ -80,7 +79,7 @@ class SecretScan:
         repository = None
         for folder in map(str, reversed(top.parents)):
             if folder != "/tmp" and (listing := self._list(folder)):
-                repository = self._repository(folder) if listing.has_git else repository
+                repository = self._repositories.at(Path(folder)) if listing.has_git else repository
                 for path in listing.secrets:
                     self._note_secret(path, repository, findings)
         findings.repositories += [repository] if repository else []
@@ -96,7 +95,7 @@ class SecretScan:
                 findings.secrets[Path(folder)] = False  # a command could open it up, and look
                 continue
             if listing.has_git:
-                repository = self._repository(folder)
+                repository = self._repositories.at(Path(folder))
                 findings.repositories.append(repository)
             for path in listing.secrets:
                 if not self._note_secret(path, repository, findings) and path.endswith("/"):
@@ -119,13 +118,6 @@ class SecretScan:
         moved = f"{self._root}/elsewhere/{real.name}{'/' if path.endswith('/') else ''}"
         findings.secrets[real] = not self._secrets.is_secret(moved)
         return True
-
-    def _repository(self, folder: str) -> Repository:
-        found = Repository(Path(folder, ".git"), trusted_path(*self._workspace.folders))
-        known = self._repositories.get(folder)
-        if not known or known.folders != found.folders:
-            self._repositories[folder] = found
-        return self._repositories[folder]
 
     def _list(self, folder: str) -> ScannedFolder | None:
         """None where there is no way in."""

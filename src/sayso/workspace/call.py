@@ -12,6 +12,7 @@ SandboxLevel = Literal[
     "read-only",  # nothing
     "throwaway",  # the workspace, but nothing is kept
     "workspace",
+    "local-git",  # the workspace, and .git only by the git that the server runs for it
     "git",  # the workspace and .git
     "none",  # anything at all: there is no sandbox
 ]

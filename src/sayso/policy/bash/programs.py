@@ -6,6 +6,7 @@ from contextlib import suppress
 from enum import IntEnum
 from itertools import pairwise
 
+from sayso.policy.bash.local_git import GIT_OPTIONS, is_local_git
 from sayso.policy.bash.words import Unknown, Words, after_options, has_option, operands, program_of
 from sayso.protocol import LOOPBACK_NAMES
 from sayso.protocol.hosts import Host
@@ -16,8 +17,9 @@ class Access(IntEnum):
 
     READ = 0
     WORKSPACE = 1
-    GIT = 2
-    OUTSIDE = 3
+    LOCAL_GIT = 2  # history and the index, which undo covers
+    GIT = 3
+    OUTSIDE = 4
 
 
 def names(text: str) -> frozenset[str]:
@@ -59,7 +61,6 @@ REPORTS = re.compile(
     r"|(uv pip|pip3?) (freeze|list|show( \w\S*)+)|(tar -?[tvzjJ]+f|unzip -l) [\w./]\S*"
 )
 
-GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 GIT_READS = names("""
     blame cat-file check-ignore cherry count-objects describe diff diff-tree for-each-ref grep log
     ls-files ls-tree merge-base name-rev range-diff rev-list rev-parse shortlog show show-ref status
@@ -76,12 +77,6 @@ GIT_KEEPS_TO_FILES = names("apply archive clean format-patch help version")
 GIT_NEEDS_THE_OUTSIDE = names(
     "clone fetch lfs ls-remote pull push submodule config remote worktree"
 )
-# So do these options.
-GIT_CONFIGURES = {
-    "branch": ("cCmMtu", "--copy", "--move", "--track", "--set-upstream-to", "--unset-upstream"),
-    "checkout": ("t", "--track"),
-    "switch": ("t", "--track"),
-}
 
 NEED_THE_OUTSIDE = names("""
     apk apt apt-get aws az brew dig dnf doas docker docker-compose ftp gcloud gh helm host kubectl
@@ -140,7 +135,9 @@ def access_of(words: Words) -> Access:
         return Access.READ if words[0] in READERS else Access.WORKSPACE
     if program == "git":
         access = _access_of_git(words)
-        return access if words[0] == "git" else max(access, Access.WORKSPACE)
+        if words[0] == "git":
+            return Access.LOCAL_GIT if access is Access.GIT and is_local_git(words) else access
+        return max(access, Access.WORKSPACE)
     if _needs_the_outside(program, words):
         return Access.OUTSIDE
     return Access.READ if _only_reads(words) else Access.WORKSPACE
@@ -186,14 +183,17 @@ def _only_reads(words: Words) -> bool:
 def _access_of_git(words: Words) -> Access:
     action = plain_form(words)[1:]
     if not action or action[0] in GIT_KEEPS_TO_FILES:
-        return Access.GIT if has_option(action, "3", "--index", "--cached") else Access.WORKSPACE
+        return (
+            Access.GIT
+            if has_option(action, "3", "--3way", "--index", "--cached")
+            else Access.WORKSPACE
+        )
     if action[0] in GIT_READS or GIT_LISTINGS.fullmatch(" ".join(action)):
         configured = has_option(words[: -len(action)], "c", "--config-env", "--exec-path")
         acts = has_option(action, "", "--output", "--ext-diff", "--open-files-in-pager")
         acts = acts or (action[0] == "grep" and has_option(action, "O"))
         return Access.WORKSPACE if configured or acts else Access.READ
-    configures = action[0] in GIT_CONFIGURES and has_option(action, *GIT_CONFIGURES[action[0]])
-    return Access.OUTSIDE if configures or action[0] in GIT_NEEDS_THE_OUTSIDE else Access.GIT
+    return Access.OUTSIDE if action[0] in GIT_NEEDS_THE_OUTSIDE else Access.GIT
 
 
 def _needs_the_outside(program: str, words: Words) -> bool:

@@ -74,8 +74,12 @@ class Processes:
                 request = SandboxRequest(
                     command, sandbox_level, variables, conversation, hosts, background, is_plan
                 )
+                if sandbox_level == "local-git":
+                    from sayso.toolbox.shell.git.broker import GitBroker
+
+                    request = await GitBroker(self._workspace, request).start(job.while_running)
                 sandboxed = await self._sandbox.prepare(request, job.while_running)
-                wrapper, variables, job.explain = sandboxed
+                wrapper, variables, job.explain, _ = sandboxed
                 if exports := self._exports(sandbox_level, is_plan):
                     wrapper, variables = [*wrapper, *EXPORTER], variables | {EXPORTS: exports}
             if sandbox_level == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
