@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, given
@@ -239,3 +240,16 @@ def test_no_value_under_any_key_stops_sayso(project, workspace, key, value):
     project(**value)
     policy = Workspace(load_settings(workspace, trust_folder=True)).part(Policy)
     assert all(rule.source for rule in policy.rules(Caller()))
+
+
+@pytest.mark.slow
+@pytest.mark.needs("bwrap")
+def test_git_commits_under_an_env_with_its_own_path(project, workspace):
+    subprocess.run(["git", "init", "-q", workspace], check=True)
+    who = {
+        f"GIT_{role}_{part}": "a" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
+    }
+    project(env=who | {"PATH": os.defpath})
+    with tool_server(workspace, trust_folder=True) as server:
+        server.call("Bash", {"command": "git commit -q --allow-empty -m first"})
+    assert subprocess.check_output(["git", "log", "--format=%an %s"], cwd=workspace) == b"a first\n"

@@ -138,7 +138,8 @@ class Processes:
                 self._workspace.part(Secrets).redactor.learn_passed(name, value)
             # PATH or GIT_CONFIG would let another program write in .git.
             reaches_git = sandbox_level == "git" and not GIT_IDENTITY.match(name)
-            if not (reaches_git or (is_plan and is_secret)):
+            hides_broker = sandbox_level == "local-git" and name == "PATH"  # its git is found there
+            if not (reaches_git or hides_broker or (is_plan and is_secret)):
                 words.append(f"{name}={shlex.quote(value)}")
         return f"export {' '.join(words)}" if words else ""
 
