@@ -231,3 +231,10 @@ async def test_openai_is_never_left_to_store_a_conversation(start, asker):
     with pytest.raises(ModelError, match="not persisted"):
         await asker("openai")()
     assert not mock.refusals
+
+
+async def test_remedies_that_undo_each_other_come_to_an_end(endpoint, ask):
+    endpoint.script(*[error(400, "Please use /v1/responses")] * 3)  # which it does not have
+    with pytest.raises(ModelError, match="answered 40"):
+        await ask()
+    assert len(endpoint.requests) == 1

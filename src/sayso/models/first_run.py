@@ -15,7 +15,7 @@ NEAR_MISSES = {
 
 
 def choices() -> str:
-    hosted = ", ".join(row.title for row in PROVIDERS.values() if row.is_hosted)
+    hosted = ", ".join(row.title.split()[0] for row in PROVIDERS.values() if row.is_hosted)
     misses = [
         f"{name} is set, but {why}." for name, why in NEAR_MISSES.items() if os.environ.get(name)
     ]
@@ -25,13 +25,14 @@ def choices() -> str:
         if shutil.which(program)
     ]
     embedded = (
-        f"It downloads {DOWNLOAD_SIZE} once, and is too small for real coding."
+        f"It downloads {DOWNLOAD_SIZE}, and cannot do real coding."
         if has_engine()
         else f"It is not installed. {INSTALL_FIX}"
     )
     lines = [
         "No model is configured. Set OPENAI_API_KEY or ANTHROPIC_API_KEY, or pass --model local.",
-        " ".join([f"Hosted: found no key for {hosted}.", *misses]),
+        f"Found no key for {hosted}.",
+        *misses,
         " ".join(["Your own server: set OPENAI_BASE_URL.", *servers]),
         f"--model local: the embedded model. {embedded}",
     ]

@@ -1,12 +1,12 @@
 """Finds what a server refused, and the change of dialect that goes on without it.
 
 A proxy hides the provider, and a local server's rules are those of its model's chat template, so
-these are learnt from refusals. Each remedy changes the dialect, and so none is tried twice.
+these are learnt from refusals.
 """
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -76,9 +76,12 @@ REASONING_BLOCK = (
 FIELD_WORDS = {"output_config": "effort", "reasoning": "effort", "reasoning_effort": "effort"}
 
 
-def remedy_for(rejected: Rejected, api: WireApi, request: Request) -> Remedy | None:
+def remedy_for(
+    rejected: Rejected, api: WireApi, request: Request, tried: Collection[Dialect]
+) -> Remedy | None:
+    """`tried` holds the dialects already refused, since one remedy can undo another."""
     remedies = itertools.chain(_named(rejected, api, request), _guesses(rejected, api, request))
-    return next((r for r in remedies if replace(api.dialect, **r.change) != api.dialect), None)
+    return next((r for r in remedies if replace(api.dialect, **r.change) not in tried), None)
 
 
 def _named(rejected: Rejected, api: WireApi, request: Request) -> Iterator[Remedy]:
@@ -109,9 +112,9 @@ def _named(rejected: Rejected, api: WireApi, request: Request) -> Iterator[Remed
     if reasoning := _reasoning(request, api):
         if says(REASONING_BLOCK):
             yield _without(reasoning, "the model's earlier thinking", rejected, dialect)
-        if says(REASONING_FIELD):
+        if says(REASONING_FIELD) or says("reasoning_content"):
             notice = "This endpoint refuses its own reasoning, so that is no longer sent back."
-            yield Remedy({"reasoning": False, "reasoning_required": False}, notice)
+            yield Remedy({"reasoning": False, "reasoning_required": False}, notice, is_guess=True)
     if request.tools and says(r"schema|tools.{0,30}parameters"):
         yield from _schema_remedies(rejected, dialect, request)
     for name in api.optional_fields:

@@ -30,6 +30,7 @@ APIS: dict[ApiName, type[WireApi]] = {
     "messages": MessagesApi,
     "ollama": OllamaApi,
 }
+MAX_REMEDIES = 12  # for one request
 # With this many tokens of history, a refusal that nothing explains is taken for an overflow.
 LARGE_IN_UNKNOWN_WINDOW, LARGE_IN_ANY_WINDOW = 4000, 30_000
 
@@ -84,12 +85,16 @@ class RemoteModel(Model):
 
     async def _ask_until_accepted(self, request: Request, emit: Emit) -> PartialReply:
         before_guesses: Dialect | None = None
+        tried: list[Dialect] = []
         while True:
             api = self.api
+            tried.append(api.dialect)
             try:
                 return await api.ask(request, emit)
             except (Rejected, ContextOverflow) as error:
-                remedy = remedy_for(error, api, request) if isinstance(error, Rejected) else None
+                remedy = None
+                if isinstance(error, Rejected) and len(tried) <= MAX_REMEDIES:
+                    remedy = remedy_for(error, api, request, tried)
                 if not remedy:
                     if before_guesses:
                         self._speak(before_guesses)

@@ -102,6 +102,7 @@ async def reply(model, emit=ignore):
         await model.disconnect()
 
 
+@pytest.mark.slow
 async def test_a_refused_model_gives_way_to_the_next_which_runs_quietly_and_for_free(capfd):
     events = []
     message = await reply(EmbeddedModel(""), events.append)
@@ -137,6 +138,7 @@ def test_half_a_conversion_is_never_used(monkeypatch):
     assert find_weights("", ignore).stat().st_size > 10_000
 
 
+@pytest.mark.slow
 async def test_an_interrupted_download_goes_on_for_the_next_turn(hub):
     hub.open.clear()
     model = EmbeddedModel(SECOND.repo)
@@ -147,6 +149,7 @@ async def test_an_interrupted_download_goes_on_for_the_next_turn(hub):
     assert (await reply(model)).text
 
 
+@pytest.mark.slow
 async def test_the_models_port_needs_a_key():
     engine = await loading.load("", None, ignore)
     async with httpx.AsyncClient(trust_env=False) as http:
@@ -155,6 +158,7 @@ async def test_the_models_port_needs_a_key():
     assert response.status_code == 401
 
 
+@pytest.mark.slow
 async def test_a_prompt_is_read_once_even_by_a_new_engine_and_a_spoilt_one_is_read_again(tmp_path):
     async def tokens_read():
         loading._loadings.clear()
@@ -191,6 +195,7 @@ async def test_a_file_that_is_no_model_gets_a_clear_error(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 async def test_a_model_whose_template_shows_it_tools_makes_its_own_calls(hub):
     config = {"chat_template": "{% if tools %}{{ tools | tojson }}{% endif %}" + TEMPLATE}
     hub.files[SECOND.repo, "tokenizer_config.json"] = json.dumps(config).encode()

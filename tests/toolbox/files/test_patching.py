@@ -87,6 +87,8 @@ def test_rules_and_previews_take_it_for_an_edit(server, put):
     )
     created = {"operation": "create_file", "file_path": "g", "diff": "+a"}
     assert server.post("apply_patch", created, mode="full", deny=["Write(g)"]).status_code == 403
+    assert server.post("apply_patch", created, mode="full", tools=("Read",)).status_code == 403
+    assert server.post("apply_patch", created, mode="full", tools=("Write",)).status_code == 200
     asked = server.post("apply_patch", {"operation": "delete_file", "file_path": "f"}, mode="ask")
     assert "+++ /dev/null" in asked.text and "Edit(" in asked.text
 

@@ -18,7 +18,7 @@ ANTHROPIC_VERSION = "2023-06-01"
 BROKEN = (httpx2.HTTPError, SOCKSError, OSError)
 
 
-class Connection:
+class ModelConnection:
     """An HTTP client for one endpoint, which raises each failure as a ModelError.
 
     It sends Anthropic's headers. `OpenAIConnection` leaves the request to that SDK.

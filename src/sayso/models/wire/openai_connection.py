@@ -4,7 +4,7 @@ import httpx2
 import openai
 
 from sayso.models.base import Endpoint
-from sayso.models.wire.connection import Connection
+from sayso.models.wire.connection import ModelConnection
 from sayso.models.wire.network import TIMEOUT, connection_failure
 
 
@@ -17,7 +17,7 @@ class _OtherProvider(openai.AsyncOpenAI):
         return {"Accept": "application/json", "User-Agent": self.user_agent}
 
 
-class OpenAIConnection(Connection):
+class OpenAIConnection(ModelConnection):
     """The SDK builds and signs each request. Retries and reading stay sayso's own."""
 
     def __init__(self, endpoint: Endpoint) -> None:

@@ -16,7 +16,7 @@ from sayso.models.wire.failures import RateLimited, TransientFailure, quoted
 from sayso.protocol import Json
 
 if TYPE_CHECKING:
-    from sayso.models.wire.connection import Connection
+    from sayso.models.wire.connection import ModelConnection
 
 FIRST_WAIT_SECONDS = 0.5  # doubles with each try
 RATE_LIMIT_PATIENCE = 4  # times as long, which makes over a minute in all
@@ -59,7 +59,7 @@ class Transport:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self._connection: Connection | None = None
+        self._connection: ModelConnection | None = None
         self._in_flight = 0
 
     async def post(self, path: str, body: Json, emit: Emit = ignore) -> Json:
@@ -91,7 +91,7 @@ class Transport:
                 return await self.fetch(reference)
         return None
 
-    async def connect(self) -> "Connection":
+    async def connect(self) -> "ModelConnection":
         if not self._connection:
             opened = await asyncio.to_thread(_open_connection, self.endpoint)
             self._connection = self._connection or opened
@@ -156,12 +156,12 @@ class Transport:
         return TransientFailure(f"{endpoint.host} {what}.", tries=2)
 
 
-def _open_connection(endpoint: Endpoint) -> "Connection":
+def _open_connection(endpoint: Endpoint) -> "ModelConnection":
     """Importing is slow, so it runs on a thread. Anthropic's API needs no SDK."""
     if endpoint.api == "messages":
-        from sayso.models.wire.connection import Connection
+        from sayso.models.wire.connection import ModelConnection
 
-        return Connection(endpoint)
+        return ModelConnection(endpoint)
     from sayso.models.wire.openai_connection import OpenAIConnection
 
     return OpenAIConnection(endpoint)

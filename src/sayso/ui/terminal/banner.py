@@ -27,7 +27,7 @@ def _model(context: Context) -> str:
     try:
         return context.agent.model.description or context.agent.model.name
     except SaysoError as error:
-        return f"none. {error}"
+        return str(error)
 
 
 async def _sandbox(context: Context) -> str:
