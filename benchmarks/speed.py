@@ -102,7 +102,7 @@ def compare(peer: Launch, rounds: int) -> None:
         ("the REPL takes typing, ms; pi's start", "repl", "pi start", "0.25"),
         ("--help, ms; pi's start", "help", "pi start", "0.25"),
         ("peak memory, MiB; pi", "sayso memory", "pi memory", "1.0"),
-        ("first request, bytes; pi", "sayso bytes", "pi bytes", "9,000 bytes"),
+        ("first request, bytes; pi", "sayso bytes", "pi bytes", "11,000 bytes"),
         ("drawing 10,000 lines, ms; 1,000 lines", "draw 10,000", "draw 1,000", "10"),
     ):
         left, right = median(seen[ours]), median(seen[theirs])

@@ -166,6 +166,8 @@ Limit = Literal["", "steps", "cost", "answer_format"]
 
 @dataclass(frozen=True)
 class TurnEnded:
+    """The last event of every turn: how it ended, and what it changed and used."""
+
     status: TurnStatus
     answer: str = ""
     reason: str = ""  # for every status but "done"

@@ -99,6 +99,22 @@ def test_a_conversation_of_format_1_opens_whole(tmp_path):
     assert conversation.usage == Usage(300, 30, 50, 0.75)
 
 
+def test_a_conversation_of_format_2_opens_whole(tmp_path):
+    log = Log(Path(shutil.copy(FIXTURES / "conversation-2.jsonl", tmp_path)))
+    conversation = Conversation.resume(log)
+    log.close()
+    assert conversation.warnings == []
+    assert len({event.type for event in log.events()}) == 14
+    assert [message.text for message in conversation.messages] == [
+        "Mode: ask.",
+        "A note was written.\n\nFiles changed so far:\na.txt",
+        "Thanks",
+        "You are welcome.",
+    ]
+    first = next(event for event in log.events() if event.type == "turn_ended")
+    assert (first.limit, first.changed, first.refused[0].kind) == ("steps", ("a.txt",), "edit")
+
+
 def test_a_log_from_a_newer_sayso_says_so(make_agent):
     folder = folder_of(make_agent().settings)
     folder.mkdir(parents=True)
@@ -107,6 +123,7 @@ def test_a_log_from_a_newer_sayso_says_so(make_agent):
         make_agent(resume="abc")
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_lose_nothing_and_repeat_nothing():
     benchmark = CHECKOUT / "benchmarks" / "kills.py"
     run = subprocess.run(

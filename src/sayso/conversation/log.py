@@ -32,7 +32,7 @@ from sayso.storage import append_line, check_format, open_for_append, writing
 
 Record = TypeVar("Record")
 
-FORMAT = 1
+FORMAT = 2  # it only adds kinds of event, and fields with defaults, so format 1 reads as it stands
 WHOLE_ID = re.compile(r"[0-9a-f]{12}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")  # ours, or a UUID
 EVENT_TYPES = {kind.type: kind for kind in get_args(Stored)}
 NESTED: dict[str, Callable[[Any], object]] = {

@@ -17,7 +17,9 @@ from sayso.sandbox.streams import join
 
 LOOPBACK_ADDRESSES = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
 
-Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[None, None, None]]
+ConnectionHandler = Callable[
+    [asyncio.StreamReader, asyncio.StreamWriter], Coroutine[None, None, None]
+]
 
 
 class NetworkAccess(Protocol):
@@ -82,7 +84,7 @@ class Gateway:
             await join((reader, writer), await proxy.dial(host, await newest.addresses(host)))
 
     async def _listen(
-        self, family: socket.AddressFamily, port: int, handler: Handler, until: ExitStack
+        self, family: socket.AddressFamily, port: int, handler: ConnectionHandler, until: ExitStack
     ) -> int:
         """Closing `until` ends the open connections too."""
         connections: set[asyncio.Task[None]] = set()

@@ -18,7 +18,7 @@ REQUEST_LINE = re.compile(r"([A-Z]+) ([!-~]+) (HTTP/1\.[01])")
 NOT_PASSED_ON = ("connection", "host", "keep-alive", "proxy-authorization", "proxy-connection")
 
 # Gives the addresses at which a host may be reached, or none if its name cannot be found here.
-Judge = Callable[[Host], Awaitable[list[str]]]
+HostJudge = Callable[[Host], Awaitable[list[str]]]
 
 
 class ProxyError(Exception):
@@ -49,7 +49,7 @@ class ProxyRequest(NamedTuple):
 
 
 async def serve(
-    judge: Judge, password: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    judge: HostJudge, password: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     """One connection. Commands share a loopback, so `password` tells this one's from another's."""
     ended_early = (OSError, EOFError, asyncio.LimitOverrunError)

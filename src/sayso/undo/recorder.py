@@ -14,7 +14,7 @@ from sayso.undo.attribution import work_from
 from sayso.undo.bases import Bases
 from sayso.undo.caveats import OVERLAP, folders_left_out
 from sayso.undo.database import Database
-from sayso.undo.git.snapshots import Repositories
+from sayso.undo.git.snapshots import GitSnapshots
 from sayso.undo.states import Difference, SnapshotEntry, look_at
 from sayso.undo.store import OpenCall, Store, Work
 from sayso.undo.transaction import Transactions
@@ -56,7 +56,7 @@ class Recorder:
         self.workspace, self.database = workspace, Database(path)
         self.store = Store(self.database)
         self.tree = Tree(workspace, self.database)
-        self.repositories = Repositories(workspace.root, self.database)
+        self.repositories = GitSnapshots(workspace.root, self.database)
         self.transactions = Transactions(
             workspace.root, self.database, self.tree, self.repositories
         )

@@ -20,7 +20,7 @@ from sayso.storage import StorageError
 from sayso.undo.database import Database
 from sayso.undo.git.planning import plan_git
 from sayso.undo.git.restoring import restore_git
-from sayso.undo.git.snapshots import Repositories
+from sayso.undo.git.snapshots import GitSnapshots
 from sayso.undo.planning import Planner, RestorePlan
 from sayso.undo.restoring import Restoration
 from sayso.undo.states import Keep, PathState, SnapshotEntry, keep_nothing, look_at
@@ -50,7 +50,7 @@ class Transactions:
     """Runs the undos and redos of one workspace, inside one of the database's transactions."""
 
     def __init__(
-        self, root: Path, database: Database, tree: Tree, repositories: Repositories
+        self, root: Path, database: Database, tree: Tree, repositories: GitSnapshots
     ) -> None:
         self._root, self._database, self._store = str(root), database, Store(database)
         self._tree, self._repositories = tree, repositories

@@ -8,7 +8,7 @@ from sayso.storage import StorageError
 from sayso.undo.database import Database
 from sayso.undo.git.folder import OBJECT_ID, GitFolder, GitRefusal
 from sayso.undo.git.index import StoredIndexes
-from sayso.undo.git.snapshots import Repositories
+from sayso.undo.git.snapshots import GitSnapshots
 from sayso.undo.git.states import (
     COMMIT,
     HEAD,
@@ -32,7 +32,7 @@ OTHER_WORKTREE = "another worktree has it checked out"
 PRUNED = "git no longer has the objects that it needs"
 
 
-def plan_git(plan: RestorePlan, changes: Sequence[GitChange], repositories: Repositories) -> None:
+def plan_git(plan: RestorePlan, changes: Sequence[GitChange], repositories: GitSnapshots) -> None:
     """Add one change for each repository to a plan whose renames are settled."""
     future_name = Renaming(plan.renames)
     present_name = Renaming(move.reversed() for move in plan.renames)

@@ -9,7 +9,7 @@ from sayso.undo.database import Database
 from sayso.undo.git.folder import GitFolder, GitRefusal
 from sayso.undo.git.index import StoredIndexes
 from sayso.undo.git.planning import REPOSITORY_GONE, refuse_lock
-from sayso.undo.git.snapshots import Repositories
+from sayso.undo.git.snapshots import GitSnapshots
 from sayso.undo.git.states import HEAD, INDEX, OPERATION_FOLDERS, STASH, GitChange, is_ref
 from sayso.undo.planning import CHANGED_SINCE, RestorePlan
 from sayso.undo.restoring import FOLDER_GONE, NO_ROOM
@@ -17,7 +17,7 @@ from sayso.undo.restoring import FOLDER_GONE, NO_ROOM
 REFLOG_MESSAGE = "sayso: undo or redo"
 
 
-def restore_git(plan: RestorePlan, repositories: Repositories, temporary_name: str) -> None:
+def restore_git(plan: RestorePlan, repositories: GitSnapshots, temporary_name: str) -> None:
     """Takes what it cannot do out of the plan, as `Restoration` does."""
     changes, plan.git = plan.git, []
     for change in changes:

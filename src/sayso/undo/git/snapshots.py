@@ -19,7 +19,7 @@ from sayso.workspace.executables import trusted_path
 from sayso.workspace.stamps import stamp_fields
 
 
-class Repositories:
+class GitSnapshots:
     """Reads a repository again only when the stamps of its files differ."""
 
     def __init__(self, root: Path, database: Database) -> None:
