@@ -2,11 +2,18 @@ import os
 import random
 import shutil
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
+from sayso.client.drafts import all_drafts
+from sayso.client.launcher import ToolServer
 from sayso.protocol import Caller, Rule
 from support.drafting import draft_server, tree_of
+from support.paths import FIXTURES
+from support.serving import tool_server
 from support.trees import plant
 
 TEN = "".join(f"line {n}\n" for n in range(1, 11))
@@ -70,6 +77,7 @@ def test_applying_gives_the_tree_of_running_the_commands_directly(
     assert tree_of(workspace) == tree_of(direct)
 
 
+@pytest.mark.slow
 def test_it_merges_with_what_the_user_did_meanwhile(workspace, server, open_draft, apply, kind):
     names = ["early", "saved", "late", "touched", "mode", "gone/old", "edited"]
     plant(workspace, dict.fromkeys(names, TEN))
@@ -102,6 +110,7 @@ def test_it_merges_with_what_the_user_did_meanwhile(workspace, server, open_draf
         assert (workspace / "late").read_text() == both.replace("its", "again")
 
 
+@pytest.mark.slow
 def test_a_conflict_or_a_refusal_changes_nothing(workspace, server, open_draft, apply):
     plant(workspace, dict.fromkeys(["same", "mine", "its", "fine", "kept", "two"], TEN))
     with open_draft() as draft:
@@ -139,6 +148,7 @@ def test_a_conflict_or_a_refusal_changes_nothing(workspace, server, open_draft, 
     assert "marks" in conflicts_of(apply(draft))["same"]
 
 
+@pytest.mark.slow
 @pytest.mark.needs("git", "bwrap")
 def test_a_branch_has_its_commits_and_never_gits_controls(
     workspace, server, open_draft, apply, git, kind
@@ -187,3 +197,62 @@ def test_a_linked_worktree_and_the_users_tools_are_held_too(workspace, tmp_path,
         assert asked.status_code == 428 and "outside the draft" in asked.text
     assert tree_of(workspace / ".git") == history
     assert sorted(os.listdir(linked)) == [".git", "a"]
+
+
+@pytest.mark.slow
+@pytest.mark.needs("bwrap")
+def test_added_folders_and_links_that_lead_outside(workspace, tmp_path, open_draft):
+    plant(added := tmp_path.resolve() / "library", {"a": "old\n"})
+    (workspace / "link").symlink_to("/proc/version")
+    with open_draft(add_dirs=[str(added)]) as draft:
+        draft.sh(f"echo new > {added}/a", mode="auto")
+        draft.sh("ln -sfn elsewhere link")
+    assert (added / "a").read_text() == "old\n"
+    with tool_server(workspace, add_dirs=[str(added)]) as server:
+        server.ask("draft_apply", Caller(mode="auto"), draft=draft.id)
+        assert (added / "a").read_text() == "new\n"
+        assert os.readlink(workspace / "link") == "elsewhere"
+        server.ask("undo")
+    assert (added / "a").read_text() == "old\n"
+
+
+@pytest.mark.slow
+def test_an_apply_that_is_killed_half_way_loses_nothing(workspace, open_draft, apply, server):
+    names = [f"{number:03}" for number in range(300)]
+    plant(workspace, dict.fromkeys(names, "old\n"))
+    before = tree_of(workspace)
+    with open_draft() as draft:
+        draft.sh("sed -i s/old/new/ *")
+    doomed = ToolServer(server.settings)
+    headers = {"Authorization": f"Bearer {doomed.address.token}", "Sayso-Mode": "auto"}
+    url = f"{doomed.address.url}/workspace/draft_apply"
+    with ThreadPoolExecutor() as threads:
+        options = {"json": {"draft": draft.id}, "headers": headers, "trust_env": False}
+        applying = threads.submit(httpx.post, url, timeout=60, **options)
+        while (workspace / names[0]).read_text() == "old\n" and not applying.done():
+            time.sleep(0.001)
+        doomed._child.kill()
+    doomed.wait()
+    assert (workspace / names[-1]).read_text() == "old\n"
+    assert len(apply(draft)["applied"]) == len(names)
+    assert {path.read_text() for path in workspace.iterdir()} == {"new\n"}
+    server.ask("undo")
+    assert tree_of(workspace) == before
+
+
+def test_a_draft_of_format_1_opens(workspace, server, apply):
+    shutil.copytree(FIXTURES / "draft-1", server.settings.drafts_folder / "0a7fdcc1")
+    [draft] = all_drafts(server.settings)
+    assert (draft.record.task, draft.record.check_passed) == ("Add a note", True)
+    apply(draft)
+    assert (workspace / "note.txt").read_text() == "From the draft.\n"
+
+
+@pytest.mark.slow
+def test_a_drafts_searches_see_its_own_code(workspace, server, open_draft):
+    plant(workspace, {"a.py": "def real_name(): ...\n"})
+    assert "real_name" in str(server.call("search_code", {"query": "name"}))
+    with open_draft() as draft:
+        draft.sh("echo 'def drafted_name(): ...' > a.py")
+        assert "drafted_name" in str(draft.call("search_code", {"query": "name"}))
+    assert "drafted_name" not in str(server.call("search_code", {"query": "name"}))

@@ -16,8 +16,8 @@ from sayso.undo.database import Database
 from sayso.undo.states import Change, PathState, folders_above, is_within, look_at
 from sayso.workspace.workspace import Workspace
 
-CACHE = "a cache, or built by a tool"
-REPOSITORY = "git's own folder"
+CACHE = "caches or build output"
+REPOSITORY = "git's own folders"
 
 
 class DraftChanges:
@@ -35,7 +35,7 @@ class DraftChanges:
         self._histories = {workspace.shown(folder) for folder in history_folders(self.root)}
         with self._stored_bases() as (bases, database):
             turns = bases.turns()
-            undone = _undone(workspace, turns) if turns else set()
+            undone = _undone(workspace, turns)
             self.was_applied = bool(turns - {turn for turn, _ in undone})
             self._bases = bases.in_force(undone)
             found = map(self._change_of, sorted(self.view.touched(self._skips)))
@@ -140,7 +140,11 @@ def _as_recorded(workspace: Workspace, name: str) -> str:
 
 
 def _undone(workspace: Workspace, turns: set[str]) -> set[tuple[str, str]]:
-    recorder = workspace.part(Checkpoints).recorder()
+    """Catching up also takes back an apply that was cut off, which no merge must start from."""
+    checkpoints = workspace.part(Checkpoints)
+    if not checkpoints.database.exists():
+        return set()
+    recorder = checkpoints.recorder()
     with recorder.caught_up():
         undone = [each for each in recorder.store.turns() if each.undone and each.turn in turns]
         return {(each.turn, c.path) for each in undone for c in recorder.store.work([each]).changes}

@@ -31,7 +31,9 @@ from sayso.workspace.threads import to_the_end
 from sayso.workspace.tool import Tool
 from sayso.workspace.workspace import Workspace
 
-AS_AN_EDIT = Tool(lambda file_path, draft, version: {}, "write", path="file_path")
+AS_AN_EDIT = Tool(
+    lambda file_path, draft, version: {}, "write", path="file_path", follows_links=False
+)
 NOT_IN_GIT = "outside the repository, or ignored by it"
 
 

@@ -19,10 +19,20 @@ async def receipt(turn: Turn) -> str:
     except SaysoError:
         return ""
     turn.changed = changed_paths(found)
+    if not turn.checks:  # the model's own runs stand in
+        turn.check_passed = _all_passed(found["checks"])
     sentences = [describe(turn.changed, found["checks"])] if turn.changed else []
     if phrases := found.get("beyond_undo"):
         sentences.append(" ".join(f"Undo cannot take back {'; '.join(phrases)}.".split()))
     return " ".join(sentences)
+
+
+def _all_passed(checks: list[CheckRun]) -> bool | None:
+    """None if none has run since the last edit."""
+    if any(check["still_fails"] for check in checks):
+        return False
+    fresh = (check for check in checks if not check["edited_after"])
+    return any(check["outcome"] == "passed" for check in fresh) or None
 
 
 def describe(paths: list[str], checks: list[CheckRun]) -> str:

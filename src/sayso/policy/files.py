@@ -26,9 +26,16 @@ USERS = ("config.toml", "hooks.json", "settings.json", "settings.local.json", "t
 
 
 def judge_file(
-    workspace: Workspace, name: str, path: str, writes: bool, mode: Mode, rules: Rules
+    workspace: Workspace,
+    name: str,
+    path: str,
+    writes: bool,
+    mode: Mode,
+    rules: Rules,
+    follows_links: bool = True,
 ) -> Verdict:
     named, real = _resolve(workspace, path)
+    real = real if follows_links else named
     kind, shown = "Edit" if writes else "Read", workspace.shown(real)
     always = (f"{kind}({exact_path(real, workspace.root)})",)
     limit = secret_limit(workspace, named, real) or rule_limit(rules, named, real, writes, name)

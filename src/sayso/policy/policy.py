@@ -154,7 +154,8 @@ class Policy:
         if tool.path and tool.risk in ("read", "write"):
             path, writes = str(arguments[tool.path] or "."), tool.risk == "write"
             name = tool.stands_for(arguments).name if tool.stands_for else name
-            return partial(judge_file, self.workspace, name, path, writes), ()
+            judge = partial(judge_file, self.workspace, name, path, writes)
+            return partial(judge, follows_links=tool.follows_links), ()
         host = host_of(str(arguments[tool.url] or "")) if tool.url else ""
         domain = f"[{host}]" if ":" in host else host
         offer = f"WebFetch(domain:{domain})" if host else name

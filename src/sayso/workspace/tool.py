@@ -46,6 +46,7 @@ class Tool:
     harmless: bool = False  # runs in every mode without asking, unless a rule names it
     writes_anywhere: bool = False  # a "write" tool that may change any file: undo watches them all
     runs_elsewhere: bool = False  # in a program that this server did not start
+    follows_links: bool = True  # or it changes the link that its path names
     public: bool = False  # answers without the token
     on_demand: bool = False  # left out of the model's list, and reached through the finder
     guide: Guide = Guide()

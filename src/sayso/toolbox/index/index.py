@@ -56,6 +56,7 @@ class Index:
     def __init__(self, workspace: Workspace) -> None:
         self._root = workspace.root
         self._path = workspace.own_state / "index.sqlite"
+        self._real_index = workspace.state / self._path.name  # a draft starts from that
         self._policy = workspace.part(Policy)
         self._secrets = workspace.part(Secrets)
         self._salt = zlib.crc32(ascii(self._secrets.patterns).encode())  # new rules, new stamps
@@ -147,7 +148,7 @@ class Index:
     def _opened(self) -> IndexStore:
         if not self._store or self._store.is_replaced():
             self._close()
-            self._store, self._files = IndexStore(self._path), None
+            self._store, self._files = IndexStore(self._path, self._real_index), None
             self._store.prepare()
         return self._store
 

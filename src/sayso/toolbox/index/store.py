@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -63,10 +63,14 @@ ENTRY = ", ".join(f"chunks.{column}" for column in StoredChunk._fields)
 class IndexStore:
     """One connection to the index's database: files, their chunks, and the words in those."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, start_from: Path | None = None) -> None:
+        is_copied = start_from and start_from.exists() and not path.exists()
         os.close(open_for_append(path))  # for the owner alone
         self._path, self._inode = path, path.stat().st_ino
         self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
+        if start_from and is_copied:
+            with suppress(sqlite3.Error), closing(sqlite3.connect(start_from)) as other:
+                other.backup(self._db)
         self._stamps: dict[str, int] = {}
         self._version = None
 

@@ -16,7 +16,11 @@ def size_of(files: Sequence[DraftFile]) -> str:
 
 
 def left_out_lines(left_out: Sequence[SkippedPath]) -> list[str]:
-    return ["Left out:", *capped([with_reason(row) for row in left_out])] if left_out else []
+    """One for each reason."""
+    names: dict[str, list[str]] = {}
+    for row in left_out:
+        names.setdefault(row["reason"], []).append(name_of(row))
+    return [f"Left out ({why}): {', '.join(capped(paths))}" for why, paths in names.items()]
 
 
 def applied_text(draft_id: str, report: ApplyReport, command: str, branch: str = "") -> str:

@@ -35,7 +35,8 @@ class DraftAttempt:
     @property
     def passed(self) -> bool:
         """A turn that a limit or a failure cut short has not passed, whatever ran before."""
-        return bool(self.draft.record.check_passed) and self.ended.status in ("done", "blocked")
+        has_finished = self.ended.status == "done" or self.ended.answer
+        return bool(self.draft.record.check_passed and has_finished)
 
     @property
     def rank(self) -> tuple[int, ...]:
