@@ -47,6 +47,12 @@ def test_only_a_command_that_would_destroy_it_asks(session):
             assert verdict == UNASKED, command
 
 
+def test_a_git_that_a_command_planted_is_not_asked(session, workspace, put, monkeypatch):
+    put("node_modules/git", "#!/bin/sh\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(workspace / "node_modules"), prepend=":")
+    assert session.checkpoints.asking_before_loss(UNASKED, "git clean -fx src").effect == "ask"
+
+
 @pytest.mark.needs("bwrap")
 async def test_it_asks_in_auto_and_not_in_full(session, workspace):
     def removal(mode):
@@ -63,3 +69,15 @@ async def test_a_push_that_leaves_no_trace_here_is_named(session, workspace):
         Attempt("Bash", {"command": "git push ../remote @:refs/heads/x"}, session.caller())
     )
     assert session.undo()["caveats"] == [PUSHED]
+
+
+@pytest.mark.slow
+def test_git_asks_before_it_discards_changes_to_a_huge_file(session, workspace):
+    def asks(command):
+        return session.checkpoints.asking_before_loss(UNASKED, command).effect == "ask"
+
+    shell(workspace, "seq 99 > src/model; git add .; git commit -qm one")
+    assert not asks("git reset --hard")
+    shell(workspace, "echo more >> src/model")
+    assert all(map(asks, ["git reset --hard", "git checkout -- src", "git -C src restore ."]))
+    assert not any(map(asks, ["git reset", "git checkout -b new", "git restore --staged ."]))

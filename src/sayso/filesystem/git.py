@@ -16,8 +16,9 @@ class GitError(UsageError):
 class Git:
     """Git in the repository that holds one folder."""
 
-    def __init__(self, folder: Path) -> None:
-        if not (program := find_program(folder, "git")):
+    def __init__(self, folder: Path, workspace: Path | None = None) -> None:
+        """Give the `workspace` if `folder` is only part of it: no git from there may run."""
+        if not (program := find_program(workspace or folder, "git")):
             raise GitError("This needs git, which is not on PATH.")
         self._program, self.top = program, folder
         self.variables = as_variables(NO_PROGRAMS)

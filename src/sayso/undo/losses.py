@@ -11,21 +11,21 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from sayso.filesystem.git import Git, GitError
 from sayso.policy.bash.programs import plain_form
 from sayso.policy.bash.script import FileTarget, SimpleCommand
 from sayso.policy.bash.targets import paths_of, targets_of
 from sayso.policy.bash.words import Words, has_option, operands, program_of
 from sayso.policy.command_line import CommandLine
-from sayso.undo.git.folder import GitFolder, GitRefusal
 from sayso.undo.rebuildable import looks_rebuildable
 from sayso.undo.recorder import Recorder
 from sayso.undo.states import HUGE, IGNORED_OVER_LIMIT, OVER_LIMIT, UNREADABLE
-from sayso.workspace.executables import trusted_path
 
 # The sandbox already keeps secrets and `.git` from a command.
 AT_RISK = (HUGE, OVER_LIMIT, IGNORED_OVER_LIMIT, UNREADABLE)
 REMOVERS = ("rm", "shred", "unlink")
 OVERWRITERS = ("cp", "dd", "install", "ln", "mv", "sed", "tee", "truncate")
+DISCARDING_OPTIONS = ("--hard", "--force", "--discard-changes")
 MAX_SEARCHED_FOLDERS = 2000
 
 
@@ -34,7 +34,7 @@ class Victim(NamedTuple):
 
     path: Path
     name_patterns: Words = ()  # as in `find -name`
-    git_clean: Words = ()  # that command's words, where git chooses
+    git_words: Words = ()  # of `git clean`, `reset` or the like, which choose for themselves
 
 
 def loss_from(line: CommandLine, recorder: Recorder) -> str:
@@ -75,8 +75,8 @@ def _victims(line: CommandLine) -> Iterator[Victim]:
             overwritten += written[-1:] if program == "mv" else written
         elif program == "find":
             yield from _found_and_deleted(command)
-        elif _git_words(command.words)[:1] == ("clean",):
-            yield from _cleaned(command)
+        elif program == "git" and command.folder:
+            yield from _discarded_by_git(command.words, command.folder, line.workspace.root)
     reals = (real for target in overwritten for _, real in paths_of(target))
     yield from (Victim(real) for real in reals if os.path.isfile(real))
 
@@ -97,16 +97,22 @@ def _found_and_deleted(command: SimpleCommand) -> Iterator[Victim]:
             yield Victim(real, () if is_negated else patterns)
 
 
-def _cleaned(command: SimpleCommand) -> Iterator[Victim]:
-    words = _git_words(command.words)
-    if not command.folder or has_option(words, "n", "--dry-run"):
-        return
-    changes_of_folder = (value for option, value in pairwise(command.words) if option == "-C")
-    folder = Path(command.folder, *changes_of_folder)
-    # An operand that is no path may be a pattern, and then anything in the folder may go.
+def _discarded_by_git(whole: Words, start: str, root: Path) -> Iterator[Victim]:
+    words = _git_words(whole)
+    folder = Path(start, *(value for option, value in pairwise(whole) if option == "-C"))
     named = [folder / operand for operand in operands(words)]
-    for path in named if named and all(map(os.path.lexists, named)) else [folder]:
-        yield Victim(Path(os.path.realpath(path)), git_clean=words)
+    paths: list[Path] = []
+    match words[:1]:
+        case ("clean",) if not has_option(words, "n", "--dry-run"):
+            # An operand that is no path may be a pattern, and then anything in the folder may go.
+            paths = named if named and all(map(os.path.lexists, named)) else [folder]
+        case ("reset" | "checkout" | "switch",) if has_option(words, "f", *DISCARDING_OPTIONS):
+            paths = [root]
+        case ("checkout",):
+            paths = named
+        case ("restore",) if has_option(words, "W", "--worktree") or "--staged" not in words:
+            paths = named
+    yield from (Victim(Path(os.path.realpath(path)), git_words=words) for path in paths)
 
 
 def _git_words(words: Words) -> Words:
@@ -117,8 +123,8 @@ def _git_words(words: Words) -> Words:
 def _is_destroyed(path: Path, victim: Victim, root: Path) -> bool:
     if looks_rebuildable(str(path), path.is_dir()):
         return False
-    if victim.git_clean:
-        return _is_cleaned(path, victim.git_clean, root)
+    if victim.git_words:
+        return _is_discarded(path, victim.git_words, root)
     if not victim.name_patterns:
         return True
     folders = islice(os.walk(path), MAX_SEARCHED_FOLDERS)
@@ -130,14 +136,15 @@ def _is_destroyed(path: Path, victim: Victim, root: Path) -> bool:
     return any(fnmatch.filter(precious, pattern.lower()) for pattern in victim.name_patterns)
 
 
-def _is_cleaned(path: Path, words: Words, root: Path) -> bool:
-    if not (top := next((up for up in path.parents if os.path.exists(up / ".git")), None)):
-        return False
-    which = (
-        ["--ignored", "--exclude-standard"] if has_option(words, "X") else ["--exclude-standard"]
-    )
-    options = [] if has_option(words, "x") else which
-    folder = GitFolder(top / ".git", trusted_path(root))
-    with suppress(GitRefusal):
-        return bool(folder.run("--literal-pathspecs", "ls-files", "--others", *options, str(path)))
-    return True
+def _is_discarded(path: Path, words: Words, root: Path) -> bool:
+    """Whether it holds what this git command removes, and git itself has no copy of."""
+    if words[0] != "clean":
+        question = ["diff", "--name-only", "--no-ext-diff", "--ignore-submodules", "HEAD"]
+    elif has_option(words, "x"):
+        question = ["ls-files", "--others"]
+    else:
+        only_ignored = ["--ignored"] if has_option(words, "X") else []
+        question = ["ls-files", "--others", "--exclude-standard", *only_ignored]
+    with suppress(GitError):  # where git cannot answer, that command fails too
+        return bool(Git(path.parent, root).run("--literal-pathspecs", *question, "--", str(path)))
+    return False
