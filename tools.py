@@ -64,8 +64,10 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "open_page": Tool(
         browser.open_page, "network", kind="fetch", url="url", on_demand=True, guide=browser.OPEN
     ),
-    "click": Tool(browser.click, "execute", on_demand=True, guide=browser.CLICK),
-    "type": Tool(browser.type_text, "execute", on_demand=True, guide=browser.TYPE),
+    "click": Tool(browser.click, "execute", acts_on_page=True, on_demand=True, guide=browser.CLICK),
+    "type": Tool(
+        browser.type_text, "execute", acts_on_page=True, on_demand=True, guide=browser.TYPE
+    ),
     "screenshot": Tool(
         browser.screenshot, "read", kind="read", on_demand=True, guide=browser.SCREENSHOT
     ),

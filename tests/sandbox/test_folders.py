@@ -26,6 +26,7 @@ def write(server, path, content="x", **options):
     return server.post("Write", {"file_path": str(path), "content": content}, **options)
 
 
+@pytest.mark.slow
 def test_commands_and_file_tools_share_a_tmp_that_lasts_for_the_conversation(workspace):
     ours = {"conversation": "a", "mode": "auto"}
     with tool_server(workspace, wait=True) as server:
@@ -43,6 +44,7 @@ def test_commands_and_file_tools_share_a_tmp_that_lasts_for_the_conversation(wor
         assert run(resumed, "sh /tmp/t.sh", **ours)["stdout"] == "pear\n"
 
 
+@pytest.mark.slow
 def test_read_sees_what_cat_sees_and_a_write_there_asks(server, put):
     sibling = put("../lib/a.py", "plum")
     assert "plum" in read(server, sibling).text and read(server, "/etc/passwd").status_code == 200
@@ -59,12 +61,15 @@ def test_file_tools_never_see_this_machines_tmp_or_a_process(server, put):
         assert "plum" in read(server, file.name, allow=[f"Read(/{file.name})"]).text
         mentioned = server.ask("briefing", prompt=f"@{file.name}", first=False)
         assert "plum" in str(mentioned)
+    beside = put("../Desktop/note.txt", "pear")
+    assert "pear" in str(server.ask("briefing", prompt=f"@{beside}", first=False))
     for path in ("/tmp/environ", "/proc/self/environ"):
         assert read(server, path, mode="full" if "proc" in path else "auto").status_code == 403
     assert read(server, "/proc/self/environ", allow=["Read(//proc/**)"]).status_code == 403
     assert read(server, "/dev/zero").status_code == read(server, "/run/x").status_code == 403
 
 
+@pytest.mark.slow
 def test_an_added_folder_has_the_workspaces_rules_secrets_and_guards(workspace, put, tmp_path):
     make_repository(tmp_path / "lib", {"a.py": "1", "private/b": "2"})
     put("../lib/.env", "T=plum7")
@@ -79,6 +84,7 @@ def test_an_added_folder_has_the_workspaces_rules_secrets_and_guards(workspace, 
         assert write(server, "../other/a", mode="auto").status_code == 428
 
 
+@pytest.mark.slow
 def test_a_folder_can_be_added_while_the_server_runs_but_not_past_a_ceiling(server, put, workspace):
     put("../lib/a", "")
     server.ask("add_folder", path="../lib")
@@ -119,10 +125,13 @@ async def test_a_hidden_file_looks_ordinary_and_reading_it_is_told(sandboxed, pu
     copied = await sandboxed.run("cp -r . /tmp/copy && cat /tmp/copy/.env")
     assert (copied["stdout"], copied["exit_code"]) == (NOTE, 0)
     assert ".env" in copied["sandbox"] and "--pass-env" in copied["sandbox"]
+    assert "sandbox" not in await sandboxed.run("cat .env")
+    assert "sandbox" in await sandboxed.run("cat .env; ls missing")
     await sandboxed.ok("cp api/.env.example api/.env")
     assert await sandboxed.ok("cat api/.env") == "T=example"
 
 
+@pytest.mark.slow
 async def test_npm_finds_its_registry_and_not_its_token(workspace, put, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "me"))
     put("../me/.npmrc", "registry=https://npm.test/\n//npm.test/:_authToken=plum7\n_auth=cGx1bQ\n")
@@ -130,6 +139,7 @@ async def test_npm_finds_its_registry_and_not_its_token(workspace, put, tmp_path
         assert await shell.ok("cat ~/.npmrc") == NOTE + "registry=https://npm.test/\n"
 
 
+@pytest.mark.slow
 async def test_caches_last_for_one_workspace_and_never_reach_the_users(
     workspace, put, tmp_path, monkeypatch
 ):
@@ -158,12 +168,14 @@ def test_in_plan_mode_any_command_runs_and_nothing_is_kept(server, workspace, pu
     assert server.post("Bash", {"command": "git commit -m a"}, mode="plan").status_code == 403
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ceiling", ["plan", "ask"])
 def test_under_a_low_ceiling_plan_mode_still_refuses(workspace, ceiling):
     with tool_server(workspace, max_mode=ceiling) as server:
         assert server.post("Bash", {"command": "make"}, mode="plan").status_code == 403
 
 
+@pytest.mark.slow
 async def test_a_daemon_is_kept_in_the_background_and_else_its_end_is_told(sandboxed):
     daemon = "setsid -f sleep 99 >/dev/null 2>&1"
     assert "run_in_background" in (await sandboxed.run(daemon))["sandbox"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sayso.sandbox import setup
 from sayso.sandbox.layout import Layout
 from sayso.sandbox.seatbelt import Seatbelt
 from sayso.sandbox.secret_scan import Findings
@@ -201,3 +202,31 @@ def test_the_macos_profile_denies_a_secret_after_it_allows_the_workspace(workspa
     allowed = f'(allow file-read* file-write* (subpath (param "{names[str(workspace)]}")))'
     denied = f'(deny file-read* file-write* (subpath (param "{names[str(secret)]}")))'
     assert profile.index(allowed) < profile.index(denied) and "allow default" not in profile
+
+
+def test_the_macos_profile_gives_plan_mode_only_the_proxys_port(workspace):
+    layout = Layout(Workspace(load_settings(workspace)), "read-only", Findings(), Path("/temp"))
+    profile = Seatbelt(Path("/temp"), "").wrapper(layout, None, [3128])[2]
+    assert '"localhost:3128"' in profile and "localhost:*" not in profile
+    assert "com.apple.bsd.dirhelper" in profile and profile.count("(") == profile.count(")")
+
+
+async def test_where_no_proc_can_be_mounted_commands_get_an_empty_one(
+    sandboxed, tmp_path, monkeypatch
+):
+    refusal = 'echo "bwrap: Can\'t mount proc on /newroot/proc: Operation not permitted" >&2'
+    masked = f'case "$*" in *--proc*) {refusal}; exit 1; esac; exec {shutil.which("bwrap")} "$@"'
+    (tmp_path / "bwrap").write_text(f"#!/bin/sh\n{masked}")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    assert await sandboxed.ok("ls /proc; touch f") == ""
+
+
+def test_the_fix_for_no_namespaces_fits_the_machine(put, monkeypatch):
+    complaint = "bwrap: setting up uid map: Permission denied"
+    monkeypatch.setattr(setup, "APPARMOR_SWITCH", put("switch", "1\n"))
+    monkeypatch.setattr(setup, "CONTAINER_MARKS", ())
+    assert "Ubuntu 24.04" in setup.fix_for(complaint)
+    assert "Ubuntu" not in setup.fix_for("bwrap: No space left on device")
+    monkeypatch.setattr(setup, "CONTAINER_MARKS", (put(".dockerenv", ""),))
+    assert "seccomp=unconfined" in setup.fix_for(complaint)

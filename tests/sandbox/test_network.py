@@ -84,6 +84,7 @@ def test_a_rule_opens_its_host_and_no_other_and_each_connection_is_logged(server
     assert [entry["decision"] for entry in log] == ["allow", "allow", "deny", "allow", "deny"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "choice,later",
     [("yes", [False, False]), ("conversation", [True, False]), ("always", [True] * 2)],
@@ -107,6 +108,7 @@ def test_no_bash_rule_answers_for_a_host(server):
     assert (asked.status_code, asked.json()["always"]) == (428, ["Network(pkg.test)"])
 
 
+@pytest.mark.slow
 def test_a_deny_rule_wins_over_a_rule_and_a_yes(server):
     rules = {"allow": ["Network"], "deny": ["Network(cdn.pkg.test)"]}
     with site(PUBLIC) as (port, seen):
@@ -116,6 +118,7 @@ def test_a_deny_rule_wins_over_a_rule_and_a_yes(server):
     assert "denied" in wild["sandbox"] and not seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name,address", [("inner.test", PRIVATE), ("rebound.test", "127.0.0.1")])
 def test_an_allowed_name_opens_no_private_address(server, name, address):
     with site(address) as (port, seen):
@@ -134,6 +137,9 @@ def test_one_port_of_this_machine_is_reached_with_no_proxy_and_no_other_is(serve
         allow = [f"Network(localhost:{port})"]
         raw = f"exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3"
         assert server.call("Bash", {"command": raw}, allow=allow)["stdout"].endswith("plum")
+        assert not server.call(
+            "Bash", {"command": f"true </dev/tcp/127.0.0.1/{port}"}, allow=allow
+        )["exit_code"]
         for options in ("", "--noproxy ''"):
             result = server.call("Bash", fetch(f"localhost:{other}", options), allow=allow)
             assert f"Network(localhost:{other})" in result["sandbox"]
@@ -152,6 +158,7 @@ def test_no_rule_opens_the_tool_server_or_all_of_loopback(server):
     )
 
 
+@pytest.mark.slow
 def test_a_port_that_is_allowed_and_free_is_left_for_the_commands_own_server(server):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -161,6 +168,7 @@ def test_a_port_that_is_allowed_and_free_is_left_for_the_commands_own_server(ser
     ]
 
 
+@pytest.mark.slow
 def test_the_users_own_proxy_carries_what_is_allowed_and_nothing_else(server, monkeypatch):
     with site() as (port, seen):
         for name in ("http_proxy", "https_proxy"):
@@ -180,6 +188,7 @@ def test_the_users_own_proxy_carries_what_is_allowed_and_nothing_else(server, mo
     assert seen[1][1]["Proxy-Authorization"] == "Basic YW5uOnBAc3M="
 
 
+@pytest.mark.slow
 def test_a_command_cannot_borrow_the_proxy_of_another(server):
     with site(PUBLIC) as (port, seen):
         held = "echo ${http_proxy##*@} > proxy; sleep 99"
@@ -190,6 +199,7 @@ def test_a_command_cannot_borrow_the_proxy_of_another(server):
     assert "password" in result["stdout"] and not seen
 
 
+@pytest.mark.slow
 def test_plan_mode_gets_no_rule_and_no_shared_loopback_but_can_ask(server):
     with site(PUBLIC) as (port, _), site() as (local, seen):
         allow = ["Network(pkg.test)", f"Network(localhost:{local})"]
@@ -202,12 +212,14 @@ def test_plan_mode_gets_no_rule_and_no_shared_loopback_but_can_ask(server):
     assert not seen
 
 
+@pytest.mark.slow
 def test_a_clients_rule_does_not_lift_a_ceiling(workspace):
     with site(PUBLIC) as (port, seen), tool_server(workspace, max_mode="auto") as server:
         assert "sandbox" in server.call("Bash", fetch(f"pkg.test:{port}"), allow=["Network"])
     assert not seen
 
 
+@pytest.mark.slow
 async def test_headless_the_result_names_the_host_and_the_flag(make_agent):
     model = ScriptedModel(call("Bash", command="curl https://pkg.test/a"), "Stuck.")
     await make_agent(model, mode="auto").run("Fetch it")

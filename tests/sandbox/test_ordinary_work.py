@@ -25,7 +25,7 @@ from pathlib import Path
 from sayso.sandbox import network
 from support.shell import shell_in
 import dotenv, encodings.idna, sayso.sandbox.gateway, tree_sitter, tree_sitter_bash
-import sayso.toolbox.shell.hosts, sayso.toolbox.shell.trees
+import sayso.toolbox.shell.git.broker, sayso.toolbox.shell.hosts, sayso.toolbox.shell.trees
 
 network.HOLDER = shutil.copy(network.HOLDER, Path.home())
 os.setgroups([]); os.setgid(int(sys.argv[1])); os.setuid(int(sys.argv[1]))
@@ -34,12 +34,13 @@ if not os.access(sys.executable, os.X_OK):
 
 async def main():
     async with shell_in(Path.cwd()) as shell:
-        results = [await shell.run(command) for command in sys.argv[2:]]
+        results = [await shell.run(c, sandbox_level="local-git") for c in sys.argv[2:]]
         print(json.dumps([*results, await shell.run("sleep 99", timeout=200)]))
 asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 async def test_pytest_runs_a_test_that_opens_its_own_port(sandboxed, workspace, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     (workspace / "test_port.py").write_text(OWN_PORT)
@@ -52,6 +53,7 @@ async def test_a_compiler_works(sandboxed, workspace):
     assert (await sandboxed.run("gcc a.c && ./a.out"))["exit_code"] == 5
 
 
+@pytest.mark.slow
 @pytest.mark.needs("uv")
 async def test_uv_runs_from_a_warm_cache_and_leaves_it_alone(
     sandboxed, workspace, tmp_path, monkeypatch, as_if_installed
@@ -75,11 +77,13 @@ async def test_uv_runs_from_a_warm_cache_and_leaves_it_alone(
     assert await sandboxed.ok("uv run python -m tiny && ! touch .venv/new") == "tiny\n"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run as an ordinary user")
 def test_the_sandbox_works_for_an_ordinary_user():
     nobody = pwd.getpwnam("nobody").pw_uid
     commands = [
-        "git init -q && echo x > f && id -u && touch ~/.cache/new",
+        "git init -q && echo x > f && git add f && "
+        "id -u && c=${XDG_CACHE_HOME:-~/.cache} && mkdir -p $c/new",
         "cat .env; chmod 700 shut; cat shut/.env; touch ../z; rm -rf .git",
     ]
     with tempfile.TemporaryDirectory() as name:
@@ -92,7 +96,11 @@ def test_the_sandbox_works_for_an_ordinary_user():
             shutil.chown(path, nobody, nobody)
         (project / "shut").chmod(0o600)
         tests = str(Path(__file__).parents[1])
-        variables = {"HOME": name, "PATH": os.defpath, "PYTHONPATH": tests}
+        variables = {
+            "HOME": name,
+            "PATH": f"{Path(shutil.which('bwrap')).parent}:{os.defpath}",
+            "PYTHONPATH": tests,
+        }
         program = [sys.executable, "-c", AS_NOBODY, str(nobody), *commands]
 
         made, fenced, slow = json.loads(

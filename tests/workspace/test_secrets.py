@@ -208,6 +208,7 @@ def test_env_shows_no_secret_and_every_ordinary_variable(monkeypatch, request):
     assert "SORT_KEY=created_at" in shown and "PIP_INDEX_URL=" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.needs("bwrap")
 def test_the_child_server_redacts_a_model_key_that_it_never_inherits(
     endpoint, sayso, put, monkeypatch

@@ -35,6 +35,8 @@ class Policy:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.saved = SavedRules(workspace)
+        # By conversation: the page that its browser shows, and each site that it may reach.
+        self.browsed: dict[str, list[str]] = {}
         self._for_turns: dict[tuple[str, str], list[Rule]] = {}  # by conversation and turn
 
     def judge(
@@ -47,7 +49,7 @@ class Policy:
             return by_guard("deny", "the caller's list of tools", reason)
         mode = self.mode_of(caller)
         rules = self.in_force(caller)
-        judge, offers = self._judge_of(name, tool, arguments)
+        judge, offers = self._judge_of(name, tool, arguments, caller)
         verdict = judge(mode, rules)
         is_routine = verdict.decided_by == "mode" and verdict.sandbox_level != "none"
         if allowed_by and verdict.effect == "ask" and is_routine:
@@ -141,7 +143,7 @@ class Policy:
             raise Refusal(400, str(error)) from None
 
     def _judge_of(
-        self, name: str, tool: Tool, arguments: Json
+        self, name: str, tool: Tool, arguments: Json, caller: Caller
     ) -> tuple[Judge, Iterable[tuple[str, ...]]]:
         """What judges this kind of call, and the sets of rules that "always" might save."""
         if tool.command:
@@ -160,7 +162,9 @@ class Policy:
         domain = f"[{host}]" if ":" in host else host
         offer = f"WebFetch(domain:{domain})" if host else name
         subject = str(arguments.get(tool.subject) or "") if tool.subject else host
-        is_own = bool(tool.url) and self.is_own_server(str(arguments[tool.url] or ""))
+        places = [str(arguments[tool.url] or "")] if tool.url else []
+        places += self.browsed.get(caller.conversation, ()) if tool.acts_on_page else ()
+        is_own = bool(places) and all(map(self.is_own_server, places))
         return partial(_judge_by_risk, name, tool, subject, is_own), [(offer,)]
 
     def is_own_server(self, url: str) -> bool:

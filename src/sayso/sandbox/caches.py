@@ -25,7 +25,7 @@ class Cache(NamedTuple):
         return Path(os.path.realpath(named)) if os.path.isabs(named) else None
 
 
-PNPM_STORE = Cache("npm_config_store_dir", "~/.local/share/pnpm/store")
+PNPM_STORE = Cache("pnpm_config_store_dir", "~/.local/share/pnpm/store")
 CACHES = (
     Cache("XDG_CACHE_HOME", "~/.cache"),
     *map(Cache, ("UV_CACHE_DIR", "PIP_CACHE_DIR", "GOCACHE", "NPM_CONFIG_CACHE", "CCACHE_DIR")),

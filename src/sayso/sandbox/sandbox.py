@@ -5,64 +5,35 @@ import os
 import re
 import sys
 import threading
-from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack
 from pathlib import Path
-from secrets import token_hex
-from typing import TYPE_CHECKING, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from sayso.protocol import SaysoError
-from sayso.sandbox.advice import Observed, advice
 from sayso.sandbox.bubblewrap import Bubblewrap
 from sayso.sandbox.caches import PNPM_STORE
+from sayso.sandbox.explainer import Explainer
 from sayso.sandbox.layout import CONFIGURATION, Layout
 from sayso.sandbox.network import PrivateNetwork
 from sayso.sandbox.placeholder import placeholder
-from sayso.sandbox.repositories import Repository
+from sayso.sandbox.request import SandboxedCommand, SandboxRequest
 from sayso.sandbox.secret_scan import Findings, SecretScan
 from sayso.sandbox.setup import BACKENDS, WorkingSandbox
 from sayso.sandbox.unstaged import ignoring
 from sayso.storage import private_folder
 from sayso.workspace.call import SandboxLevel, ToolError
-from sayso.workspace.environment import withheld_names
 from sayso.workspace.temp import TEMP
 from sayso.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from sayso.sandbox.gateway import Gateway, NetworkAccess
+    from sayso.sandbox.gateway import Gateway
 
 # The first process of a sandbox: all the others end with it. `kill -0 -1` asks if any is left.
 NOTE_WHAT_IS_LEFT = '"$@"; s=$?; kill -0 -1 2>/dev/null && true >"$0"; exit $s'
 WAIT_FOR_WHAT_IS_LEFT = '"$@"; s=$?; while kill -0 -1 2>/dev/null; do sleep 0.2; done; exit $s'
 HELPERS = Path("/run/sayso")
 UV_DOWNLOADS = re.compile(r"\buvx\b|\buv (add|sync|lock|pip|tool)\b")
-
-
-@dataclass(frozen=True)
-class SandboxRequest:
-    """One command, and what it is to be given."""
-
-    command: str
-    level: SandboxLevel
-    variables: dict[str, str]
-    conversation: str
-    network: "NetworkAccess | None"  # None for a command that only reads
-    background: bool = False
-    isolated: bool = False  # in plan mode: it shares no loopback and no cache with the others
-    helpers: Path | None = None  # a folder of sayso's programs, to show at `helpers_path`
-    repository: Repository | None = None  # at the level "git": the only one that it may write
-    also_writable: tuple[Path, ...] = ()  # files of .git that are else protected
-
-
-class SandboxedCommand(NamedTuple):
-    """How to start one command in the sandbox."""
-
-    wrapper: list[str]  # the words that go before the command
-    variables: dict[str, str]
-    explain: Callable[[str], str]  # from the command's output, the limits that it met, if any
-    layout: Layout
 
 
 class Sandbox:
@@ -106,7 +77,14 @@ class Sandbox:
         masked = list(findings.secrets)
         if level not in ("read-only", "throwaway"):
             masked += self._hold_places(findings, until)
-        layout, for_caches = self._lay_out(working, request, level, findings)
+        temp = self._workspace.temp.made(request.conversation)
+        if level != request.level:  # with no overlay, a /tmp of its own is what can be thrown away
+            temp = Path(
+                until.enter_context(
+                    TemporaryDirectory(dir=working.scratch, ignore_cleanup_errors=True)
+                )
+            )
+        layout, for_caches = self._lay_out(working, request, level, findings, temp)
         network, ports, for_proxy = await self._connect(working, request, until)
 
         variables = {n: v for n, v in request.variables.items() if not n.lower().endswith("_proxy")}
@@ -118,12 +96,12 @@ class Sandbox:
                 # `git stash -u` could not remove an untracked settings.local.json.
                 masked += [self._workspace.root / name for name in CONFIGURATION]
             wrapper += ignoring(masked, findings.repositories)
-        left_mark = f".left-{token_hex(4)}"
+        stand_ins = working.backend.stand_ins if isinstance(working.backend, Bubblewrap) else None
+        explainer = Explainer(self._workspace, request, layout, stand_ins)
         if working.backend.has_namespaces:
             script = WAIT_FOR_WHAT_IS_LEFT if request.background else NOTE_WHAT_IS_LEFT
-            wrapper += ["/bin/sh", "-c", script, str(TEMP / left_mark)]
-        explain = self._explainer(working, request, layout, layout.temp / left_mark)
-        return SandboxedCommand(wrapper, variables, explain, layout)
+            wrapper += ["/bin/sh", "-c", script, str(TEMP / explainer.left_mark)]
+        return SandboxedCommand(wrapper, variables, explainer.explain, layout)
 
     def helpers_path(self, helpers: Path) -> Path:
         """Where a command finds that folder. On Linux, its real place may be long or covered."""
@@ -169,7 +147,12 @@ class Sandbox:
         return [folder for folder in wanted if until.enter_context(placeholder(folder))]
 
     def _lay_out(
-        self, working: WorkingSandbox, request: SandboxRequest, level: SandboxLevel, found: Findings
+        self,
+        working: WorkingSandbox,
+        request: SandboxRequest,
+        level: SandboxLevel,
+        found: Findings,
+        temp: Path,
     ) -> tuple[Layout, dict[str, str]]:
         """The layout, and the variables that lead to its caches."""
         workspace, caches = self._workspace, working.caches
@@ -179,14 +162,7 @@ class Sandbox:
             overlaid = {folder: folder for folder in outside}
         elif not request.isolated and working.network and working.network.has_mounts:
             overlaid = {folder: caches.merged(folder) for folder in outside}
-        layout = Layout(
-            workspace,
-            level,
-            found,
-            workspace.temp.made(request.conversation),
-            overlaid,
-            request.repository,
-        )
+        layout = Layout(workspace, level, found, temp, overlaid, request.repository)
         if request.helpers:
             layout.show_helpers(self.helpers_path(request.helpers), request.helpers)
         for path in request.also_writable:
@@ -201,8 +177,9 @@ class Sandbox:
         writable = [*overlaid, *workspace.folders, *workspace.writable]
         online = bool(request.network and request.network.allows_any_host)
         variables = caches.variables(writable, own, online)
-        if not ("pnpm" in request.command or (workspace.root / "pnpm-lock.yaml").exists()):
-            variables.pop(PNPM_STORE.variable, None)  # npm warns of it
+        if "pnpm" in request.command and PNPM_STORE.variable in variables:
+            # Its name before pnpm 11. Only now, since npm warns of it.
+            variables["npm_config_store_dir"] = variables[PNPM_STORE.variable]
         return layout, variables
 
     async def _connect(
@@ -221,28 +198,6 @@ class Sandbox:
             gateway = Gateway(network)
         port, variables = await gateway.open(request.network, until)
         return network, [port, *request.network.local_ports], variables
-
-    def _explainer(
-        self, working: WorkingSandbox, request: SandboxRequest, layout: Layout, left_mark: Path
-    ) -> Callable[[str], str]:
-        backend = working.backend
-        count_reads = backend.stand_ins.reads if isinstance(backend, Bubblewrap) else Counter[Path]
-        reads_before = count_reads()
-
-        def explain(output: str) -> str:
-            """Each thing is told once, though a background job is asked about many times."""
-            nonlocal reads_before
-            reads, observed = count_reads(), Observed(left_running=left_mark.exists())
-            observed.secrets_read, reads_before = list(reads - reads_before), reads
-            with suppress(OSError):
-                left_mark.unlink()
-            if request.network:
-                observed.refusals, request.network.refusals = request.network.refusals, {}
-            if output:
-                observed.withheld_variables = withheld_names(self._workspace, request.variables)
-            return advice(self._workspace, layout, observed, output)
-
-        return explain
 
 
 def _quick_to_fail(request: SandboxRequest) -> dict[str, str]:

@@ -30,6 +30,7 @@ class StandIns:
         self._queue: int | None = None
         self._watched: dict[int, Path] = {}
         self._reads: Counter[Path] = Counter()
+        self.told: dict[str, set[Path]] = {}  # the reads that each conversation has heard of
 
     def of(self, secret: Path) -> Path:
         stand_in = (

@@ -43,6 +43,7 @@ class Tool:
     background: str = ""  # and the one with which it goes on after the call
     kind: ToolKind = "other"
     stands_for: Callable[[Json], BuiltinCall] | None = None  # the call that rules and hooks see
+    acts_on_page: bool = False  # on the one that is open in the caller's browser
     harmless: bool = False  # runs in every mode without asking, unless a rule names it
     writes_anywhere: bool = False  # a "write" tool that may change any file: undo watches them all
     runs_elsewhere: bool = False  # in a program that this server did not start

@@ -85,3 +85,15 @@ async def test_the_network_is_made_anew_if_its_holder_is_killed(sandboxed):
     await eventually(lambda: not network.alive)
 
     assert await sandboxed.ok("echo back") == "back\n"
+
+
+@pytest.mark.slow
+@pytest.mark.needs("bwrap")
+async def test_only_so_many_ports_of_one_command_are_relayed(sandboxed):
+    opens = "import socket, time; s = [socket.create_server(('127.0.0.1', 0)) for _ in range(40)]"
+    command = f"{sys.executable} -c \"{opens}; open('open', 'w'); time.sleep(99)\""
+    name = (await sandboxed.run(command, run_in_background=True))["id"]
+    job = sandboxed.workspace.part(processes.Processes).jobs[name]
+    await eventually(lambda: (sandboxed.workspace.root / "open").exists() and len(job.urls) >= 16)
+    await sandboxed.jobs(id=name, wait=0.3)
+    assert len(job.urls) == 16

@@ -32,6 +32,7 @@ async def test_a_background_child_is_not_waited_for_and_does_not_outlive_the_ser
     await eventually(lambda: not sleepers(workspace))
 
 
+@pytest.mark.slow
 async def test_a_time_out_ends_a_command_that_ignores_sigterm(shell, workspace):
     for limit in (300, 3000, 30_000):  # a busy machine may not get as far as the echo
         result = await shell.run("trap '' TERM; echo a; sleep 99 & wait", timeout=limit)
@@ -76,6 +77,7 @@ async def test_a_stopped_command_may_tidy_up_and_others_run_on(shell, workspace,
     assert len(sleepers(workspace)) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.needs("setsid", "timeout")
 async def test_kill_9_of_the_server_ends_the_whole_tree(shell, workspace, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))

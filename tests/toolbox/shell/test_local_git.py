@@ -43,6 +43,7 @@ def test_a_branch_and_a_commit_run_unasked_and_are_undone(server, workspace, put
     assert git(workspace, "log", "--all", "--oneline", "--decorate") == before
 
 
+@pytest.mark.slow
 async def test_only_git_itself_writes_in_git(shell, workspace):
     hook(workspace / ".git/hooks", "pre-commit", "touch hooked .git/by-hook; git add hooked")
     hook(workspace / ".git/hooks", "commit-msg", 'echo "$NOTE" >> "$1"')
@@ -72,6 +73,7 @@ async def test_a_repository_that_a_command_made_cannot_reach_the_real_one(shell,
     assert git(workspace / "n", "ls-files") == ".gitattributes\n"
 
 
+@pytest.mark.slow
 async def test_a_remote_branch_is_tracked_and_a_branch_renamed(shell, workspace):
     git(workspace, "remote", "add", "origin", "../nowhere")
     git(workspace, "update-ref", "refs/remotes/origin/topic", "HEAD")
@@ -92,13 +94,7 @@ def test_any_other_change_to_the_configuration_is_told_from_tracking():
 
 @pytest.mark.parametrize(
     "words",
-    [
-        "checkout other",
-        *(
-            pytest.param(words, marks=pytest.mark.slow)
-            for words in ("merge other", "rebase other", "reset --hard other", "cherry-pick other")
-        ),
-    ],
+    ["checkout other", "merge other", "rebase other", "reset --hard other", "cherry-pick other"],
 )
 async def test_git_that_would_change_hooks_or_rules_does_nothing_at_all(shell, workspace, words):
     commit_on(workspace, "other", ".claude/settings.json")
@@ -131,6 +127,7 @@ async def test_from_a_subfolder_git_does_all_or_nothing(shell, workspace):
     assert git(workspace, "status", "-sb") == "## inside\n"
 
 
+@pytest.mark.slow
 def test_hooks_and_settings_among_the_projects_files_are_guarded(workspace, put):
     make_repository(workspace, {".husky/pre-commit": "true", ".gitlocal": "", "a": ""})
     git(workspace, "config", "core.hooksPath", ".husky/_")

@@ -10,7 +10,7 @@ from sayso.toolbox.web import chromium as browser
 from support.serving import tool_server
 from support.sites import mock_site
 
-pytestmark = pytest.mark.needs("chromium")
+pytestmark = [pytest.mark.needs("chromium"), pytest.mark.slow]
 
 FORM = """<title>Order</title>
 <form onsubmit="out.textContent = who.value + ' wants ' + drink.value; return false">
@@ -172,3 +172,20 @@ def test_a_chromium_that_died_is_started_again_and_ends_with_its_server(workspac
         assert server.approved("open_page", {"url": site.url})["title"] == "Home"
         [second] = started_here()
     assert psutil.wait_procs([second], timeout=10)[1] == []
+
+
+@pytest.mark.needs("bwrap")
+def test_in_auto_the_agents_own_dev_server_is_used_unasked_and_no_other(shared_server, site):
+    call = partial(shared_server.call, conversation="own server")
+    post = partial(shared_server.post, conversation="own server", mode="auto")
+    (shared_server.settings.workspace / "index.html").write_text(FORM)
+    serve = f"{sys.executable} -m http.server 0 -b 127.0.0.1"
+    job = call("Bash", {"command": serve, "run_in_background": True})
+    for _ in range(100):
+        if ports := call("Jobs", {"id": job["id"], "wait": 0.1}).get("ports"):
+            break
+
+    assert call("open_page", {"url": next(iter(ports.values()))})["title"] == "Order"
+    assert call("click", {"selector": "text=Break"})["console_errors"]
+    shared_server.approved("open_page", {"url": site.url}, conversation="own server", mode="auto")
+    assert post("click", {"selector": "h1"}).status_code == 428

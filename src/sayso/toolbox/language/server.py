@@ -10,7 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 from sayso.filesystem.listing import walk
 from sayso.protocol import Json
-from sayso.sandbox.sandbox import Sandbox, SandboxRequest
+from sayso.sandbox.request import SandboxRequest
+from sayso.sandbox.sandbox import Sandbox
 from sayso.toolbox.language.connection import ANSWER_SECONDS, Connection, ServerFailed
 from sayso.toolbox.language.languages import Language
 from sayso.workspace.environment import shell_environment

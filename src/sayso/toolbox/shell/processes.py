@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller
 from sayso.redaction.variables import is_secret_variable
-from sayso.sandbox.sandbox import Sandbox, SandboxRequest
+from sayso.sandbox.request import SandboxRequest
+from sayso.sandbox.sandbox import Sandbox
 from sayso.storage import private_folder
 from sayso.toolbox.cuts import as_on_screen
 from sayso.toolbox.shell.job import Job
@@ -69,7 +70,7 @@ class Processes:
             wrapper: list[str] = []
             variables, job.explain = shell_environment(root) | passed, self._sandbox.absence
             if sandbox_level != "none":
-                hosts = _hosts_for(call, is_plan)
+                hosts = _hosts_for(call, command, is_plan)
                 conversation = call.caller.conversation
                 request = SandboxRequest(
                     command, sandbox_level, variables, conversation, hosts, background, is_plan
@@ -165,8 +166,9 @@ def _last_lines(job: Job) -> str:
     return as_on_screen(kept.decode(errors="replace")).strip("\n")
 
 
-def _hosts_for(call: Call, is_plan: bool) -> "CommandHosts | None":
-    if call.sandbox_level == "read-only" or (is_plan and not call.hosts):
+def _hosts_for(call: Call, command: str, is_plan: bool) -> "CommandHosts | None":
+    only_reads_files = call.sandbox_level == "read-only" and "/dev/tcp/" not in command
+    if only_reads_files or (is_plan and not call.hosts):
         return None
     from sayso.toolbox.shell.hosts import CommandHosts
 

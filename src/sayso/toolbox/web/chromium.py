@@ -9,6 +9,8 @@ from typing import Any
 
 from playwright import async_api as playwright
 
+from sayso.policy.policy import Policy
+from sayso.toolbox.web.addresses import bracketed
 from sayso.toolbox.web.guard import HostGuard
 from sayso.toolbox.web.proxy import SocksProxy
 from sayso.workspace.call import Call, ToolError
@@ -117,7 +119,12 @@ class Browser:
             session = await asyncio.shield(self._session_for(call))
             async with session.lock, asyncio.timeout(CALL_SECONDS):
                 await session.serve(call)
-                yield session
+                try:
+                    yield session
+                finally:
+                    sites = (f"http://{bracketed(host)}:{port}" for host, port in session.approved)
+                    browsed = call.workspace.part(Policy).browsed
+                    browsed[call.caller.conversation] = [session.page.url, *sites]
         except TimeoutError:
             raise ToolError("The page does not respond. Call open_page to start afresh.") from None
         except playwright.Error as error:

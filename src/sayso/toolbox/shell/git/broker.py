@@ -21,7 +21,8 @@ from sayso.policy.bash.words import Words
 from sayso.protocol import Json
 from sayso.sandbox.layout import CONFIGURATION, Layout
 from sayso.sandbox.repositories import Repositories, Repository
-from sayso.sandbox.sandbox import Sandbox, SandboxedCommand, SandboxRequest
+from sayso.sandbox.request import SandboxedCommand, SandboxRequest
+from sayso.sandbox.sandbox import Sandbox
 from sayso.toolbox.shell.git.changes import changed_files
 from sayso.toolbox.shell.git.controls import keeping_controls
 from sayso.workspace.call import ToolError
