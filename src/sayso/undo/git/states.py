@@ -13,7 +13,7 @@ COMMIT = "HEAD^{commit}"  # in a change: the commit that was checked out
 # A merge, rebase, cherry-pick, revert or bisect in progress.
 OPERATION_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
 OPERATION_FILES = (
-    *("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "SQUASH_MSG", "AUTO_MERGE"),
+    *("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "SQUASH_MSG"),
     *("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"),
     *("BISECT_START", "BISECT_LOG", "BISECT_TERMS", "BISECT_NAMES", "BISECT_EXPECTED_REV"),
 )
