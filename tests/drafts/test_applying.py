@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import shutil
@@ -179,7 +180,9 @@ def test_a_branch_has_its_commits_and_never_gits_controls(
 
 @pytest.mark.slow
 @pytest.mark.needs("git")
-def test_a_linked_worktree_and_the_users_tools_are_held_too(workspace, tmp_path, home, git, kind):
+def test_a_linked_worktree_and_the_users_tools_and_hooks_are_held_too(
+    workspace, tmp_path, home, git, kind
+):
     plant(workspace, {"a": TEN})
     git("init", "-qb", "main")
     git("add", ".")
@@ -187,11 +190,13 @@ def test_a_linked_worktree_and_the_users_tools_are_held_too(workspace, tmp_path,
     git("worktree", "add", "-q", str(linked := tmp_path / "linked"))
     tool = "from sayso import tool\n@tool(risk='write')\ndef stamp() -> str:\n"
     plant(home, {"tools/mine.py": tool + "    return str(open('stamp', 'w').write('x'))\n"})
+    hook = {"type": "command", "command": 'touch "$CLAUDE_PROJECT_DIR/hooked"'}
+    plant(home, {"hooks.json": json.dumps({"hooks": {"PostToolUse": [{"hooks": [hook]}]}})})
     history = tree_of(workspace / ".git")
     with draft_server(linked) as draft:
         draft.sh("echo more >> a; git -c user.name=A -c user.email=a@b commit -qam Its")
         (draft.approved if kind == "copy" else draft.call)("stamp", mode="full")
-        assert draft.sh("cat stamp").strip() == "x"
+        assert draft.sh("cat hooked stamp").strip() == "x"
         outside = {"file_path": str(tmp_path / "outside"), "content": "x"}
         asked = draft.post("Write", outside, mode="full", allow=[f"Edit(/{tmp_path}/**)"])
         assert asked.status_code == 428 and "outside the draft" in asked.text
@@ -256,3 +261,20 @@ def test_a_drafts_searches_see_its_own_code(workspace, server, open_draft):
         draft.sh("echo 'def drafted_name(): ...' > a.py")
         assert "drafted_name" in str(draft.call("search_code", {"query": "name"}))
     assert "drafted_name" not in str(server.call("search_code", {"query": "name"}))
+
+
+@pytest.mark.slow
+@pytest.mark.needs("git")
+def test_a_subfolder_that_holds_the_state_folder(workspace, git, monkeypatch, kind):
+    plant(part := workspace / "part, one:", {"a": TEN})
+    git("init", "-qb", "main")
+    git("add", ".")
+    git("commit", "-qm", "First")
+    monkeypatch.setenv("SAYSO_HOME", str(part / "state"))
+    with draft_server(part) as draft:
+        draft.sh("echo more >> a")
+    with tool_server(part) as server:
+        assert [file["path"] for file in server.ask("draft_diff", draft=draft.id)["files"]] == ["a"]
+        server.ask("draft_apply", Caller(mode="auto"), draft=draft.id, branch="try")
+    assert git("show", "try:part, one:/a") == TEN + "more"
+    assert (part / "a").read_text() == TEN

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.scripts import call
+from support.terminal import Terminal
 from support.trees import plant
 
 AUTO, JSON = ("--mode", "auto"), ("--output-format", "json")
@@ -112,3 +113,38 @@ def test_flags_that_cannot_work_are_refused(words, capsys):
     with pytest.raises(SystemExit):
         parse_arguments(words.split())
     assert words.split()[0] in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_background_draft_waits_for_its_answer_without_taking_the_keys(workspace, endpoint):
+    endpoint.script(call("Write", file_path="new", content="x"), "Written.")
+    terminal = Terminal(workspace, "--plain")
+    terminal.wait_for("/help lists")
+    terminal.type("/draft Write it\n")
+    terminal.wait_for("needs an answer: Write(new)")
+    terminal.type("/drafts\n")
+    terminal.wait_for("  waiting  ")
+    terminal.type("/draft\n")
+    terminal.wait_for("Allow Write?")
+    terminal.type("y\n")
+    terminal.wait_for("is done (1 file")
+    assert not (workspace / "new").exists()
+    terminal.type("/drafts apply\n")
+    terminal.wait_for("Applied draft")
+    terminal.type("exit\n")
+    assert terminal.wait_for_exit() == 0 and (workspace / "new").read_text() == "x"
+
+
+@pytest.mark.slow
+def test_a_conversation_settles_and_applies_its_own_draft(workspace, endpoint):
+    plant(workspace, {"a": "old\n"})
+    endpoint.script(write("a", "its\\n"), "Changed it.", write("a", "both\\n"), "Settled.")
+    terminal = Terminal(workspace, "--plain", "--draft", "--mode", "full", "Change a")
+    terminal.wait_for("Changed a.")
+    plant(workspace, {"a": "mine\n"})
+    terminal.type("/drafts apply --resolve\n")
+    terminal.wait_for("Applied draft")
+    terminal.type("/drafts drop\n")
+    terminal.wait_for("Leave it, and then drop it")
+    terminal.type("exit\n")
+    assert terminal.wait_for_exit() == 0 and (workspace / "a").read_text() == "both\n"

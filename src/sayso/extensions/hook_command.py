@@ -111,7 +111,9 @@ def _not_followed(hook: Hook, fields: Json) -> Iterator[str]:
 
 
 async def _execute(hook: Hook, event: Json, settings: Settings) -> tuple[int, str, str]:
-    project = dict.fromkeys(("CLAUDE_PROJECT_DIR", "SAYSO_PROJECT_DIR"), str(settings.folder))
+    project = dict.fromkeys(
+        ("CLAUDE_PROJECT_DIR", "SAYSO_PROJECT_DIR"), str(settings.project_folder)
+    )
     # Files, since a pipe would stay open for as long as anything that the hook left running.
     with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         stdin.write(as_json(event).encode() + b"\n")
@@ -140,7 +142,7 @@ def _command_line(hook: Hook, settings: Settings) -> list[str]:
         shell = shutil.which("bash", path=trusted_path(settings.workspace)) or "/bin/sh"
         return [shell, "-c", hook.command]
     words = [os.path.expanduser(hook.command), *hook.args]
-    return [PROJECT_VARIABLE.sub(lambda _: str(settings.folder), word) for word in words]
+    return [PROJECT_VARIABLE.sub(lambda _: str(settings.project_folder), word) for word in words]
 
 
 def _text_of(file: IO[bytes]) -> str:

@@ -52,7 +52,7 @@ class Expansion:
         skill = self._skill
         self._require_permission()
         self._set_rules()
-        arguments = skill.arguments(typed, self._gate.workspace.settings.folder)
+        arguments = skill.arguments(typed, self._gate.workspace.settings.project_folder)
         # The template is split first, so that nothing typed or printed becomes a shell line.
         template, body, end = skill.front.body, "", 0
         for line in SHELL_LINE.finditer(template):

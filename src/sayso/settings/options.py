@@ -176,6 +176,11 @@ class Settings:
         return workspace_state(self.state, self.copy_of or self.workspace)
 
     @property
+    def project_folder(self) -> Path:
+        """`folder`, as hooks and skills are to see it: in a draft that is a copy, the copy."""
+        return self.workspace if self.folder == self.copy_of else self.folder
+
+    @property
     def drafts_folder(self) -> Path:
         return self.workspace_state.resolve() / "drafts"
 

@@ -34,7 +34,7 @@ def load_skill(call: Call, skill: str = "", file: PathArgument = "") -> Json:
     if not file:
         limits, _ = limits_of(found.front, call.workspace.shown(found.file))
         call.workspace.part(Policy).add_for_turn(call.caller, limits)
-        arguments = found.arguments("", call.workspace.settings.folder)
+        arguments = found.arguments("", call.workspace.settings.project_folder)
         return {"content": found.instructions(arguments.in_text(found.front.body))}
     if text := documents.read(found.folder / file, found.folder, "skill"):
         return {"content": text}
