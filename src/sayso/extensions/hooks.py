@@ -5,6 +5,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from functools import partial
 
+from sayso.extensions.patch_updates import updated_patch
 from sayso.policy.conditions import rule_may_cover
 from sayso.protocol import EFFECTS, Caller, Effect, Json, Refusal, as_json
 from sayso.protocol.builtin_calls import EDIT
@@ -108,7 +109,11 @@ class Hooks:
         if earlier and earlier.call_digest == digest:
             return earlier
         hooks = self._for_call("PreToolUse", name, tool, arguments)
-        return replace(await self._run(hooks, "PreToolUse", caller, call), call_digest=digest)
+        said = await self._run(hooks, "PreToolUse", caller, call)
+        if tool.stands_for and said.updated_input is not None and said.effect != "deny":
+            patch = updated_patch(call["tool_input"], said.updated_input, said.updated_by)
+            said = replace(said, updated_input=patch)
+        return replace(said, call_digest=digest)
 
     async def after(
         self,

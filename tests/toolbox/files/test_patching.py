@@ -116,6 +116,37 @@ def test_a_hook_on_edit_sees_it_as_one(put, workspace):
     )
 
 
+TWO_HUNKS = update("@@\n a\n-b\n+KEY\n\n@@\n c\n+KEY\n")
+NEW_FILE = {"operation": "create_file", "file_path": "f", "diff": "+KEY\n+\n+z\n"}
+
+
+@pytest.mark.needs("jq")
+@pytest.mark.parametrize(
+    ("patch", "change", "expected"),
+    [
+        (TWO_HUNKS, ".", "a\r\nKEY\r\n\r\nc\r\nKEY\r\n"),
+        (TWO_HUNKS, '.new_string |= gsub("KEY"; "x")', "a\r\nx\r\n\r\nc\r\nx\r\n"),
+        (TWO_HUNKS, '.new_string += "\\nmore"', None),
+        (
+            update("-b\n+B"),
+            '{file_path, old_string, new_string: "1\\n2"}',
+            "a\r\n1\r\n2\r\n\r\nc\r\n",
+        ),
+        (update("-b\n+B"), '.diff = "-a\\n+A"', "A\r\nb\r\n\r\nc\r\n"),
+        (NEW_FILE, '{file_path, content: ("#\\n" + .content)}', "#\r\nKEY\r\n\r\nz\r\n"),
+    ],
+)
+def test_a_hook_may_rewrite_it_as_an_edit(put, workspace, patch, change, expected):
+    rewrite = f"{{hookSpecificOutput: {{updatedInput: (.tool_input | {change})}}}}"
+    hook = {"matcher": "Edit|Write", "hooks": [{"type": "command", "command": f"jq '{rewrite}'"}]}
+    put(".sayso/hooks.json", json.dumps({"PreToolUse": [hook]}))
+    (file := workspace / "f").write_bytes(before := b"a\r\nb\r\n\r\nc\r\n")
+    with tool_server(workspace, trust_folder=True) as server:
+        answer = server.post("apply_patch", patch, mode="full")
+    assert file.read_bytes() == (expected.encode() if expected else before), answer.text
+    assert expected or "does not fit this patch" in answer.text
+
+
 def test_an_openai_model_patches_files_and_undo_takes_it_back(make_agent, server, put, workspace):
     put("kept", "a\n"), put("gone", "b\n")
     mock = OpenAI()

@@ -43,8 +43,10 @@ def apply_patch(
 
 def as_plain_edit(arguments: Json) -> BuiltinCall:
     """The Write or Edit that a patch amounts to, for rules and hooks that know only those."""
-    lines = str(arguments.get("diff", "")).split("\n")
-    old, new = ("\n".join(line[1:] for line in lines if line[:1] in (" ", sign)) for sign in "-+")
+    lines = str(arguments.get("diff", "")).rstrip("\n").split("\n")
+    old, new = (
+        "\n".join(line[1:] for line in lines if line[:1] in ("", " ", sign)) for sign in "-+"
+    )
     if arguments.get("operation") == "create_file":
-        return BuiltinCall(WRITE, arguments | {"content": new})
+        return BuiltinCall(WRITE, arguments | {"content": new and f"{new}\n"})
     return BuiltinCall(EDIT, arguments | {"old_string": old, "new_string": new})
