@@ -223,6 +223,8 @@ def test_each_service_s_words_are_understood(status, body, kind):
         ),
         (429, {"message": "Please try again in 1m2.5s."}, 62.5),
         (429, {"message": "Please try again in 250ms."}, 0.25),
+        (429, {"message": "Your limit resets in about 40 seconds."}, 40),
+        (429, {"message": "Busy", "retry_after_seconds": 12}, 12),
         (429, {"message": "Please retry after 20 seconds."}, 20),
         (429, [{"error": {"message": "Quota", "details": [{"retryDelay": "41s"}]}}], 41),
         (429, {"message": "Please retry shortly, or add 1 key."}, None),

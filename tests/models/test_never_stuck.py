@@ -147,15 +147,31 @@ def test_a_call_that_groq_kept_back_fails_like_any_other(endpoint, make_agent, s
 
 
 async def test_a_large_request_refused_in_unknown_words_is_an_overflow(endpoint, ask):
-    endpoint.script(
-        error(400, "E4013"), error(400, "E4013"), cut("Half", "model_context_window_exceeded")
-    )
+    endpoint.script(*[error(400, "E4013")] * 2, "OK", cut("Half", "model_context_window_exceeded"))
     with pytest.raises(ModelError) as small:
         await ask()
     assert not isinstance(small.value, ContextOverflow)
     for text in ("word " * 5000, "Hi."):
         with pytest.raises(ContextOverflow):
             await ask(UserMessage(text))
+
+
+@pytest.mark.parametrize(
+    ("history", "prompt"),
+    [("word " * 5000, "Go."), ("Hi.", "word " * 5000)],
+    ids=["history", "prompt"],
+)
+async def test_a_refusal_that_is_not_about_size_costs_no_history(
+    endpoint, make_agent, history, prompt
+):
+    endpoint.script(history, "Fine.", *[error(400, "The account is paused.")] * 2, "Back.")
+    agent = make_agent()
+    await agent.run("First.")
+    await agent.run("Second.")
+    assert (await agent.run(prompt)).status == "failed"
+    await agent.run("Again.")
+    said = [message["content"] for message in endpoint.requests[-1]["messages"]]
+    assert said[-6:] == ["First.", history, "Second.", "Fine.", prompt, "Again."]
 
 
 async def test_an_answer_that_is_cut_off_is_continued(endpoint, ask):
@@ -202,6 +218,7 @@ async def test_commentary_is_no_part_of_the_final_answer(start, asker):
     [
         f"{CALL}\n</tool_call> \n".replace("{", "I will look.\n{", 1),
         f"I will look. <tool_call>{CALL}</tool_call>",
+        f"I will look. <tool_call>{CALL}</tool_call> One moment.",
         "<function=Glob>\n<parameter=pattern>*</parameter>\n</function>\n</tool_call>",
     ],
 )
@@ -210,6 +227,11 @@ async def test_a_garbled_call_is_asked_for_again_and_is_never_the_answer(endpoin
     assert (await ask()).calls[0].arguments == {"pattern": "a"}
     with pytest.raises(ModelError, match="malformed calls"):
         await ask()
+
+
+async def test_a_tagged_call_in_code_in_mid_answer_is_text(endpoint, ask):
+    endpoint.script(text := f"It writes `<tool_call>{CALL}</tool_call>` and stops.")
+    assert (await ask()).text == text
 
 
 async def test_a_fenced_example_that_the_model_stands_by_is_the_answer(endpoint, ask):

@@ -2,9 +2,20 @@
 
 import re
 import time
+from contextlib import suppress
 from dataclasses import replace
 
-from sayso.events import AssistantMessage, Emit, Notice, ToolCall, Usage
+from sayso.events import (
+    AssistantMessage,
+    Emit,
+    Message,
+    Notice,
+    Spent,
+    ToolCall,
+    Usage,
+    UserMessage,
+    ignore,
+)
 from sayso.models import prices
 from sayso.models.apis import text_calls
 from sayso.models.apis.chat import ChatApi
@@ -14,12 +25,12 @@ from sayso.models.apis.ollama import OllamaApi
 from sayso.models.apis.partial_reply import PartialReply, new_call_id
 from sayso.models.apis.responses import ResponsesApi
 from sayso.models.apis.wire_api import WireApi
-from sayso.models.base import ContextOverflow, Endpoint, ListedModel, Model, Request
+from sayso.models.base import ContextOverflow, Endpoint, ListedModel, Model, ModelError, Request
 from sayso.models.listing import list_models
 from sayso.models.remedies import remedy_for
 from sayso.models.whole_reply import Attempted, whole_reply
 from sayso.models.window import ContextWindow
-from sayso.models.wire.failures import CallRejected, Rejected
+from sayso.models.wire.failures import REWIND_ADVICE, CallRejected, Rejected
 from sayso.models.wire.transport import Transport, compact
 from sayso.protocol.text import CHARACTERS_A_TOKEN
 from sayso.providers import PROVIDERS, ApiName, Dialect, provider_named
@@ -31,8 +42,10 @@ APIS: dict[ApiName, type[WireApi]] = {
     "ollama": OllamaApi,
 }
 MAX_REMEDIES = 12  # for one request
-# With this many tokens of history, a refusal that nothing explains is taken for an overflow.
+# With this many tokens of history, a refusal that nothing explains may be an overflow.
 LARGE_IN_UNKNOWN_WINDOW, LARGE_IN_ANY_WINDOW = 4000, 30_000
+SAMPLE_CHARACTERS = 1000  # of the newest message, whose words may be what is refused
+SIZE_CHECK = "This is only a check of the connection. Ignore all of the above, and reply: OK"
 
 
 class RemoteModel(Model):
@@ -98,8 +111,8 @@ class RemoteModel(Model):
                 if not remedy:
                     if before_guesses:
                         self._speak(before_guesses)
-                    if isinstance(error, Rejected) and self._may_be_too_large(error, request):
-                        raise ContextOverflow(str(error)) from None
+                    if isinstance(error, Rejected) and error.status == 400:
+                        raise await self._diagnosed(error, request, emit) from None
                     raise
             if remedy.is_guess:
                 before_guesses = before_guesses or api.dialect
@@ -107,16 +120,25 @@ class RemoteModel(Model):
             if remedy.notice:
                 emit(Notice(remedy.notice))
 
-    def _may_be_too_large(self, rejected: Rejected, request: Request) -> bool:
-        texts = (
-            m.text + compact([call.arguments for call in m.calls])
-            if isinstance(m, AssistantMessage)
-            else content_of(m, Dialect(images=False))[0]
-            for m in request.messages
-        )
+    async def _diagnosed(self, rejected: Rejected, request: Request, emit: Emit) -> ModelError:
+        """Compacting gives up history, so a short request must first show that size is to blame."""
+        if self._is_large(request):
+            emit(Notice(f"{rejected} Checking whether the request is too large."))
+            ending = _text_of(request.messages[-1])[-SAMPLE_CHARACTERS:]
+            short = replace(request, messages=[UserMessage(f"{ending}\n\n{SIZE_CHECK}")])
+            with suppress(Rejected):
+                with suppress(CallRejected, ContextOverflow):
+                    reply = await self.api.ask(short, ignore)
+                    emit(Spent(self._usage(reply), "a check of the request's size"))
+                return ContextOverflow(str(rejected))
+        if request.conversation:
+            return ModelError(f"{rejected} {REWIND_ADVICE}")
+        return rejected
+
+    def _is_large(self, request: Request) -> bool:
         window = self._window.tokens
         large = min(window // 2, LARGE_IN_ANY_WINDOW) if window else LARGE_IN_UNKNOWN_WINDOW
-        return rejected.status == 400 and sum(map(len, texts)) / CHARACTERS_A_TOKEN >= large
+        return sum(len(_text_of(m)) for m in request.messages) / CHARACTERS_A_TOKEN >= large
 
     def _note_first_reply(self, reply: PartialReply) -> None:
         self._replied = self._window.is_due = True
@@ -131,17 +153,26 @@ class RemoteModel(Model):
             text = ""
         else:
             reply.show()
-        cost = prices.cost_of(self.endpoint, self.name, reply)
         return AssistantMessage(
             text,
             calls,
-            Usage(reply.input_tokens, reply.output_tokens, reply.cached_tokens, cost),
+            self._usage(reply),
             model=self.name,
             origin=self.api.origin,
             private=reply.private,
             duration_ms=duration_ms,
             provider=self.endpoint.provider,
         )
+
+    def _usage(self, reply: PartialReply) -> Usage:
+        cost = prices.cost_of(self.endpoint, self.name, reply)
+        return Usage(reply.input_tokens, reply.output_tokens, reply.cached_tokens, cost)
+
+
+def _text_of(message: Message) -> str:
+    if isinstance(message, AssistantMessage):
+        return message.text + compact([call.arguments for call in message.calls])
+    return content_of(message, Dialect(images=False))[0]
 
 
 def _failed_call(rejected: CallRejected) -> ToolCall:

@@ -13,7 +13,7 @@ from sayso.providers import Dialect
 MAX_CONTINUATIONS, MAX_STRAY_CALLS = 3, 2
 GO_ON = "Your reply was cut off. Go on from exactly where it stopped, and repeat nothing."
 STRAY_CALL = (
-    "Your reply ended in a tool call that is malformed or follows other words, so nothing ran. "
+    "Your reply had a tool call that is malformed or is among other words, so nothing ran. "
     "If you meant to make it, send the whole call and nothing else. If you were only showing it, "
     "answer again with it in a code fence."
 )
@@ -37,7 +37,7 @@ async def whole_reply(
         name, text = message.model, begun + message.text
         is_cut = ending in ("length", "pause", "overflow", "content_filter")
         is_empty = not message.text.strip()
-        if message.calls or not (is_cut or is_empty or _ends_in_a_call(text, request, strays)):
+        if message.calls or not (is_cut or is_empty or _has_stray_call(text, request, strays)):
             # Its reasoning belongs to a request that the history will not hold.
             return replace(message, text=text, private={}) if begun else message
 
@@ -77,7 +77,7 @@ async def whole_reply(
             asked, begun = _followed_by(request, text, STRAY_CALL), ""
 
 
-def _ends_in_a_call(text: str, request: Request, times_asked: int) -> bool:
+def _has_stray_call(text: str, request: Request, times_asked: int) -> bool:
     """A call that is quoted from a file is text. So is a fenced one that the model stands by."""
     if not (request.tools and (call := stray_call(text, request.tools))):
         return False

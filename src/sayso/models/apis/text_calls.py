@@ -62,8 +62,20 @@ def calls_in(text: str, tools: Sequence[ToolSpec]) -> tuple[ToolCall, ...]:
 
 
 def stray_call(text: str, tools: Sequence[ToolSpec]) -> str:
-    """The call that a reply ends in, after other words or with its opening tag missing."""
+    """The call that a reply ends in, or has in tags among its words and outside any code."""
     tail = text.rstrip()[-MAX_STRAY_CHARACTERS:]
+    before, closing, _ = tail.rpartition("</tool_call>")
+    if closing and not _ends_in_code(before) and (call := _last_call(before + closing, tools)):
+        return call
+    return _last_call(tail, tools)
+
+
+def _ends_in_code(text: str) -> bool:
+    """A fence is three backticks, so the count is odd inside it too."""
+    return text.count("`") % 2 == 1
+
+
+def _last_call(tail: str, tools: Sequence[ToolSpec]) -> str:
     for start in itertools.islice(CALL_START.finditer(tail), MAX_STRAY_STARTS):
         calls = calls_in(f"<tool_call>{tail[start.start() :]}", tools)
         # One that does not parse may be a mention in mid-text, unless a tag closes it.

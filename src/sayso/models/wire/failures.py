@@ -10,6 +10,7 @@ from sayso.models.base import ContextOverflow, Endpoint, ModelError
 from sayso.providers import provider_named
 
 MAX_QUOTED = 400  # characters of a service's own words
+REWIND_ADVICE = "If later prompts are refused too, /rewind past this one."
 OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size_error|maximum context length|prompt is too long"
     r"|exceeds the (context window|available context size|maximum number of tokens allowed)"
@@ -45,7 +46,8 @@ A_COMPLAINT = re.compile(
     re.I,
 )
 WAIT_IN_WORDS = re.compile(
-    r"(?:(?:try again|retry|wait)(?: in| after| for)?|retry_?(?:delay|after)\W{1,6})\s*"
+    r"(?:(?:try again|retry|wait)(?: in| after| for)?|(?:resets?|available(?: again)?) (?:in|after)"
+    r"|retry_?(?:delay|after)(?:_?seconds)?\W{1,6})\s*(?:about |~)?"
     r"((?:\d++(?:\.\d++)?(?: ?[a-z]++)? ?){1,3})",
     re.I,
 )
@@ -114,7 +116,7 @@ def failure(
         fix = f"Check the model's name ({endpoint.model}) with `sayso models`, and the base URL."
         return Rejected(f"{said} {fix}", whole, 405 if status == 405 else 404)
     if FORBIDDEN.search(whole) and "image" not in whole:
-        return ModelError(f"{said} If later prompts are refused too, /rewind past this one.")
+        return ModelError(f"{said} {REWIND_ADVICE}")
     if status in (400, 415, 422) or (not status and "invalid_request_error" in whole):
         return Rejected(said, whole)
     if status in (0, 500, 501) and A_COMPLAINT.search(whole) and "try again" not in whole.lower():
