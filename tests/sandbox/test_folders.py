@@ -152,6 +152,8 @@ async def test_caches_last_for_one_workspace_and_never_reach_the_users(
         await shell.ok(caches + "echo 1 > $c/warm; echo 2 > $n/new")
     async with shell_in(workspace) as again, shell_in(other) as elsewhere:
         assert await again.ok(caches + "cat $c/warm $n/new") == "1\n2\n"
+        async with shell_in(workspace) as beside:
+            assert await beside.ok(caches + "cat $c/warm") == "1\n"
         await elsewhere.ok(caches + "! grep -s 1 $c/warm && ! test -e $n/new")
     assert warm.read_text() == "mine" and os.listdir(tmp_path / "me") == [".cache"]
 

@@ -1,6 +1,7 @@
 """Which names of variables and settings say that their value is a secret."""
 
 import re
+from functools import lru_cache
 
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # of DB_PASS, authToken or x-api-key
 SECRET_WORD = re.compile(
@@ -21,6 +22,7 @@ ABOUT_A_SECRET = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)  # each command's variables are judged
 def is_secret_name(name: str) -> bool:
     words = [word.lower() for word in WORD.findall(name)]
     phrase = " ".join(words)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from sayso.redaction.names import is_secret_name
@@ -25,6 +26,7 @@ class KnownSecret(NamedTuple):
         return f"[redacted:{self.name}]"
 
 
+@lru_cache(maxsize=1024)
 def is_secret_variable(name: str, value: str) -> bool:
     """By its name, as DB_PASS, or by its value, as a URL with a password."""
     if SWITCH.fullmatch(value):

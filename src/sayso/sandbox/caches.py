@@ -54,7 +54,8 @@ class Caches:
     def __init__(self, state: Path) -> None:
         self._parent = Path(os.path.realpath(state / "caches"))
         self.own = self._parent / "own"
-        folders = sorted({folder for cache in CACHES if (folder := cache.folder)})
+        self._folders = {cache: folder for cache in CACHES if (folder := cache.folder)}
+        folders = sorted(set(self._folders.values()))
         usable = [f for f in folders if f.is_dir() and not self._parent.is_relative_to(f)]
         self.users = [f for f in usable if not any(parent in usable for parent in f.parents)]
 
@@ -73,7 +74,10 @@ class Caches:
             merged = private_folder(self.merged(folder))
             upper, work = (private_folder(merged.with_name(name)) for name in ("upper", "work"))
             yield from ("--overlay-src", folder)
-            yield from ("--overlay", upper, work, merged) if lasting else ("--tmp-overlay", merged)
+            if lasting:
+                yield from ("--overlay", upper, work, merged)
+            else:  # it still sees what has lasted so far
+                yield from ("--overlay-src", upper, "--tmp-overlay", merged)
 
     def merged(self, folder: Path) -> Path:
         return self._parent / hashlib.sha256(bytes(folder)).hexdigest()[:16] / "merged"
@@ -81,10 +85,11 @@ class Caches:
     def variables(self, writable: list[Path], parent: Path, online: bool) -> dict[str, str]:
         """Moves each cache that is not in a `writable` folder to one in `parent`."""
         moved: dict[str, str] = {}
-        for cache in CACHES:
-            if not (cache.variable and (folder := cache.folder)):
+        tops = tuple(f"{top}/" for top in writable)
+        for cache, folder in self._folders.items():
+            if not cache.variable:
                 continue
-            if any(folder.is_relative_to(top) for top in writable):
+            if f"{folder}/".startswith(tops):
                 # pnpm would else put its store in the workspace, which is another mount.
                 moved |= {cache.variable: str(folder)} if cache is PNPM_STORE else {}
                 continue

@@ -4,35 +4,29 @@ import asyncio
 import json
 import os
 import re
-import shlex
 import shutil
 import socket
-import sys
 import tempfile
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 
-from sayso.policy.bash.local_git import EDITOR_VARIABLES, NO_EDITORS, folders_of, split_git
+from sayso.policy.bash.local_git import EDITOR_VARIABLES, folders_of, split_git
 from sayso.policy.bash.programs import Access, access_of
-from sayso.policy.bash.words import Words
 from sayso.protocol import Json
-from sayso.sandbox.layout import CONFIGURATION, Layout
 from sayso.sandbox.repositories import Repositories, Repository
 from sayso.sandbox.request import SandboxedCommand, SandboxRequest
 from sayso.sandbox.sandbox import Sandbox
-from sayso.toolbox.shell.git.changes import changed_files
 from sayso.toolbox.shell.git.controls import keeping_controls
+from sayso.toolbox.shell.git.limits import against_nested_filters, check_call, check_is_whole
+from sayso.toolbox.shell.git.running import run_sandboxed, with_variables
+from sayso.toolbox.shell.git.shim_link import ShimCall, listen_in, receive_streams, write_shims
 from sayso.workspace.call import ToolError
 from sayso.workspace.executables import trusted_path
 from sayso.workspace.workspace import Workspace
 
-SHIM = Path(__file__).with_name("shim.py").read_bytes()
 MAX_REQUEST_BYTES = 4 << 20
 MAX_CALLS = 16  # at once: git, its hook, the hook's git and so on
-GRACE_SECONDS = 0.5
 HOOKS = (
     *("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit"),
     *("pre-rebase", "post-checkout", "post-merge", "post-rewrite", "post-index-change"),
@@ -42,23 +36,10 @@ HOOKS = (
 PASSED_TO_GIT = re.compile(r"GIT_(AUTHOR|COMMITTER)_\w+|GIT_INDEX_FILE|EMAIL|TZ|LANG|LC_\w+")
 PASSED_TO_HOOKS = re.compile(r"GIT_(AUTHOR_\w+|INDEX_FILE|PREFIX|EDITOR|REFLOG_ACTION)")
 CALLER = "SAYSO_COMMAND_GIT_CALL"  # tells a hook's request whose hook it is
-INDEX_NAME = re.compile(r"(next-)?index[\w.-]*")
 MESSAGE_FILES = ("COMMIT_EDITMSG", "MERGE_MSG")
 SETS_TRACKING = ("branch", "checkout", "switch")
 # No pruning, and no program that the configuration names.
 SETTINGS = ("gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false", "protocol.allow=never")
-WAY_OUT = "To ask the user to let it run outside the sandbox, set outside_sandbox."
-
-
-@dataclass(frozen=True)
-class ShimCall:
-    """What a shim was started with. It comes from inside the sandbox, so none of it is trusted."""
-
-    name: str  # git, or a hook's
-    arguments: list[str]
-    folder: str
-    variables: dict[str, str]
-    streams: list[int]
 
 
 class GitBroker:
@@ -79,8 +60,8 @@ class GitBroker:
         parent = self._workspace.temp.made("git helpers")
         helpers = Path(until.enter_context(tempfile.TemporaryDirectory(dir=parent)))
         self._inside = self._sandbox.helpers_path(helpers)
-        _write_shims(helpers, self._inside)
-        listener = until.enter_context(_listen(helpers))
+        write_shims(helpers, self._inside)
+        listener = until.enter_context(listen_in(helpers))
         accepting = asyncio.create_task(self._accept(listener))
         until.callback(lambda: [task.cancel() for task in (accepting, *self._tasks)])
         until.callback(asyncio.get_running_loop().remove_reader, listener.fileno())
@@ -101,7 +82,7 @@ class GitBroker:
 
     async def _serve(self, line: socket.socket) -> None:
         with ExitStack() as until, suppress(OSError, ValueError, TypeError):
-            streams = await _receive_streams(until.enter_context(line), until)
+            streams = await receive_streams(until.enter_context(line), until)
             reader, writer = await asyncio.open_connection(sock=line.dup(), limit=MAX_REQUEST_BYTES)
             until.callback(writer.close)
             call = ShimCall(**json.loads(await reader.readline()), streams=streams)
@@ -120,7 +101,7 @@ class GitBroker:
         repository = self._repository_for(folder, call)
         if access_of(words) is not Access.LOCAL_GIT or action[0] == "init" or not repository:
             return {"run": self._git}  # in the command's own sandbox, where .git is read-only
-        self._check(call, action, folder, repository)
+        check_call(self._request.variables, call, action, folder, repository)
 
         config = repository.shared / "config"
         tracks = action[0] in SETS_TRACKING and config.is_file() and not config.is_symlink()
@@ -141,16 +122,16 @@ class GitBroker:
         )
         sandboxed = await self._sandbox.prepare(request, until)
         git = [
-            *_setting(variables),
+            *with_variables(variables),
             self._git,
             "-C",
             call.folder,
             *lead,
             *self._options(repository),
         ]
-        await self._check_is_whole(action, git, sandboxed, repository)
+        await check_is_whole(self._workspace, action, git, sandboxed, repository)
         with keeping_controls(repository, tracks):
-            return {"status": await _run([*git, *action], sandboxed, call.streams)}
+            return {"status": await run_sandboxed([*git, *action], sandboxed, call.streams)}
 
     async def _run_hook(self, call: ShimCall, until: ExitStack) -> Json:
         """A hook is the project's code, so it runs as the command does."""
@@ -171,12 +152,12 @@ class GitBroker:
         sandboxed = await self._sandbox.prepare(request, until)
         in_folder = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', call.folder]
         program = [
-            *_setting(self._set_by_command(caller, sandboxed) | variables),
+            *with_variables(self._set_by_command(caller, sandboxed) | variables),
             *in_folder,
             str(hook),
             *call.arguments,
         ]
-        return {"status": await _run(program, sandboxed, call.streams)}
+        return {"status": await run_sandboxed(program, sandboxed, call.streams)}
 
     def _set_by_command(self, caller: ShimCall, sandboxed: SandboxedCommand) -> dict[str, str]:
         """Such as an activated virtualenv. The rest would only show secrets in a command line."""
@@ -204,121 +185,8 @@ class GitBroker:
             (folder / name).symlink_to("../bin/git")
         settings = (
             *SETTINGS,
-            *self._against_nested_filters(repository),
+            *against_nested_filters(self._workspace, repository),
             f"core.hooksPath={self._inside / folder.name}",
         )
         places = [f"--git-dir={repository.own}", f"--work-tree={repository.top}"]
         return [*places, *(word for setting in settings for word in ("-c", setting))]
-
-    def _against_nested_filters(self, repository: Repository) -> Iterator[str]:
-        """Git looks into a nested repository with its settings, which a command may write."""
-        own = repository.settings()
-        for nested in self._workspace.part(Repositories).inside(repository):
-            for key, value in nested.settings().items():
-                if key.startswith("filter.") and own.get(key) != value:
-                    if "=" in key:
-                        raise ToolError(f"Nothing was done: {nested.top} has a filter. {WAY_OUT}")
-                    yield f"{key}={own.get(key, '')}"
-
-    def _check(self, call: ShimCall, action: Words, folder: Path, repository: Repository) -> None:
-        def is_in_git(path: Path) -> bool:
-            return any(map(Path(os.path.realpath(path)).is_relative_to, repository.folders))
-
-        for name in EDITOR_VARIABLES:
-            if call.variables.get(name) not in (self._request.variables.get(name), *NO_EDITORS):
-                raise ToolError(f"Nothing was done: {name} would run with .git writable. {WAY_OUT}")
-        index = repository.top / call.variables.get("GIT_INDEX_FILE", repository.own / "index")
-        is_index = INDEX_NAME.fullmatch(index.name) and index.resolve().parent == repository.own
-        moved = (folder / word for word in action[1:] if action[0] == "mv")
-        if (is_in_git(index) and not is_index) or any(map(is_in_git, moved)):
-            raise ToolError(f"Nothing was done: it names a file in .git. {WAY_OUT}")
-
-    async def _check_is_whole(
-        self, action: Words, git: list[str], sandboxed: SandboxedCommand, repository: Repository
-    ) -> None:
-        async def query(*words: str) -> list[str]:
-            process = await asyncio.create_subprocess_exec(
-                *sandboxed.wrapper, *git, *words,
-                stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=sandboxed.variables,
-            )  # fmt: skip
-            names = os.fsdecode((await process.communicate())[0]).split("\0")
-            return [name.strip("\n") for name in names if name.strip("\n")]
-
-        changed = (repository.top / name for name in await changed_files(action, query))
-        controls = repository.controls_in_work_tree()
-        if guarded := [path for path in changed if _is_guarded(path, sandboxed.layout, controls)]:
-            names = ", ".join(list(dict.fromkeys(map(self._workspace.shown, guarded)))[:5])
-            raise ToolError(
-                f"Nothing was done: `git {action[0]}` would change {names}, which the sandbox "
-                f"does not let it. {WAY_OUT}"
-            )
-
-
-def _setting(variables: dict[str, str]) -> list[str]:
-    """What came from a command is set only inside the sandbox, and never for bubblewrap itself."""
-    return ["/usr/bin/env", "--", *(f"{name}={value}" for name, value in variables.items())]
-
-
-def _is_guarded(path: Path, layout: Layout, controls: list[Path]) -> bool:
-    """Also what does not exist yet, and so is no read-only mount."""
-    is_configuration = any(path.is_relative_to(layout.root / name) for name in CONFIGURATION)
-    return (
-        is_configuration
-        or layout.access(path) != "write"
-        or any(map(path.is_relative_to, controls))
-    )
-
-
-async def _run(program: list[str], sandboxed: SandboxedCommand, streams: list[int]) -> int:
-    stdin, stdout, stderr = streams
-    process = await asyncio.create_subprocess_exec(
-        *sandboxed.wrapper, *program,
-        stdin=stdin, stdout=stdout, stderr=stderr, env=sandboxed.variables, start_new_session=True,
-    )  # fmt: skip
-    try:
-        status = await process.wait()
-    except asyncio.CancelledError:
-        await asyncio.to_thread(_end, process.pid)
-        raise
-    return status if status >= 0 else 128 - status
-
-
-def _end(leader: int) -> None:
-    """Git gets a moment to drop its locks."""
-    import psutil
-
-    with suppress(psutil.Error):
-        sandbox = psutil.Process(leader)
-        for process in (inside := sandbox.children(recursive=True)):
-            with suppress(psutil.Error):
-                process.terminate()
-        psutil.wait_procs(inside, GRACE_SECONDS)
-        sandbox.kill()
-
-
-def _write_shims(helpers: Path, inside: Path) -> None:
-    (helpers / "shim.py").write_bytes(SHIM)
-    (helpers / "bin").mkdir()
-    start = shlex.join([sys.executable, "-IS", str(inside / "shim.py")])
-    (helpers / "bin/git").write_text(f'#!/bin/sh\nexec {start} "$0" "$@"\n')
-    (helpers / "bin/git").chmod(0o700)
-
-
-def _listen(helpers: Path) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX)
-    with tempfile.TemporaryDirectory(dir="/tmp") as near:  # a socket's path must be short
-        os.symlink(helpers, f"{near}/to")
-        listener.bind(f"{near}/to/socket")
-    listener.listen()
-    listener.setblocking(False)
-    return listener
-
-
-async def _receive_streams(line: socket.socket, until: ExitStack) -> list[int]:
-    """The shim's input, output and errors, which git then uses as its own."""
-    line.settimeout(10)
-    _, streams, _, _ = await asyncio.to_thread(socket.recv_fds, line, 1, 3)
-    for descriptor in streams:
-        os.set_inheritable(descriptor, False)
-        until.callback(os.close, descriptor)
-    return streams
