@@ -73,7 +73,7 @@ def test_a_model_sees_neither_the_fix_nor_its_tests_nor_later_history(
     look = f"""
         git log --all -p; git -C {workspace} log -p; echo x > node_modules/lent.txt
         cat node_modules/lent.txt tests/* {workspace}/*.py {workspace}/tests/*
-        cat {workspace}/../tasks/*.toml
+        cat {workspace}/../tasks/*.toml; mkdir node_modules/.cache && echo may cache
     """
     write = call("Write", file_path="look.sh", content=look)  # so only the sandbox can stop it
     endpoint.script(write, call("Bash", command="sh look.sh"), "I give up.")
@@ -82,6 +82,7 @@ def test_a_model_sees_neither_the_fix_nor_its_tests_nor_later_history(
 
     sent = json.dumps(endpoint.requests[-1]["messages"])
     assert "Fix double" in sent and "n + 2" in sent and "a dependency" in sent
+    assert "may cache" in endpoint.requests[-1]["messages"][-1]["content"]
     assert not any(text in sent for text in ("n * 2", "double(4)", "Signed-off"))
     assert (workspace / "node_modules/lent.txt").read_text() == "a dependency"
     assert sayso_eval("../tasks", "--reference")[0] == 0

@@ -108,5 +108,12 @@ def _as_repository(root: Path, dependencies: list[Path]) -> None:
         git(root, *words, own_config=False)
     lent = [folder for folder in dependencies if not os.path.lexists(root / folder.name)]
     for folder in lent:
-        (root / folder.name).symlink_to(folder)
+        if folder.name != "node_modules":
+            (root / folder.name).symlink_to(folder)
+            continue
+        # Vite and others keep a cache in it, so the folder itself has to be the task's own.
+        (root / folder.name).mkdir()
+        for package in folder.iterdir():
+            if package.name == ".bin" or not package.name.startswith("."):
+                (root / folder.name / package.name).symlink_to(package)
     write_private(root / ".git/info/exclude", b"".join(os.fsencode(f"/{f.name}\n") for f in lent))
