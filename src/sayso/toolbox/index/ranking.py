@@ -30,7 +30,7 @@ MAX_USERS = 6  # if there are no more than these
 USER_SHARE = 0.9  # of the declaration's score,
 OWN_SHARE = 0.5  # and of the function's own
 STUB_SHARE = 0.4  # what a stub keeps of the gain for its name
-SAME_FILE_SHARE = 0.95  # what a hit keeps for each better one in its file
+SAME_FILE_SHARE = 0.9  # what a hit keeps for each better one in its file
 
 
 def search(store: IndexStore, query: str, readable: PathFilter, limit: int) -> list[SearchHit]:

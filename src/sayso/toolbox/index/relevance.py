@@ -23,7 +23,7 @@ LENGTH_EFFECT = 0.5  # and its b
 USUAL_WORDS = 100
 # Gains, in shares of the weight of the words that earn them.
 WHOLE_NAME = 0.3  # the query has every word of the name
-ADJACENT = 0.4  # two words stand together, as they do in the query
+ADJACENT = 0.15  # two words stand together, as they do in the query
 # A question about behaviour is answered by a function more often than by a declaration.
 KIND_SHARES = {"function": 1.0, "type": 0.8, "value": 0.7, "stub": 0.6, "": 0.7}
 
