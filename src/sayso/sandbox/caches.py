@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -28,7 +29,9 @@ class Cache(NamedTuple):
 PNPM_STORE = Cache("pnpm_config_store_dir", "~/.local/share/pnpm/store")
 CACHES = (
     Cache("XDG_CACHE_HOME", "~/.cache"),
-    *map(Cache, ("UV_CACHE_DIR", "PIP_CACHE_DIR", "GOCACHE", "NPM_CONFIG_CACHE", "CCACHE_DIR")),
+    *map(Cache, ("UV_CACHE_DIR", "NPM_CONFIG_CACHE", "CCACHE_DIR")),
+    Cache("GOCACHE", "~/Library/Caches/go-build" if sys.platform == "darwin" else ""),
+    Cache("PIP_CACHE_DIR", "~/Library/Caches/pip" if sys.platform == "darwin" else ""),
     Cache("npm_config_cache", "~/.npm"),
     Cache("BUN_INSTALL_CACHE_DIR", "~/.bun/install/cache"),
     Cache("YARN_GLOBAL_FOLDER", "~/.yarn/berry", holds_downloads=True),

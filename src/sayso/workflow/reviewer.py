@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 
 from sayso.protocol import as_json
 from sayso.protocol.operations.changes import CheckRun, Evidence, RefusedCall
+from sayso.redaction.shapes import find_secrets
 from sayso.workflow.findings import COMMENT_STARTS, FileChange, Finding, matching
 from sayso.workflow.plan import Plan
 from sayso.workflow.weakened_tests import weakened_tests
@@ -32,10 +33,8 @@ DEPENDENCY = re.compile(
     r"""([\w\]] ?[<>=~!]=? ?\d+\.|\w[<>=~]=\d|"[\^~]\d|[:=] "\d+\.\d| v\d+\."""
     r"""|git\+|^gem |<artifactId>|dependencies = \[.)"""
 )
-KEY = re.compile(
-    r"\b(sk|rk)[-_](?=[\w-]*\d)[\w-]{20}|\bAKIA[A-Z0-9]{16}|\bgh[pousr]_\w{20}|\bgithub_pat_\w{20}"
-    r"|\bAIza[\w-]{30}|\bxox[abprs]-[\w-]{10}|-----BEGIN [A-Z ]*PRIVATE KEY|\[redacted:"
-)
+# The diff is redacted, so most keys are markers by now. A private key's lines come one by one.
+KEY_SIGNS = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY|\[redacted:")
 # Tests and docs are full of made-up ones. A value of only letters is more likely a name.
 PASSWORD = re.compile(
     r"://[^/\s:@]+:[^/\s:@${]{4,}@(?!localhost|127\.|\S*example)"
@@ -84,7 +83,7 @@ def _file_faults(file: FileChange) -> Iterator[Finding]:
     for why, pattern in (RISKY_CODE | RISKY_PATHS if is_source else RISKY_PATHS).items():
         if re.search(pattern, file.path):
             yield Finding("risky_path", f"This file {why}.", file.path)
-    if any(KEY.search(line) or (is_source and PASSWORD.search(line)) for line in file.added):
+    if any(_holds_key(line) or (is_source and PASSWORD.search(line)) for line in file.added):
         yield Finding("secret", "An added line looks like a key or a password.", file.path)
 
 
@@ -124,3 +123,9 @@ def _untested(files: list[FileChange], checks: list[CheckRun]) -> Iterator[Findi
     yield from (Finding("untested", why, path) for path in paths[:MAX_UNTESTED])
     if len(paths) > MAX_UNTESTED:
         yield Finding("untested", f"And {len(paths) - MAX_UNTESTED:,} more files.")
+
+
+def _holds_key(line: str) -> bool:
+    return bool(KEY_SIGNS.search(line)) or any(
+        found.kind == "token" for found in find_secrets(line)
+    )
