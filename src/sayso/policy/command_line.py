@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from sayso.policy.bash.local_git import EDITOR_VARIABLES, NO_EDITORS, folders_of, signs
@@ -39,12 +40,29 @@ class CommandLine:
             for target in (*self.script.redirects, *arguments)
             for named, real in paths_of(target)
         ]
-        # In words, each write that the sandbox would stop.
-        self.outside_writes = [why for file in self.files if (why := self._outside_write(*file))]
-        self.signs = any(map(self._signs, self.commands))
-        self.access, self.why = max(self._needs(), key=lambda need: need[0])
         self.hosts = [host for command in self.commands for host in hosts_named(command.words)]
         self.downloads = any(map(downloads, self.commands))
+
+    @cached_property
+    def outside_writes(self) -> list[str]:
+        """In words, each write that the sandbox would stop."""
+        return [why for file in self.files if (why := self._outside_write(*file))]
+
+    @cached_property
+    def signs(self) -> bool:
+        return any(map(self._signs, self.commands))
+
+    @property
+    def access(self) -> Access:
+        return self._greatest_need[0]
+
+    @property
+    def why(self) -> str:
+        return self._greatest_need[1]
+
+    @cached_property
+    def _greatest_need(self) -> tuple[Access, str]:
+        return max(self._needs(), key=lambda need: need[0])
 
     @property
     def changes_nothing(self) -> bool:

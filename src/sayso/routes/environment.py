@@ -1,6 +1,5 @@
 """Tells the model where it is: the folder, the machine, git, the mode and the sandbox."""
 
-import asyncio
 import platform
 from contextlib import suppress
 from datetime import date
@@ -10,6 +9,7 @@ from sayso.policy.policy import Policy
 from sayso.protocol import Caller, Mode
 from sayso.protocol.agent_tools import EXIT_PLAN_MODE
 from sayso.protocol.operations.turns import ContextPart, DescribeEnvironment
+from sayso.sandbox.sandbox import Sandbox
 from sayso.workspace.workspace import Workspace
 
 MODE_MEANINGS: dict[Mode, str] = {
@@ -28,20 +28,17 @@ OVERLAY = "To rename a folder that was there before, use mv: git mv and rename()
 COPY = "An installed environment may still point to the real folder's code."
 
 
-async def describe_environment(
+def describe_environment(
     request: DescribeEnvironment, workspace: Workspace, caller: Caller
 ) -> ContextPart:
     mode = workspace.part(Policy).mode_of(caller)
-    git, sandbox = await asyncio.gather(
-        asyncio.to_thread(_git, workspace), asyncio.to_thread(_sandbox, workspace, mode)
-    )
     lines = [
         f"Folder: {workspace.root}",
         f"System: {_system()}, {platform.machine()}. Shell: bash",
         f"Date: {date.today().isoformat()}",
-        f"Git: {git}",
+        f"Git: {_git(workspace)}",
         f"Mode: {mode}. {MODE_MEANINGS[mode]}",
-        f"Sandbox: {sandbox}",
+        f"Sandbox: {_sandbox(workspace, mode)}",
     ]
     allowing = workspace.part(Policy).in_force(caller).about("network").having("allow")
     granted = {
@@ -74,8 +71,10 @@ def _git(workspace: Workspace) -> str:
 
 
 def _sandbox(workspace: Workspace, mode: Mode) -> str:
-    from sayso.sandbox.sandbox import Sandbox
-
     if mode == "full":
         return "off"
-    return "none on this machine, so commands ask" if workspace.part(Sandbox).problem else SANDBOX
+    return (
+        "none on this machine, so commands ask"
+        if workspace.part(Sandbox).is_known_missing
+        else SANDBOX
+    )

@@ -22,10 +22,11 @@ class Bubblewrap:
     """Turns a layout into mounts."""
 
     name = "bubblewrap"
+    program = "bwrap"
     has_namespaces = True
 
     def __init__(self, scratch: Path, search_path: str) -> None:
-        self._bwrap = _find("bwrap", "bubblewrap", search_path)
+        self._bwrap = _find(self.program, "bubblewrap", search_path)
         self._nsenter = _find("nsenter", "util-linux", search_path)
         self._search_path = search_path
         self.stand_ins = StandIns(scratch)

@@ -23,6 +23,7 @@ from sayso.sandbox.setup import BACKENDS, WorkingSandbox
 from sayso.sandbox.unstaged import ignoring
 from sayso.storage import private_folder
 from sayso.workspace.call import SandboxLevel, ToolError
+from sayso.workspace.executables import find_program
 from sayso.workspace.temp import TEMP
 from sayso.workspace.workspace import Workspace
 
@@ -61,6 +62,14 @@ class Sandbox:
                 except SaysoError as error:
                     self._problem = str(error)
             return self._problem
+
+    @property
+    def is_known_missing(self) -> bool:
+        """As far as can be told without setting it up, which a turn with no command never needs."""
+        if self._problem is not None:
+            return bool(self._problem)
+        backend = BACKENDS.get(sys.platform)
+        return not (backend and find_program(self._workspace.root, backend.program))
 
     @property
     def relayed_ports(self) -> set[int]:

@@ -41,7 +41,7 @@ DARWIN_USER_TEMP_DIR = 65537  # for confstr: /var/folders/…/T, which Apple's g
 class Seatbelt:
     """Turns a layout into a profile for sandbox-exec."""
 
-    name = "sandbox-exec"
+    name = program = "sandbox-exec"
     has_namespaces = False
 
     def __init__(self, scratch: Path, search_path: str) -> None:
