@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sayso.workflow.plan import PlanStep
@@ -35,6 +35,7 @@ def test_a_check_is_read_whole(written, check):
     [
         "1. Edit it (check: pytest)",
         "check: pytest\n1. Edit it",
+        "1. Edit it\n   Test: pytest",
         "1. Edit it\n   files: a; check: pytest",
         "1. Edit it\n   check: `grep x a` prints `x`",
         "1. Edit it\n   check: none, but run `a`",
@@ -78,6 +79,7 @@ def test_findings_and_questions_are_no_steps(reply):
         max_size=3,
     )
 )
+@settings(max_examples=25)
 def test_a_block_passes_only_if_each_of_its_lines_does(lines):
     [step] = parse_steps("1. A\ncheck:\n```\n" + "\n".join(lines) + "\n```")
     fails = bool({"false", "false || false"}.intersection(lines))

@@ -36,5 +36,7 @@ async def leave_summary(turn: Turn, request: str, ended: TurnEnded) -> None:
     with suppress(TimeoutError, ServerError, Refusal):
         async with asyncio.timeout(SUMMARY_SECONDS):
             answer = ended.answer or ended.reason
+            if (draft := turn.client.server.draft) and turn.changed:
+                answer = f"(In draft {draft.id}, which may not have been applied.) {answer}"
             summary = AddSummary(request[:SENT_CHARACTERS], answer[:SENT_CHARACTERS], turn.changed)
             await turn.client.ask(summary, turn.caller)

@@ -23,7 +23,10 @@ FIELD = re.compile(
     r"[*_ ]*:(?:\*\*|__)?(?P<value>.*)",
     re.IGNORECASE,
 )
-STRAY_CHECK = re.compile(r"\bchecks?[*_ ]*(?::|=|[-–—] `)", re.IGNORECASE)
+STRAY_CHECK = re.compile(
+    r"\bchecks?[*_ ]*(?::|=|[-–—] `)|^[ \t][\s*-]*+(?:tests?|validat\w+|done when)\**:",
+    re.IGNORECASE,
+)
 OTHER_FIELD = re.compile(r"[\s*-]*+\w+\**:\** ")  # such as "why: ..."
 NO_FILE = ("", "none", "n/a", "-")
 FENCE = re.compile(r"\s*(`{3,}|~{3,})[\w-]*\s*")
@@ -130,7 +133,7 @@ def _grouped(command: str) -> str:
 
 
 def _lists_in(text: str) -> list[NumberedList]:
-    lists, lines = [NumberedList()], deque(text.splitlines())
+    lists, lines = [NumberedList()], deque(text.removeprefix("\ufeff").splitlines())
     step: PlanStep | None = None
     while lines:
         line = lines.popleft()

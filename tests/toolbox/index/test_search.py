@@ -181,6 +181,7 @@ def test_one_bad_byte_anywhere_in_the_schema_is_mended(workspace, server):
             assert paths(server, "basket") == ["shop/cart.py"], (word, byte)
 
 
+@pytest.mark.slow
 def test_rebuilds_at_the_same_time_all_succeed(workspace, server, monkeypatch):
     write(workspace, PROJECT)
     monkeypatch.setattr(index, "STEP_SECONDS", 0)

@@ -200,3 +200,20 @@ def test_compress_loses_no_path_command_or_pin(command, server):
 def test_no_text_can_pin_itself(words):
     note = Note(" ".join(words), "2026-01-02")
     assert note_of(note.block) == note
+
+
+@pytest.mark.slow
+@pytest.mark.needs("bwrap")
+@pytest.mark.parametrize("kind", ["", "copy"])
+def test_a_draft_shares_the_notes_and_its_summary_says_that_it_was_one(
+    kind, sayso, server, endpoint, monkeypatch
+):
+    if kind:
+        monkeypatch.setenv("SAYSO_DRAFTS", kind)
+    server.ask("note", text="Use uv.")
+    write = call("Write", file_path="a", content="x")
+    endpoint.script(write, call("remember", note="Use tabs."), "Fixed.")
+    sayso("--draft", "--mode", "auto", "-p", "Fix it")
+    assert "Use uv." in json.dumps(endpoint.requests[0])
+    assert notes(server) == ["Use uv.", "Use tabs."]
+    assert "may not have been applied" in server.ask("memory")["summaries"]["text"]

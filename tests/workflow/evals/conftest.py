@@ -28,6 +28,7 @@ def in_process(monkeypatch):
             server = running.enter_context(tool_server(settings.workspace, wait=True))
         return SimpleNamespace(
             settings=settings,
+            draft=None,
             address=Address(server.url, TOKEN),
             revive=lambda unreachable: False,
             close=lambda: None,

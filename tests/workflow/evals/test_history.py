@@ -40,6 +40,7 @@ def commit(workspace, put):
     return commit
 
 
+@pytest.mark.slow
 @pytest.mark.needs("bwrap", "git")
 def test_only_a_fix_whose_tests_fail_before_and_pass_after_is_kept(
     commit, sayso_eval, in_process, workspace

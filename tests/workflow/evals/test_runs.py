@@ -96,6 +96,7 @@ def test_models_and_repeats_give_one_table_and_the_run_is_kept(sayso_eval, suite
     assert "AssertionError" in (run / "org%2Fsmall/first-2/check.txt").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.needs("bwrap")
 def test_a_check_that_proves_nothing_or_a_pattern_without_end_is_named(
     sayso_eval, suite, endpoint, monkeypatch
