@@ -80,6 +80,19 @@ async def test_tracked_files_are_left_whole_for_a_commit(sandboxed, workspace):
     assert git(workspace, "show", "--name-only", "--format=") == "a\n"
 
 
+def test_the_user_hears_once_of_a_listed_secret_that_git_tracks(server, workspace, put):
+    make_repository(workspace, {"test.pem": "1", "vault/a": "2", "live.txt": "3"})
+    put(".sayso/config.toml", '[secrets]\nhide = ["vault/", "live.txt", "new.txt"]')
+    put("new.txt", "4")
+
+    first, second = (
+        server.call("Bash", {"command": "true"}, conversation="c", call=n) for n in "12"
+    )
+
+    assert "from reading live.txt, vault, since git tracks it" in first["notice_to_user"]
+    assert "notice_to_user" not in second and "news" not in first
+
+
 async def test_git_add_all_leaves_out_a_secret_that_is_not_ignored(sandboxed, workspace, tmp_path):
     make_repository(workspace, {"a": "1"})
     (tmp_path / "ignore").write_text("mine")

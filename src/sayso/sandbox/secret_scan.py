@@ -12,9 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from sayso.protocol import Caller
 from sayso.sandbox.repositories import Repositories, Repository
 from sayso.storage import read_document, write_document
 from sayso.workspace.call import ToolError
+from sayso.workspace.news import Audience, News
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.stamps import FileStamp
 from sayso.workspace.workspace import Workspace
@@ -57,6 +59,9 @@ class SecretScan:
         self._record = workspace.own_state / "hidden.json"
         self._hidden: set[str] = set()  # the marks of what the last look hid, by any server
         self._looking = threading.Lock()
+        self._readable: frozenset[Path] = frozenset()  # listed as secret by the user, but tracked
+        self._told: dict[str, frozenset[Path]] = {}  # by conversation
+        workspace.part(News).sources.append(self._news)
 
     def look(self) -> Findings:
         deadline = time.monotonic() + MAX_SECONDS
@@ -73,6 +78,16 @@ class SecretScan:
             copied = [path for path in findings.secrets if path.is_relative_to(self._root)]
             findings.secrets |= {original / path.relative_to(self._root): False for path in copied}
         return findings
+
+    def _news(self, caller: Caller, audience: Audience) -> Iterator[str]:
+        untold = self._readable - self._told.get(caller.conversation, frozenset())
+        if untold and audience == "user":
+            self._told[caller.conversation] = self._readable
+            names = [self._workspace.shown(p) for p in sorted(untold) if p.parent not in untold]
+            yield (
+                f"secrets.hide does not keep commands from reading {', '.join(names):.300}, since "
+                "git tracks it. `git rm --cached` ends that, though not for git's history."
+            )
 
     def _look_above(self, top: Path, findings: Findings) -> Repository | None:
         """The workspace may be one part of a repository, whose .env lies further up."""
@@ -114,6 +129,8 @@ class SecretScan:
         # A command could make out that git tracks a secret that it was never able to read.
         was_hidden = not self._hidden.isdisjoint(_marks([real, *real.parents]))
         if repository and repository.tracks(real, exactly=was_hidden):
+            if real not in self._readable and self._secrets.is_listed(real):
+                self._readable |= {real}
             return False
         moved = f"{self._root}/elsewhere/{real.name}{'/' if path.endswith('/') else ''}"
         findings.secrets[real] = not self._secrets.is_secret(moved)

@@ -76,6 +76,13 @@ class Secrets:
             return not os.path.isdir(real_path)
         return bool(self._secret_folder(f"/{path}/"))
 
+    def is_listed(self, real_path: Path) -> bool:
+        """Whether it is secret because the user said so, and not only by its name."""
+        path = f"{real_path}/" if real_path.is_dir() else str(real_path)
+        if f"{path}/".startswith(self._place_prefixes) or self._matches_a_place(path):
+            return True
+        return self._hidden(path.removeprefix(self._folder_of(path)))
+
     def _folder_of(self, path: str) -> str:
         if path.startswith(self._root):
             return self._root
