@@ -1,5 +1,6 @@
 """What a server may offer or need beyond its tools, and the ways in which it may be slow or odd."""
 
+import asyncio
 import json
 import time
 
@@ -140,6 +141,19 @@ def test_a_slow_server_is_listed_at_once_from_its_last_start(serve, stub, put, m
     assert "mcp__s__echo" in server.http.get("/tools").json()["names"]
     text, notices = briefed(server)
     assert "Echo first." in text and not notices
+
+
+@pytest.mark.slow
+def test_the_time_to_load_the_sdk_is_not_held_against_a_server(serve, stub, monkeypatch):
+    load_sdk = connection.load_sdk
+
+    async def load_slowly():
+        await asyncio.sleep(4.2)
+        await load_sdk()
+
+    monkeypatch.setattr(connection, "load_sdk", load_slowly)
+    monkeypatch.setattr(connection, "PROMPT_SECONDS", 4)
+    assert "mcp__s__echo" in serve({"s": stub()}).http.get("/tools").json()["names"]
 
 
 def test_claude_codes_own_servers_are_used_where_they_lie(serve, put, claude_home, workspace):

@@ -26,11 +26,17 @@ if TYPE_CHECKING:
     from sayso.extensions.mcp.oauth import BrowserVisit
     from sayso.extensions.mcp.session import McpSession
 
-PROMPT_SECONDS = 2  # how long after their start the first prompt still waits for the servers
+PROMPT_SECONDS = 1.5  # how long after their start the first prompt still waits for the servers
 CAUSE_SECONDS = 1  # a call hears that its connection closed a moment before the reason is known
 MAX_INSTRUCTIONS = 8000
 RESOURCE_READER = "read_mcp_resource"
 RESOURCE_SCHEMA = {"properties": {"uri": {"type": "string"}}}
+
+
+async def load_sdk() -> None:
+    """It is slow to import, and that time is no server's fault."""
+    await asyncio.to_thread(importlib.import_module, "sayso.extensions.mcp.oauth")
+    await asyncio.to_thread(importlib.import_module, "sayso.extensions.mcp.session")
 
 
 class McpConnection:
@@ -100,7 +106,7 @@ class McpConnection:
     async def open_session(
         self, on_change: Callable[[], None], visit: "BrowserVisit | None" = None
     ) -> AbstractAsyncContextManager["McpSession"]:
-        await asyncio.to_thread(importlib.import_module, "sayso.extensions.mcp.session")
+        await load_sdk()
         from sayso.extensions.mcp.oauth import LoginAuth
         from sayso.extensions.mcp.session import connect
 
@@ -137,10 +143,11 @@ class McpConnection:
 
     async def _keep_open(self, scope: anyio.CancelScope, settled: asyncio.Future[None]) -> None:
         """The SDK's connections must be opened and closed by one task."""
-        changed, began = asyncio.Event(), time.monotonic()
+        changed = asyncio.Event()
         try:
             with scope:
                 opening = await self.open_session(changed.set)
+                began = time.monotonic()
                 scope.deadline = anyio.current_time() + self.workspace.settings.mcp_start_seconds
                 async with opening as session, anyio.create_task_group() as followers:
                     self._take(await session.offer())

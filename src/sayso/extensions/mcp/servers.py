@@ -33,9 +33,10 @@ class McpServers:
 
     async def start(self, patience_seconds: float, even_slow: bool = True) -> None:
         """Start them all, and wait for those that are ready within that time of the first start."""
-        self._started = self._started or time.monotonic()
         starts = {server: server.start() for server in self.connections}
         if waits := [starts[server] for server in starts if even_slow or not server.is_known_slow]:
+            await connection.load_sdk()
+            self._started = self._started or time.monotonic()
             await asyncio.wait(waits, timeout=self._started + patience_seconds - time.monotonic())
 
     async def specs(self, window: int, for_finder: bool) -> list[ToolSpec]:
