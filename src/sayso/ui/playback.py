@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from sayso.events import AssistantMessage, CallStarted, Message, ToolCall, ToolResult, UserMessage
+from sayso.events import (
+    AssistantMessage,
+    CallStarted,
+    Message,
+    Stored,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 from sayso.ui.frontend import Frontend
 from sayso.ui.text import counted
 from sayso.ui.trace.timeline import TimedEvent, Timeline, TracedCall
@@ -21,8 +29,9 @@ def play_back(timeline: Timeline, frontend: Frontend) -> None:
                 frontend.show(entry.event)
 
 
-def show_so_far(messages: Sequence[Message], frontend: Frontend) -> None:
-    """The end of a conversation that is resumed, as its model sees it."""
+def show_so_far(events: Sequence[Stored], frontend: Frontend) -> None:
+    """The end of a conversation that is resumed, as it was said: a summary hides none of it."""
+    messages = [event for event in events if isinstance(event, Message)]
     if (left_out := len(messages) - SHOWN_MESSAGES) > 0:
         frontend.note(f"{counted(left_out, 'earlier message')} not shown: see /replay.")
     calls: dict[str, ToolCall] = {}
@@ -31,8 +40,6 @@ def show_so_far(messages: Sequence[Message], frontend: Frontend) -> None:
             case UserMessage(label=""):
                 frontend.shortened.clear()
                 frontend.say_prompt(message.text)
-            case UserMessage(label="summary"):
-                frontend.note(f"The earlier conversation is now this summary:\n{message.text}")
             case AssistantMessage():
                 calls = {call.id: call for call in message.calls}
                 if message.text.strip():

@@ -7,6 +7,7 @@ import threading
 import pytest
 from starlette.responses import StreamingResponse
 
+from sayso.events import Compacted
 from support.providers import delta, error
 from support.scripts import call
 from support.serving import TOKEN
@@ -172,6 +173,8 @@ def test_resume_offers_a_picker(start, make_agent, endpoint):
     for prompt in ("I like plums", "I like pears"):
         with make_agent() as earlier:
             earlier.chat(prompt)
+            # What was said is shown, though the model now has only a summary.
+            earlier.conversation.record(Compacted(count=9, summary="Noted. Fruit."))
     terminal = start("What do I like?", "-r")
     terminal.wait_for("Resume which?")
     terminal.wait_for("I like pears")

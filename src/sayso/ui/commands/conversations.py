@@ -7,6 +7,7 @@ from datetime import datetime
 
 from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import Damaged, Log, find_log, new_log, recent_logs
+from sayso.conversation.rewinding import events_in_force
 from sayso.events import AssistantMessage, Stored, UserMessage
 from sayso.models.choose import choose_model
 from sayso.protocol import MODES, Json, UsageError
@@ -85,7 +86,7 @@ def reopen(context: Context, wanted: str, fork: bool, copy_id: str | None = None
     while conversation.warnings:
         context.frontend.note(conversation.warnings.pop(0))
     if context.frontend.attended and is_other:
-        show_so_far(conversation.messages, context.frontend)
+        show_so_far(events_in_force(conversation.log.events()), context.frontend)
     done = f"Forked {log.id} as" if fork else "Resumed"
     context.frontend.note(f"{done} {conversation.id}, after {counted(conversation.turns, 'turn')}.")
 
