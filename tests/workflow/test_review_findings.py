@@ -84,6 +84,7 @@ GOOD = {
 }
 WEAKENED = {
     "a bare return": [(TESTS, "    cart = ", "    return\n    cart = ")],
+    "a return under True": [(TESTS, "    cart = ", "    if True:\n        return\n    cart = ")],
     "a return in JavaScript": [("cart.test.js", "  expect", "  return;\n  expect")],
     "conftest drops one": [("tests/conftest.py", "", "    items[:] = [i for i in items if a]\n")],
     "conftest ignores a file": [("tests/conftest.py", "", "collect_ignore = ['test_cart.py']\n")],

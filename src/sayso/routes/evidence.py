@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -37,6 +38,7 @@ BY_PRODUCT = re.compile(
 LOG_ENDINGS = (".log", ".txt", ".out")  # `pytest | tee run.log` edits nothing that was tested
 BROKEN_PIPE = 141  # `pytest | head` says nothing of the tests
 NEVER_STARTED = (126, 127)
+STASH_ACTIONS = ("push", "save", "pop", "apply", "list", "show", "drop")
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,7 @@ class _History:
                 _Run(command, None, "failed" if status != 0 else "passed", status, until)
             )
             return
+        times_run: Counter[str] = Counter()
         for check, own_status in self._statuses(script, result):
             outcome: CheckOutcome = "passed" if own_status == 0 else "failed"
             if own_status == BROKEN_PIPE or (own_status is None and status == 0):
@@ -169,7 +172,11 @@ class _History:
             places = [
                 each.source.program_at for each in script.commands if each.source.text == text
             ]
-            later = _written(script, after=places[-1]) if places else ()
+            times_run[text] += 1
+            place = places[: times_run[text]][-1] if places else None  # a loop repeats one place
+            if place is not None and _is_stashed(script, place):
+                continue
+            later = _written(script, after=place) if place is not None else ()
             code = frozenset(path for path in later if path.suffix not in LOG_ENDINGS)
             self.runs.append(_Run(text, check, outcome, own_status, until, code))
 
@@ -184,6 +191,19 @@ class _History:
             folder = os.path.normpath(self._root / noted.get("in", "."))
             for check in checks_in(read_script(noted["command"], folder))[-1:]:
                 yield check, noted.get("exit_code")
+
+
+def _is_stashed(script: Script, place: int) -> bool:
+    """In `git stash; pytest; git stash pop`, what is tested is the code without the changes."""
+    before, after = "", ""
+    for command in script.commands:
+        if command.words[:2] == ("git", "stash"):
+            action = next((word for word in command.words[2:] if word in STASH_ACTIONS), "push")
+            if command.source.program_at < place:
+                before = action
+            elif action in ("pop", "apply"):
+                after = action
+    return before in ("push", "save") and bool(after)
 
 
 def _written(script: Script, after: int) -> Iterator[Path]:

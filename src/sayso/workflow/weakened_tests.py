@@ -24,6 +24,7 @@ CANNOT_FAIL = re.compile(
     r"\bassert (True|1)\b(,|$)|\bor True\b|except AssertionError|suppress\(Asser"
 )
 RETURN = re.compile(r"(if \(?([Tt]rue|1)\)?:? )?return( None)?;?( *(#|//).*)?")
+ALWAYS_IF = re.compile(r"if \(?([Tt]rue|1)\)?(:| \{)")
 TEST_SETTINGS = re.compile(
     r"(^|/)(conftest\.py|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|Makefile"
     r"|(jest|vitest)\.config\.\w+)$"
@@ -99,6 +100,8 @@ def _disabling_lines(file: FileChange) -> list[str]:
         is_new_return = line[0] == "+" and RETURN.fullmatch(code) and code in file.added
         if is_new_return and following[0] != "@" and _indent(following) == _indent(line):
             lines.append(code)  # what follows it never runs
+        elif line[0] == "+" and ALWAYS_IF.fullmatch(code) and RETURN.match(following[1:].strip()):
+            lines.append(f"{code} return")
     return lines
 
 
