@@ -91,7 +91,7 @@ def test_a_role_keeps_its_own_narrower_tools(run, endpoint, put):
     endpoint.script(call("Task", prompt="Look", subagent_type="reader"), "Seen.", "Done.")
     run("--tools", "Task,Read,Grep", "-p", "/ticket 12")
     assert "Work on ticket 12" in json.dumps(endpoint.requests[0])
-    assert tool_names(endpoint.requests[1]) == ["Read"]
+    assert tool_names(endpoint.requests[1]) == ["Read"] and "names no tool" not in run.stderr
 
 
 def test_a_script_chooses_the_conversations_id(run, endpoint):

@@ -28,7 +28,8 @@ def as_flags_say(prefix: Prefix, turn: Turn) -> Prefix:
         return prefix
     specs = [*turn.served, *(tool.spec for tool in offered_agent_tools(turn).values())]
     known = {spec.name.lower() for spec in specs}
-    if unknown := [name for name in settings.tools if name.lower() not in known]:
+    unknown = [name for name in settings.tools if name.lower() not in known]
+    if unknown and not turn.caller.context:  # a sub-agent lacks some, such as Task
         turn.emit(Notice(f"--tools names no tool with: {', '.join(unknown)}."))
     own = [s for s in specs if not s.name.startswith(MCP_PREFIX) and is_chosen(s.name, settings)]
     own = [spec for spec in own if is_among(spec.name, turn.caller.tools)]  # a role has fewer

@@ -21,6 +21,6 @@ def notices_of(unused: Iterable[Unused]) -> list[str]:
     for item in dict.fromkeys(unused):
         names.setdefault((item.place, item.reason), []).append(f"{item.name:.100}")
     return [
-        f"Ignored in {place}: {', '.join(listed)}. {reason}."
+        f"Ignored in {'the workspace' if place == '.' else place}: {', '.join(listed)}. {reason}."
         for (place, reason), listed in names.items()
     ]

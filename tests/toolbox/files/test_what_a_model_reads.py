@@ -170,7 +170,7 @@ def test_a_character_that_only_looks_right_is_named(model, put, stored, old, nam
 def test_syntax_is_judged_by_the_projects_python(model, put):
     assert "warning:" in model("Write", file_path="old/a.py", content="type A = int\n")
     put("pyproject.toml", '[project]\nrequires-python = ">=3.12"\n')
-    newer = 'type A = int\ndef f[T](x: T): return f"{x["a"]}"\n'
+    newer = 'type A[T = int] = list[T]\ndef f[T](x: T): return f"{x["a"]}"\n'
     assert model("Write", file_path="src/a.py", content=newer) == "Created src/a.py."
     assert "near line 3" in model("Write", file_path="src/b.py", content=f"{newer}def g(:\n")
 

@@ -73,9 +73,13 @@ def _fault_in_any_python(data: bytes) -> str:
     import tree_sitter_python
     from tree_sitter import Language, Parser
 
-    node = Parser(Language(tree_sitter_python.language())).parse(data).root_node
-    if not node.has_error:
-        return ""
-    while inner := next((child for child in node.children if child.has_error), None):
-        node = inner
-    return f"invalid syntax near line {node.start_point.row + 1}"
+    waiting = [Parser(Language(tree_sitter_python.language())).parse(data).root_node]
+    while waiting:
+        node = waiting.pop()
+        if not node.has_error or node.type == "type_parameter":  # it lacks defaults: `[T = int]`
+            continue
+        faulty = [child for child in node.children if child.has_error]
+        if node.is_error or not faulty:
+            return f"invalid syntax near line {node.start_point.row + 1}"
+        waiting += reversed(faulty)
+    return ""
