@@ -200,6 +200,7 @@ async def test_the_version_that_a_conflict_keeps_out_is_put_within_reach(session
         ("mkdir -p new/er; touch new/er/f c", "new/er/f", ["c"]),
         ("mkdir new; touch new/f new/g", "new/f", ["new/g"]),
         ("mv src lib; rm link", "lib", ["link"]),
+        ("rm -r src; ln -s empty src", "src/deep/e", ["src/h2"]),
         ("mv a c; rm b", "a", ["b"]),
         ("ln -sf b link; rm a", "link", ["a"]),
     ],

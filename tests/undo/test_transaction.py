@@ -14,7 +14,7 @@ import pytest
 from sayso.filesystem.atomic import is_half_overwritten, replace_bytes
 from sayso.protocol.operations.changes import Undo
 from sayso.storage import StorageError
-from sayso.undo import restoring
+from sayso.undo import requests, restoring
 from support.undoing import everything_in, paths, restore_with_fault, shell
 
 PROJECT = """
@@ -155,3 +155,18 @@ def test_an_undo_whose_client_leaves_stops_and_the_next_finishes_it(server, work
 
     monkeypatch.setattr(restoring, "replace_bytes", replace_bytes)
     assert (server.ask("undo")["turn"], len(everything_in(workspace))) == ("last", 15)
+
+
+async def test_a_file_that_was_moved_and_edited_is_taken_back(session, workspace, monkeypatch):
+    def no_room(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    shell(workspace, "echo old > a")
+    await session.run("mv a b", turn="t")
+    await session.run("echo new > b", turn="t")
+    after = everything_in(workspace)
+    monkeypatch.setattr(requests, "leave_reminder", no_room)
+    with pytest.raises(OSError, match="No space"):
+        session.undo()
+    session.changes()
+    assert everything_in(workspace) == after

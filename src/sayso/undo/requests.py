@@ -55,14 +55,19 @@ def _chosen(request: Undo | Redo, recorder: Recorder, caller: Caller) -> Restore
         return RestoreRequest([], is_undo)
     if isinstance(request, Redo) or not request.paths:
         return RestoreRequest([turn], is_undo)
-    names = [_recorded_name(recorder, path) for path in request.paths]
-    return RestoreRequest([turn], is_undo, paths_meant_by(store.work([turn]), names))
+    work = store.work([turn])
+    changed = {change.path for change in work.changes}
+    names = [_recorded_name(recorder, path, changed) for path in request.paths]
+    return RestoreRequest([turn], is_undo, paths_meant_by(work, names))
 
 
-def _recorded_name(recorder: Recorder, path: str) -> str:
-    """A link is meant itself, and not what it leads to."""
-    folder, name = os.path.split(os.path.normpath(recorder.real_path(os.path.expanduser(path))))
-    return recorder.workspace.shown(recorder.workspace.resolve(folder) / name)
+def _recorded_name(recorder: Recorder, path: str, changed: set[str]) -> str:
+    """As it is written, or else behind the links that lead to its folder."""
+    workspace = recorder.workspace
+    whole = Path(os.path.normpath(recorder.real_path(os.path.expanduser(path))))
+    if workspace.shown(whole) in changed:
+        return workspace.shown(whole)
+    return workspace.shown(workspace.resolve(str(whole.parent)) / whole.name)
 
 
 def _report(

@@ -69,11 +69,12 @@ class Restoration:
 
     def _rename(self, move: Move) -> None:
         source, target = self._look(move.source), self._look(move.target)
-        if target and target.stamp.inode == move.inode and not source:
+        if target and not source:
             return
         if target:
             raise OSError(0, NAME_TAKEN)
-        if not (source and source.stamp.inode == move.inode):
+        # A file may have another inode by now, from a later step of this plan.
+        if not source or (source.state.is_folder and source.stamp.inode != move.inode):
             raise OSError(0, CHANGED_SINCE)
         self._make_folder(os.path.dirname(self._real(move.target)))
         if source.state.is_folder:
