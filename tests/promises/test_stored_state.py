@@ -111,10 +111,11 @@ def test_its_conversations_audit_memory_and_rules_are_listed(project):
 
 
 def test_its_plan_runs(project, model):
-    model.script(call("Bash", command="echo cake >> prices.txt"), "Cake is in.", "Pie is in.")
-    said = run(project, "--mode", "full", input="/plan run\n/plan show\n")
+    model.script("Cake is in.", "Pie is in.")
+    said = run(project, input="/plan run\n/plan show\n")
     assert "1. [done] Add cake" in said
     assert "2. [done] Add pie" in said
+    assert "No file changed" in said
 
 
 def test_its_token_phrases_and_saved_rules_hold(project):

@@ -1,5 +1,6 @@
 """Has the agent draft a plan without changing anything, and then carry it out step by step."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
@@ -28,6 +29,7 @@ answer with a numbered list in this form:
    files: a.py, b.py
    risk: low, medium or high
    check: the command, or none"""
+QUESTION_MARK = re.compile(r"[?\uff1f\u061f]")
 IF_BLOCKED = (
     f'If you cannot do the step without the user, call {USE_TOOL} with name "{REPORT_BLOCKED}" '
     'and a "reason".'
@@ -137,15 +139,16 @@ def _prompt_for(plan: Plan, step: PlanStep) -> str:
 
 
 def _judged(step: PlanStep, ended: TurnEnded, messages: list[Message]) -> PlanStep:
-    """The step as its turn leaves it. The model's word alone does not make it done."""
+    """The step as its turn leaves it."""
     prompts = [n for n, each in enumerate(messages) if isinstance(each, UserMessage) and each.turn]
     turn = vars(messages[prompts[-1]])["turn"] if prompts else ""
     if ended.status != "done":
         since = messages[prompts[-1] :] if prompts else messages
         gave_up = any(isinstance(m, ToolResult) and m.name == REPORT_BLOCKED for m in since)
         return replace(step, status="blocked" if gave_up else "failed", note=ended.reason, turn="")
-    may_be_done_already = step.status == "running" and "?" not in ended.answer
-    if step.files and not (step.check or ended.changed or may_be_done_already):
+    if step.files and not (step.check or ended.changed):
         note = f"No file changed, and the model said: {' '.join(ended.answer.split())[-300:]}"
-        return replace(step, status="blocked", note=note, turn="")
+        if QUESTION_MARK.search(ended.answer):
+            return replace(step, status="blocked", note=note, turn="")
+        return replace(step, status="done", note=note, turn=turn)  # it may have been so already
     return replace(step, status="done", note="", turn=turn)
