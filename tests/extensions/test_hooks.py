@@ -53,6 +53,14 @@ async def take_turn(server, model):
     return ended, [event.text for event in events if isinstance(event, Notice)]
 
 
+def test_a_formatters_change_to_a_new_file_does_not_hold_up_the_next_edit(hooked, workspace):
+    server = hooked(hooks("PostToolUse", "echo tidied >> a.txt", matcher="Write"))
+    server.call("Write", WRITE, conversation="c", call="1")
+    edit = {"file_path": "a.txt", "old_string": "one", "new_string": "two"}
+    server.call("Edit", edit, conversation="c", call="2")
+    assert (workspace / "a.txt").read_text() == "two\ntidied\n"
+
+
 def test_exit_2_blocks_a_matching_call_and_the_audit_names_the_hook(hooked, workspace):
     command = "cat > seen.json; echo Not today >&2; exit 2"
     server = hooked(

@@ -56,15 +56,16 @@ class SeenFiles:
     @contextmanager
     def making_changes(self, reader: str) -> Iterator[None]:
         """What changes meanwhile is the reader's own doing, as with `sed -i` or a formatter."""
-        with self._lock:
-            files = self._states.get(reader, {})
-            watched = list(islice(reversed(files), MAX_WATCHED))
-        before = {path: stamps_of(path) for path in watched}
+        before = {path: stamps_of(path) for path in self._latest(reader)}
         try:
             yield
         finally:
-            for path in watched:
+            for path in self._latest(reader):  # now with the file that this call wrote first
                 after = stamps_of(path)
-                if after and after != before[path] and after[0].size <= MAX_WATCHED_BYTES:
+                if after and after != before.get(path) and after[0].size <= MAX_WATCHED_BYTES:
                     with suppress(OSError, KeyError):
-                        files[path].setdefault(fingerprint(path), "own")
+                        self._states[reader][path].setdefault(fingerprint(path), "own")
+
+    def _latest(self, reader: str) -> list[Path]:
+        with self._lock:
+            return list(islice(reversed(self._states.get(reader, {})), MAX_WATCHED))
