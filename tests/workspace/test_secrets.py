@@ -176,6 +176,20 @@ def test_a_pattern_added_while_the_server_runs_holds_at_once(server, put, home):
     assert "7000" not in server.call("Bash", {"command": "grep -r Ann ."})["stdout"]
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        '"args": ["--port", "5432", "--api-key", "sloe-77"]',
+        '"args": [\n  "--token",\n  "sloe-77", "--password", "--port", "5432"]',
+        '"args": ["-c", "serve --access-token sloe-77 --port 5432"]',
+        '"url": "https://mcp.test/?port=5432&key=sloe-77&b=1"',
+    ],
+)
+def test_a_token_in_a_servers_arguments_or_address_is_redacted(secrets, put, entry):
+    shown = secrets().redact(put(".mcp.json", f"{{{entry}}}").read_text())
+    assert "sloe" not in shown and "port" in shown and "5432" in shown
+
+
 def test_tokens_among_a_tools_settings_are_redacted_and_the_rest_is_not(secrets, put, workspace):
     make_repository(workspace, {"a": ""})
     git(workspace, "remote", "add", "origin", "https://ann:tangerine@git.test/a.git")

@@ -14,6 +14,7 @@ PREFIXES = (
     *("sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "gsk_", "xai-", "hf_", "AIza", "ya29."),
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "npm_", "pypi-Ag"),
     *("xoxa-", "xoxb-", "xoxp-", "xoxr-", "xoxs-", "xapp-", "dop_v1_", "shpat_", "hvs."),
+    *("ntn_", "lin_api_", "sntrys_", "sntryu_", "sbp_", "figd_", "tvly-", "pplx-", "dckr_pat_"),
 )
 TOKEN_PREFIX = "|".join(map(re.escape, PREFIXES))
 PART_OF_PREFIX = "|".join(

@@ -32,12 +32,16 @@ MIXED_FILES = (
     *(".git/config", ".claude/settings.json", ".claude/settings.local.json", ".cursor/mcp.json"),
     *("~/.bashrc", "~/.bash_profile", "~/.profile", "~/.zshrc", "~/.zshenv", "~/.zprofile"),
     *("~/.gitconfig", "~/.npmrc", "~/.yarnrc.yml", "~/.config/pip/pip.conf", "~/.pip/pip.conf"),
-    *("~/.claude/settings.json", "~/.config/uv/uv.toml"),
+    *("~/.claude/settings.json", "~/.config/uv/uv.toml", "~/.config/fish/config.fish"),
+    *(".sayso/settings.json", ".sayso/settings.local.json", ".vscode/mcp.json"),
 )
 # One setting of a shell script, or of an INI, JSON, TOML or YAML file.
 SETTING = re.compile(
     r"""(?<![\w-])([\w-]{1,80})["']? *(?:=|:(?!//|_)) *["']?(?:(?i:bearer|basic) )?([^\s"'`,]+)"""
 )
+# A flag and its value, on a command line or in a list of arguments; or fish's `set -x NAME VALUE`.
+FLAG = re.compile(r"""(?:(?<![\w-])--|\bset -\w+ )([\w-]{1,80})["',\s]{1,40}(\w[^\s"'`,]*)""")
+QUERY = re.compile(r"""[?&]([\w-]{1,80})=([^\s"'`&]+)""")  # of a URL
 
 
 class WorkspaceRedaction(Redaction):
@@ -134,7 +138,7 @@ def dotenv_variables(path: str) -> list[tuple[str, str]]:
 
 
 def _secret_settings(text: str) -> Iterator[tuple[str, str]]:
-    for name, value in SETTING.findall(text):
+    for name, value in SETTING.findall(text) + FLAG.findall(text) + QUERY.findall(text):
         if is_secret_variable(name, value) and not PLACEHOLDER.fullmatch(value):
             yield name, value
 
