@@ -10,7 +10,12 @@ from starlette.responses import HTMLResponse, JSONResponse, StreamingResponse
 from sayso.events import Waiting
 from sayso.models.base import ContextOverflow, Endpoint, ModelError
 from sayso.models.wire import transport as transport_module
-from sayso.models.wire.failures import RateLimited, Rejected, TransientFailure, failure
+from sayso.models.wire.failures import (
+    RateLimited,
+    Rejected,
+    ServerFailure,
+    failure,
+)
 from sayso.models.wire.transport import Transport
 from support.providers import KEY, delta, error, fragment, sse
 
@@ -203,8 +208,8 @@ async def test_any_body_can_be_posted_with_the_same_retries(endpoint):
         (429, {"message": "Request too large for m on tokens per min (TPM)"}, ContextOverflow),
         (0, {"code": "rate_limit_exceeded", "message": "Too many tokens"}, RateLimited),
         (0, {"type": "overloaded_error", "message": "Overloaded"}, RateLimited),
-        (0, {"code": "bio_policy", "message": "No"}, ModelError),
-        (500, "context deadline exceeded", TransientFailure),
+        (0, {"code": "bio_policy", "message": "No"}, Rejected),
+        (500, "context deadline exceeded", ServerFailure),
         (400, {"message": "messages.0: image exceeds 5 MB maximum"}, Rejected),
         (400, {"message": "Your credit balance is too low"}, ModelError),
     ],

@@ -41,6 +41,20 @@ async def test_a_tall_image_is_scaled(endpoint, ask):
     assert Image.open(io.BytesIO(sent)).size == (133, 2000) and "600x9000" in text["text"]
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(500, "Internal error", {"Retry-After": "0"}),
+        error(403, "Blocked by moderation"),
+        error(400, "content_policy_violation"),
+    ],
+)
+async def test_an_image_that_is_blocked_or_breaks_the_server_is_left_out(endpoint, ask, refusal):
+    endpoint.script(*[lambda body: refusal if "image_url" in json.dumps(body) else "Fine."] * 7)
+    for _ in range(2):
+        assert (await ask(UserMessage("See.", image=NEW))).text == "Fine."
+
+
 @pytest.mark.parametrize("complaint", ["You uploaded an unsupported image.", "Error 1210"])
 async def test_a_refused_image_becomes_a_note_and_the_others_stay(start, asker, complaint):
     mock = start(refusing(NEW["data"], complaint))

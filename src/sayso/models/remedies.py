@@ -136,11 +136,13 @@ def _named(rejected: Rejected, api: WireApi, request: Request) -> Iterator[Remed
 
 def _guesses(rejected: Rejected, api: WireApi, request: Request) -> Iterator[Remedy]:
     """What stays in the history would fail every later turn too, so each kind is tried without."""
-    if rejected.status != 400:
+    if rejected.status not in (400, 403, 500):
         return
     suspects = {
         "the new image": _images(_unanswered(request)),
-        "the model's earlier thinking": _reasoning(request, api),
+        "the model's earlier thinking": _reasoning(request, api)
+        if rejected.status == 400
+        else set(),
         "the images": _images(request.messages),
     }
     for what, content in suspects.items():

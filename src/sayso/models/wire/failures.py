@@ -62,6 +62,10 @@ class TransientFailure(ModelError):
         self.wait_seconds, self.tries = wait_seconds, tries
 
 
+class ServerFailure(TransientFailure):
+    """A 500. If it does not pass, something in the request may be what breaks the server."""
+
+
 class RateLimited(TransientFailure):
     """The service is busy. Allowances are by the minute, so it is worth a longer wait."""
 
@@ -116,14 +120,15 @@ def failure(
         fix = f"Check the model's name ({endpoint.model}) with `sayso models`, and the base URL."
         return Rejected(f"{said} {fix}", whole, 405 if status == 405 else 404)
     if FORBIDDEN.search(whole) and "image" not in whole:
-        return ModelError(f"{said} {REWIND_ADVICE}")
+        return Rejected(f"{said} {REWIND_ADVICE}", status=403)
     if status in (400, 415, 422) or (not status and "invalid_request_error" in whole):
         return Rejected(said, whole)
     if status in (0, 500, 501) and A_COMPLAINT.search(whole) and "try again" not in whole.lower():
         return Rejected(said, whole, status)
     if status in (0, 408, 409) or status >= 500:
-        return TransientFailure(said, wait_seconds=_asked_wait(headers or {}, whole))
-    return ModelError(said)
+        kind = ServerFailure if status == 500 else TransientFailure
+        return kind(said, wait_seconds=_asked_wait(headers or {}, whole))
+    return Rejected(said, status=403) if status == 403 else ModelError(said)
 
 
 def _key_advice(endpoint: Endpoint) -> str:

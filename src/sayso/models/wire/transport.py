@@ -12,7 +12,13 @@ from urllib.parse import urljoin, urlsplit
 
 from sayso.events import Emit, Notice, Waiting, ignore
 from sayso.models.base import Endpoint, ModelError
-from sayso.models.wire.failures import RateLimited, TransientFailure, quoted
+from sayso.models.wire.failures import (
+    RateLimited,
+    Rejected,
+    ServerFailure,
+    TransientFailure,
+    quoted,
+)
 from sayso.protocol import Json
 
 if TYPE_CHECKING:
@@ -176,7 +182,10 @@ async def _wait_to_retry(error: TransientFailure, tried: int, emit: Emit) -> Non
     if wait > MAX_WAIT_SECONDS:
         raise ModelError(f"{error} Try again in {wait:.0f} s, as it asks.") from None
     if tried >= error.tries:
-        raise ModelError(f"{error} Gave up after {tried} tries.") from None
+        text = f"{error} Gave up after {tried} tries."
+        if isinstance(error, ServerFailure):
+            raise Rejected(text, status=500) from None
+        raise ModelError(text) from None
     emit(Notice(f"{error} Retrying in {round(wait, 1):g} s ({tried + 1} of {error.tries})."))
     for left in range(math.ceil(wait), 0, -1):
         emit(Waiting("Retrying", seconds_left=left))
