@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -135,3 +136,19 @@ def test_esc_esc_shows_what_would_change_and_gives_the_prompt_back(agent, server
         assert listed(workspace) == ["one"]
     finally:
         terminal.process.close(force=True)
+
+
+@pytest.mark.parametrize("line", ["/undo", "/rewind 1"])
+async def test_an_interruption_says_how_to_finish(type_line, monkeypatch, capsys, line):
+    asked = asyncio.Event()
+
+    async def never_answer(context, request):
+        asked.set()
+        await asyncio.Future()
+
+    monkeypatch.setattr(Context, "ask_server", never_answer)
+    typing = asyncio.create_task(type_line(line))
+    await asked.wait()
+    typing.cancel()
+    await asyncio.wait([typing])
+    assert "the same command finishes it" in "".join(capsys.readouterr())

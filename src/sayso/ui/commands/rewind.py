@@ -1,6 +1,7 @@
 """Goes back to before an earlier prompt: in the files, in the conversation, or in both."""
 
 from argparse import Namespace
+from asyncio import CancelledError
 from typing import NamedTuple
 
 from sayso.conversation.conversation import Conversation
@@ -27,6 +28,10 @@ BOTH = RewindScope(True, True, "the files and the conversation")
 FILES = RewindScope(True, False, "the files")
 CHAT = RewindScope(False, True, "the conversation")
 NOTHING_RESTORED: RestoreReport = {"turn": None}
+INTERRUPTED = (
+    "Interrupted, perhaps with only some files put back. Nothing is lost: "
+    "if it had begun, the same command finishes it."
+)
 
 
 async def rewind(context: Context, arguments: Namespace) -> int:
@@ -78,11 +83,19 @@ async def cancel_rewind(context: Context, arguments: Namespace) -> RestoreReport
     _open(context, log)
     report = NOTHING_RESTORED
     if turns:
-        report = await context.ask_server(
-            Redo(turns=turns, remind_author=rewound.kept_turns is None)
+        report = await ask_to_restore(
+            context, Redo(turns=turns, remind_author=rewound.kept_turns is None)
         )
     _record(context, RewindCancelled())
     return report
+
+
+async def ask_to_restore(context: Context, request: Undo | Redo) -> RestoreReport:
+    try:
+        return await context.ask_server(request)
+    except CancelledError:
+        context.frontend.note(INTERRUPTED)
+        raise
 
 
 async def _are_undone(context: Context, turns: tuple[str, ...]) -> bool:
@@ -147,7 +160,9 @@ async def _take_back(
                 "--chat-only, and `sayso undo` for each turn's files."
             )
         # A model that is to forget these turns need not hear that they were undone.
-        report = await context.ask_server(Undo(turns=_ids(dropped), remind_author=not scope.chat))
+        report = await ask_to_restore(
+            context, Undo(turns=_ids(dropped), remind_author=not scope.chat)
+        )
     if scope.chat or report["turn"]:
         _record(
             context, Rewound(kept_turns if scope.chat else None, tuple(report.get("turns", ())))

@@ -7,7 +7,7 @@ from sayso.protocol.operations.changes import (
     Redo,
     Undo,
 )
-from sayso.ui.commands.rewind import cancel_rewind
+from sayso.ui.commands.rewind import ask_to_restore, cancel_rewind
 from sayso.ui.context import Context
 from sayso.ui.restore_report import gap_lines, report_lines
 
@@ -48,7 +48,7 @@ async def diff(context: Context, arguments: Namespace) -> int:
 
 
 async def _restore(context: Context, arguments: Namespace, request: Undo | Redo, done: str) -> int:
-    report = await context.ask_server(request)
+    report = await ask_to_restore(context, request)
     if arguments.json:
         context.frontend.say_json(report)
     elif report["turn"] is None:
