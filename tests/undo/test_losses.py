@@ -21,6 +21,7 @@ LOSSES = {
     "mv src/a src/db.sqlite3": "src/db.sqlite3",
     "tar czf d.tgz data && rm -r data": "data",
     "rm data/7.csv": "data/7.csv",
+    "mv src/db.sqlite3 /tmp/": "src/db.sqlite3",
     "find . -name '*.csv' -delete": "data",
 }
 HARMLESS = (

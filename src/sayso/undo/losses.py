@@ -73,6 +73,8 @@ def _victims(line: CommandLine) -> Iterator[Victim]:
             yield from (Victim(real) for target in written for _, real in paths_of(target))
         elif program in OVERWRITERS:
             overwritten += written[-1:] if program == "mv" else written
+            if program == "mv":
+                yield from _moved_away(written, line)
         elif program == "find":
             yield from _found_and_deleted(command)
         elif program == "git" and command.folder:
@@ -83,6 +85,14 @@ def _victims(line: CommandLine) -> Iterator[Victim]:
 
 def _is_appended_to(target: FileTarget, line: CommandLine) -> bool:
     return any(f">>{gap}{target.word}" in line.text for gap in ("", " "))
+
+
+def _moved_away(named: list[FileTarget], line: CommandLine) -> Iterator[Victim]:
+    """Outside the workspace a command writes only to places that do not last, such as its /tmp."""
+    folders = line.workspace.folders
+    places = [real for target in named[-1:] for _, real in paths_of(target)]
+    if any(not any(map(Path(place).is_relative_to, folders)) for place in places):
+        yield from (Victim(real) for source in named[:-1] for _, real in paths_of(source))
 
 
 def _found_and_deleted(command: SimpleCommand) -> Iterator[Victim]:
