@@ -76,6 +76,12 @@ def test_an_untrusted_endpoint_exits_2_until_the_folder_is_trusted(
     assert sayso("-p", "Hi").stdout == "Hello.\n"
 
 
+@pytest.mark.slow
+def test_diff_all_shows_the_open_conversation_and_no_earlier_one(sayso):
+    run = sayso("--mode", "full", input="!echo plum > a\n/diff --all\n/clear\n/diff --all\n")
+    assert run.stdout.count("+plum") == 1 and "No changes" in run.stderr
+
+
 def test_piped_lines_are_prompts_and_commands(sayso, endpoint):
     endpoint.script("One.", "A short summary.", "Two.", "Three.")
     lines = "First\r\n\n2 + 2 * 3\n/compact\n/fork\nSecond\n/cost\n/clear\nThird\nEXIT\nNever\n"

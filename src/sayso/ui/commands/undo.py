@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from sayso.protocol.operations.changes import (
     DiffLastTurn,
+    ListChanges,
     Redo,
     Undo,
 )
@@ -32,7 +33,10 @@ async def redo(context: Context, arguments: Namespace) -> int:
 
 
 async def diff(context: Context, arguments: Namespace) -> int:
-    changes = await context.ask_server(DiffLastTurn(whole_conversation=arguments.all))
+    if arguments.all and context.in_repl:  # the open conversation's, even if it changed nothing
+        changes = await context.ask_server(ListChanges())
+    else:
+        changes = await context.ask_server(DiffLastTurn(whole_conversation=arguments.all))
     if arguments.json:
         context.frontend.say_json(changes)
         return 0
