@@ -104,7 +104,7 @@ class Context:
         if self.frontend.can_ask and not is_arithmetic(text, self.agent.conversation):
             await self._offer_embedded_model()
         if self.agent.draft:
-            await self.drafts.announce(self.agent)
+            self.drafts.announce(self.agent)
         self.frontend.shortened.clear()
         last: Event | None = None
         ended = TurnEnded("interrupted", reason="Interrupted.")

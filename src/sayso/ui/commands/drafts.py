@@ -103,7 +103,7 @@ async def _list(context: Context, arguments: Namespace, named: list[Draft]) -> i
             row["removed"] = sum(file["removed"] for file in files)
             context.frontend.say_json(row)
         else:
-            facts = f"{state:<11}  {size_of(files):<17}  {CHECKS[record.check_passed]:<12}"
+            facts = f"{state:<14}  {size_of(files):<17}  {CHECKS[record.check_passed]:<12}"
             context.frontend.say(f"{draft.id}  {facts}  {one_line(record.task, 60)}")
     if not listed:
         context.frontend.note("This folder has no drafts. --draft or /draft TASK makes one.")

@@ -34,7 +34,7 @@ async def run_attempts(context: Context, task: str, arguments: Namespace) -> Tur
             elif isinstance(event, Notice):
                 frontend.note(f"[{number}] {event.text}")
 
-        await context.drafts.announce(agent)
+        context.drafts.announce(agent)
         return await agent.run(task, show)
 
     attempts = Attempts(context.agent, take_turn, lambda each: frontend.note(_line(each)))

@@ -80,7 +80,7 @@ class BackgroundDrafts:
         settings = session.context.agent.present_settings
         try:
             async with agent_in(draft, settings, self._user(draft)) as agent:
-                await session.announce(agent)
+                session.announce(agent)
                 ended = await agent.run(task)
             self._tell(draft, ended, size_of((await session.diff(draft))["files"]))
         except (SaysoError, OSError) as error:

@@ -1,6 +1,7 @@
 """What one run of the program holds for drafts: the way to the real folder, and their tasks."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from sayso.client.applying import apply_draft
 from sayso.client.drafts import Draft
 from sayso.client.launcher import ToolServer
 from sayso.client.tools import ToolClient
-from sayso.protocol import Approval, Caller, Rule
+from sayso.protocol import Approval, Caller, Rule, SaysoError
 from sayso.protocol.operations.drafts import (
     ApplyDraft,
     ApplyReport,
@@ -33,7 +34,7 @@ class DraftSession:
     def __init__(self, context: "Context") -> None:
         self.context = context
         self.background = BackgroundDrafts(self)
-        self._announced: set[str] = set()
+        self._announced: dict[str, asyncio.Task[None]] = {}  # by draft
 
     @property
     def command(self) -> str:
@@ -55,19 +56,25 @@ class DraftSession:
         is_talking = agent.conversation.messages or self.context.in_repl
         return caller if is_talking and not agent.draft else replace(caller, conversation="")
 
-    async def announce(self, agent: Agent) -> None:
+    def announce(self, agent: Agent) -> None:
         """Say once where an agent's changes go."""
         if not (draft := agent.draft) or draft.id in self._announced:
             return
-        self._announced.add(draft.id)
-        place = await agent.client.ask(LocateDraft(), Caller())
-        note = self.context.frontend.note
         if agent is self.context.agent:
             apply = f"{self.command}drafts apply {draft.id}"
-            note(f"Working in draft {draft.id}. The folder does not change until `{apply}`.")
-        if place["copy"]:
-            note(f"Draft {draft.id} is a copy, because {place['why_copy']}: {place['copy']}")
-            if agent.settings.add_dirs:
+            self.context.frontend.note(
+                f"Working in draft {draft.id}. The folder does not change until `{apply}`."
+            )
+        # Its server knows the rest, and the turn loads its model while that starts.
+        self._announced[draft.id] = asyncio.create_task(self._tell_if_copy(agent, draft))
+
+    async def _tell_if_copy(self, agent: Agent, draft: Draft) -> None:
+        note = self.context.frontend.note
+        with suppress(SaysoError):  # the turn reports it
+            place = await agent.client.ask(LocateDraft(), Caller())
+            if place["copy"]:
+                note(f"Draft {draft.id} is a copy, because {place['why_copy']}: {place['copy']}")
+            if place["copy"] and agent.settings.add_dirs:
                 note("A copy does not hold the added folders, so a change to one of those asks.")
 
     async def diff(self, draft: Draft, paths: tuple[str, ...] = ()) -> DraftDiff:
@@ -94,6 +101,8 @@ class DraftSession:
 
     async def close(self) -> None:
         await self.background.close()
+        for task in self._announced.values():
+            task.cancel()
         if "_beside_draft" in vars(self):
             await self._beside_draft.disconnect()
             self._beside_draft.server.close()
