@@ -126,6 +126,8 @@ class Layout:
         if is_open:
             for path in repository.controls():
                 self._protect(Path(os.path.realpath(path)), pinned=True)
+        for path in repository.settings_files():  # they may lie in .git, or in an added folder
+            self._protect(path, pinned=True)
 
     def _protect(self, path: Path, pinned: bool = False) -> None:
         if os.path.exists(path) and self._is_real_and_writable(path):

@@ -1,24 +1,43 @@
-"""Only what exists can be made read-only, so an empty folder stands in for a missing one."""
+"""Only what exists can be made read-only, so something empty stands in for what is missing."""
 
 import fcntl
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-MODE = stat.S_ISVTX | 0o755  # the sticky bit tells it from a folder that the user made
+MARK = stat.S_ISVTX  # the sticky bit tells it from what the user made
 
 
 @contextmanager
 def placeholder(folder: Path) -> Iterator[bool]:
     """Says whether it stands in. The last command to need it removes it, if it is still empty."""
     with suppress(OSError):
-        folder.mkdir(MODE)
-    if not (folder.is_dir() and folder.lstat().st_mode & stat.S_ISVTX):
+        folder.mkdir(MARK | 0o755)
+    with _held(folder) as stands_in:
+        yield stands_in
+
+
+@contextmanager
+def file_placeholder(file: Path, within: Path) -> Iterator[bool]:
+    """The same for a file, and for the missing folders between `within` and it."""
+    with ExitStack() as folders:
+        for folder in reversed(file.parents):
+            if within in folder.parents:
+                folders.enter_context(placeholder(folder))
+        with suppress(OSError):
+            file.touch(MARK | 0o644, exist_ok=False)
+        with _held(file) as stands_in:
+            yield stands_in
+
+
+@contextmanager
+def _held(path: Path) -> Iterator[bool]:
+    if not _is_placeholder(path):
         yield False
         return
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -26,5 +45,15 @@ def placeholder(folder: Path) -> Iterator[bool]:
     finally:
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            folder.rmdir()
+            if path.is_dir():
+                path.rmdir()
+            elif _is_placeholder(path):  # the user may have filled it meanwhile
+                path.unlink()
         os.close(descriptor)
+
+
+def _is_placeholder(path: Path) -> bool:
+    with suppress(OSError):
+        found = path.lstat()
+        return bool(found.st_mode & MARK) and (stat.S_ISDIR(found.st_mode) or not found.st_size)
+    return False

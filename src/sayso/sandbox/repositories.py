@@ -68,6 +68,11 @@ class Repository:
             self._settings_stamps = stamps_of(*files[:2], *self._settings_files)
         return self._settings
 
+    def settings_files(self) -> list[Path]:
+        """The real paths of what git reads its configuration from, or would if they existed."""
+        self.settings()
+        return [Path(os.path.realpath(file)) for file in self._settings_files]
+
     def hooks_folder(self) -> Path:
         named = self.settings().get("core.hookspath")
         return self.top / os.path.expanduser(named) if named else self.shared / "hooks"

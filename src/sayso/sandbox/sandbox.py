@@ -6,6 +6,7 @@ import re
 import sys
 import threading
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from sayso.sandbox.caches import PNPM_STORE
 from sayso.sandbox.explainer import Explainer
 from sayso.sandbox.layout import CONFIGURATION, Layout
 from sayso.sandbox.network import PrivateNetwork
-from sayso.sandbox.placeholder import placeholder
+from sayso.sandbox.placeholder import file_placeholder, placeholder
 from sayso.sandbox.request import SandboxedCommand, SandboxRequest
 from sayso.sandbox.secret_scan import Findings, SecretScan
 from sayso.sandbox.setup import BACKENDS, WorkingSandbox
@@ -147,13 +148,16 @@ class Sandbox:
         return self._working, level, self._workspace.part(SecretScan).look()
 
     def _hold_places(self, findings: Findings, until: ExitStack) -> list[Path]:
-        """A command must not make the folders whose files would later run outside."""
-        wanted = [self._workspace.root / ".sayso"]
+        """A command must not make the folders and files that would later run outside."""
+        wanted, held = [self._workspace.root / ".sayso"], []
         for repository in findings.repositories:
             hooks = Path(os.path.realpath(repository.hooks_folder()))
             if self._workspace.holds(hooks) and "core.hookspath" in repository.settings():
                 wanted += [hooks.parent if hooks.name == "_" else hooks]
-        return [folder for folder in wanted if until.enter_context(placeholder(folder))]
+            for file, folder in product(repository.settings_files(), self._workspace.folders):
+                if folder in file.parents and until.enter_context(file_placeholder(file, folder)):
+                    held += [file]
+        return held + [folder for folder in wanted if until.enter_context(placeholder(folder))]
 
     def _lay_out(
         self,

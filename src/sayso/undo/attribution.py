@@ -27,10 +27,14 @@ def work_from(differences: Sequence[Difference], began_ns: int, end_ns: int | No
 
 
 def _is_placeholder(difference: Difference) -> bool:
-    """The sandbox's stand-in for a missing `.sayso`, which a background job keeps in place."""
+    """The sandbox's stand-in for a missing `.sayso` or file, which a background job keeps there."""
     path, old, new = difference
-    modes = [entry.state.mode for entry in (old, new) if entry]
-    return path == ".sayso" and all(mode & stat.S_ISVTX for mode in modes)
+    return all(
+        entry.state.mode & stat.S_ISVTX
+        and (path == ".sayso" or (stat.S_ISREG(entry.state.mode) and not entry.stamp.size))
+        for entry in (old, new)
+        if entry
+    )
 
 
 def _not_from_the_call(differences: Sequence[Difference], began_ns: int, end_ns: int) -> set[str]:

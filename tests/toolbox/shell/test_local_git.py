@@ -141,6 +141,29 @@ def test_hooks_and_settings_among_the_projects_files_are_guarded(workspace, put)
     assert git(workspace, "status", "-s") == ""
 
 
+@pytest.mark.parametrize("name", [".gitlocal", "conf/git/local"])
+async def test_a_command_cannot_create_a_file_that_the_config_includes(shell, workspace, name):
+    git(workspace, "config", "include.path", f"../{name}")
+    write = f"mkdir -p $(dirname {name}); echo '[alias]x = !y' > {name}"
+    result = await shell.run(f"{write}; mv conf moved; {write}; echo 1 > c; git add -A")
+    assert "Read-only file system" in result["stderr"]
+    assert not (workspace / name.partition("/")[0]).exists()
+    assert git(workspace, "status", "-s") == "A  c\n"
+
+
+def test_the_stand_in_for_an_included_file_is_no_change_and_keeps_what_the_user_writes(
+    server, workspace
+):
+    make_repository(workspace, {"a": "1"})
+    git(workspace, "config", "include.path", "../.gitlocal")
+    job = {"command": "touch a; sleep 99", "run_in_background": True}
+    started = server.call("Bash", job, conversation="c", turn="t")
+    assert ".gitlocal" not in str(server.ask("diff"))
+    (workspace / ".gitlocal").write_text("[user]\n")
+    server.call("Jobs", {"id": started["id"], "stop": True}, conversation="c", turn="t")
+    assert (workspace / ".gitlocal").read_text() == "[user]\n"
+
+
 def test_a_commit_that_git_would_sign_asks(server, workspace):
     make_repository(workspace, {"a": "1"})
     git(workspace, "config", "commit.gpgsign", "true")
