@@ -61,6 +61,8 @@ class Repository:
             for origin, entry in zip(fields[::2], fields[1::2], strict=False):
                 key, _, value = entry.partition("\n")
                 settings[key], file = value, self.top / origin.removeprefix("file:")
+                if not origin.startswith("file:"):  # the command line
+                    continue
                 named.append(file)
                 if re.fullmatch(r"include(if\..*)?\.path", key):  # which may not exist yet
                     named.append(file.parent / os.path.expanduser(value))

@@ -145,7 +145,8 @@ def test_hooks_and_settings_among_the_projects_files_are_guarded(workspace, put)
 async def test_a_command_cannot_create_a_file_that_the_config_includes(shell, workspace, name):
     git(workspace, "config", "include.path", f"../{name}")
     write = f"mkdir -p $(dirname {name}); echo '[alias]x = !y' > {name}"
-    result = await shell.run(f"{write}; mv conf moved; {write}; echo 1 > c; git add -A")
+    result = await shell.run(f"{write}; mv conf moved; {write}; echo 1 > c; git add -A; ls")
+    assert set(result["stdout"].split()) <= {"a", "c", "conf", "sub"}
     assert "Read-only file system" in result["stderr"]
     assert not (workspace / name.partition("/")[0]).exists()
     assert git(workspace, "status", "-s") == "A  c\n"
