@@ -136,7 +136,8 @@ async def test_a_pruned_commit_is_not_pointed_to(session, workspace):
     assert session.undo()["conflicts"] == [{"path": ".git", "reason": planning.PRUNED}]
 
 
-async def test_undo_waits_for_gits_lock(session, workspace):
+async def test_undo_waits_for_gits_lock(session, workspace, monkeypatch):
+    monkeypatch.setattr(planning, "LOCK_WAIT_SECONDS", 0.05)
     await session.run("git mv a c")
     (workspace / ".git/index.lock").touch()
     with pytest.raises(OSError, match="git is at work"):

@@ -1,6 +1,7 @@
 """Works out what an undo or a redo will do to git, and which names the user has moved since."""
 
 import errno
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -26,6 +27,7 @@ from sayso.undo.git.states import (
 from sayso.undo.moves import Renaming
 from sayso.undo.planning import CHANGED_SINCE, RestorePlan
 
+LOCK_WAIT_SECONDS = 2.0
 REPOSITORY_GONE = "the repository is gone"
 CHECKOUT_MOVED = "you have committed, switched or merged since"
 OTHER_WORKTREE = "another worktree has it checked out"
@@ -131,6 +133,10 @@ class RepositoryPlanner:
 
 def refuse_lock(folder: GitFolder, name: str) -> None:
     lock = folder.path_of(name).with_name(f"{name.rpartition('/')[2]}.lock")
+    # The git that a killed undo had started may still be ending.
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while lock.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
     if lock.exists():
         fix = "Let it finish, or remove that file if git has crashed, and try again."
         raise OSError(errno.EBUSY, f"git is at work, as {lock} shows. {fix}")

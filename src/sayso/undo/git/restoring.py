@@ -41,6 +41,7 @@ class GitWriter:
     def apply(self, change: GitChange) -> dict[str, str]:
         """Give the names that stay as they are, each with the reason."""
         for name in change.names:
+            refuse_lock(self._folder, name)
             with suppress(FileNotFoundError, NotADirectoryError):
                 self._folder.path_of(name).with_name(self._temporary_name).unlink()
         state, refused = self._folder.read(self._database.keep), {}
@@ -64,7 +65,6 @@ class GitWriter:
         return refused
 
     def _set(self, name: str, now: str | None, wanted: str | None) -> None:
-        refuse_lock(self._folder, name)
         path = self._folder.path_of(name)
         logs = (self._folder.shared / "logs" / name, self._folder.own / "logs" / HEAD)
         if any(Path(os.path.realpath(each)) != each for each in (path, *logs)):
