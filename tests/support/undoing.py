@@ -115,6 +115,8 @@ def restore_with_fault(folder, request, fault, at):
     def watch(frame, event, function):
         if event != "c_call" or function.__name__ not in (CHANGING if fault == "kill" else WRITING):
             return
+        if fault == "full" and frame.f_code.co_filename == subprocess.__file__:
+            return  # a pipe to git is on no disk
         owner = getattr(function, "__self__", None)
         if isinstance(owner, str | bytes | os.PathLike) or next(calls) != at:
             return
