@@ -58,6 +58,7 @@ def far_server(folder, **flags):
 
 
 @pytest.mark.needs("bwrap")
+@pytest.mark.slow
 async def test_everything_works_on_a_workspace_that_the_agent_cannot_see(
     tmp_path, workspace, endpoint
 ):
@@ -148,7 +149,7 @@ async def test_two_workspaces_behind_one_address_keep_their_own_conversations(tm
         lead_to("a")
         with Agent(settings=settings, resume="") as continued:
             assert continued.conversation.id == ids["a"]
-        assert [plan.goal for plan in recent_plans(settings)] == ["a"]
+        assert [plan.goal for plan in recent_plans(settings, pytest.fail)] == ["a"]
     lead_to("a")  # the tunnel is down now, and the last workspace that it led to is listed
     assert [log.id for log in recent_logs(settings)] == [ids["a"]]
     assert not recent_logs(load_settings(workspace))

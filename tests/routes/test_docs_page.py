@@ -49,6 +49,7 @@ def test_a_long_number_keeps_its_digits_and_the_page_fits_a_phone(page):
 
 
 @pytest.mark.needs("chromium")
+@pytest.mark.slow
 def test_every_example_runs_from_the_page_in_an_empty_workspace(page):
     press(page.locator("button.authorize"))
     page.locator(".modal-ux input").fill(TOKEN)

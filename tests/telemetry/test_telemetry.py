@@ -50,6 +50,7 @@ def collector(monkeypatch):
     tracing._tracer.cache_clear()
 
 
+@pytest.mark.slow
 def test_one_trace_spans_both_processes_and_holds_no_content(collector, sayso, endpoint, workspace):
     (workspace / "plum.txt").write_text("plum")
     both = calls(call("Read", file_path="plum.txt"), call("Grep", pattern="plum("))

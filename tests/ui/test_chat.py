@@ -167,6 +167,7 @@ def meeting(monkeypatch):
     monkeypatch.setitem(TOOL_REGISTRY, "meet", Tool(meet, "read"))
 
 
+@pytest.mark.slow
 async def test_fifty_conversations_run_at_once_never_mix_and_leave_nothing_behind(
     meeting, chat, endpoint, home
 ):
@@ -208,6 +209,7 @@ def test_a_ceiling_that_cannot_be_kept_is_refused(workspace, server):
         create_chat_app(load_settings(workspace, server_url=server.url, max_mode="plan"), TOKEN)
 
 
+@pytest.mark.slow
 async def test_the_real_program_keeps_its_ceiling_and_stops_with_its_child(
     workspace, endpoint, monkeypatch
 ):

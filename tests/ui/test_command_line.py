@@ -36,6 +36,7 @@ def test_stream_json_is_one_event_a_line_with_the_result_last(sayso, endpoint):
     assert (result["usage"]["input_tokens"], result["total_cost_usd"]) == (200, None)
 
 
+@pytest.mark.slow
 def test_an_approval_that_nobody_can_give_exits_3_and_names_a_flag_that_works(
     sayso, endpoint, workspace
 ):
@@ -63,6 +64,7 @@ def test_with_no_model_it_exits_2_and_names_both_ways_on(sayso):
     assert "OPENAI_API_KEY" in run.stderr and "--model local" in run.stderr
 
 
+@pytest.mark.slow
 def test_an_untrusted_endpoint_exits_2_until_the_folder_is_trusted(
     sayso, endpoint, workspace, monkeypatch
 ):
@@ -132,6 +134,7 @@ def test_a_usage_error_exits_2_with_the_fix(arguments, complaint, workspace, mon
     assert complaint in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_an_idle_open_pipe_does_not_hang_it(workspace):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*PROGRAM, "-p", "1 + 1"], cwd=workspace, text=True, **pipes) as run:
@@ -139,6 +142,7 @@ def test_an_idle_open_pipe_does_not_hang_it(workspace):
         assert "No piped input" in run.stderr.read()
 
 
+@pytest.mark.slow
 def test_closed_streams_and_a_narrow_locale_leave_the_answer_alone_on_stdout(endpoint, workspace):
     endpoint.script(call("get_nanotime"), "caf\xe9\r\n\u65e5")
     command = ["sh", "-c", 'PYTHONIOENCODING=latin-1 "$@" <&- 2>&-', "sh", *PROGRAM, "-p", "Hi"]
@@ -157,6 +161,7 @@ def test_a_script_gets_its_json_when_no_turn_could_begin(workspace, monkeypatch,
 @pytest.mark.parametrize(
     ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
 )
+@pytest.mark.slow
 def test_stopping_the_agent_ends_its_server_and_its_command(endpoint, workspace, stop, status):
     endpoint.script(call("Bash", command="touch started; sleep 99"))
     command = [*PROGRAM, "--mode", "full", "-p", "Wait"]

@@ -72,6 +72,7 @@ async def ask(agent, session_id, *blocks):
     return (await agent.prompt(session_id=session_id, prompt=blocks)).stop_reason
 
 
+@pytest.mark.slow
 async def test_an_editor_drives_the_real_program(workspace, endpoint, tmp_path):
     (workspace / "app.py").write_text("x = 1\ny = 2\n")
     (workspace / ".env").write_text("SAYSO_MODE=full\n")
@@ -124,6 +125,7 @@ async def test_an_editor_drives_the_real_program(workspace, endpoint, tmp_path):
     assert "plum" in endpoint.requests[-1]["messages"][-1]["content"]
 
 
+@pytest.mark.slow
 def test_stdout_carries_the_protocol_alone(sayso, workspace):
     (workspace / ".env").write_text("SAYSO_MODE=full\n")
     request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": 1}}

@@ -63,6 +63,7 @@ def test_a_conversation_shows_its_calls_and_keeps_hostile_text_as_text(start, en
     assert re.search(r"sayso -r [0-9a-f]{12}$", terminal.text)
 
 
+@pytest.mark.slow
 def test_the_input_takes_pastes_new_lines_history_an_editor_and_completion(
     start, endpoint, workspace
 ):
@@ -100,6 +101,7 @@ def test_the_input_takes_pastes_new_lines_history_an_editor_and_completion(
 
 
 @BOTH
+@pytest.mark.slow
 def test_keys_typed_before_an_approval_never_answer_it(start, endpoint, workspace, term):
     write, release = held(call("Bash", command="touch made #\r\x1b[2K hidden"))
     endpoint.script(write, "Made.")
@@ -118,6 +120,7 @@ def test_keys_typed_before_an_approval_never_answer_it(start, endpoint, workspac
 
 
 @pytest.mark.parametrize(("term", "key"), [("xterm", ESCAPE), ("xterm", CTRL_C), ("dumb", CTRL_C)])
+@pytest.mark.slow
 def test_a_stop_key_ends_the_command_and_keeps_the_conversation(
     start, endpoint, workspace, term, key
 ):
@@ -133,6 +136,7 @@ def test_a_stop_key_ends_the_command_and_keeps_the_conversation(
 
 
 @pytest.mark.parametrize("limits", [{"TERM": "dumb", "columns": 40}, {"NO_COLOR": "1"}])
+@pytest.mark.slow
 def test_the_plain_mode_never_redraws(start, endpoint, limits):
     endpoint.script(call("get_nanotime"), "Plain answer.")
     terminal = start(**limits)
@@ -168,6 +172,7 @@ def test_with_no_model_it_does_sums_and_offers_the_embedded_one(start):
     terminal.wait_for("--model local")
 
 
+@pytest.mark.slow
 def test_resume_offers_a_picker(start, make_agent, endpoint):
     endpoint.script("Noted.", "Good.", "Plums.")
     for prompt in ("I like plums", "I like pears"):

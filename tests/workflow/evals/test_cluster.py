@@ -43,6 +43,7 @@ def workers(cluster, endpoint, tmp_path):
 
 
 @pytest.mark.needs("bwrap")
+@pytest.mark.slow
 def test_a_cluster_finishes_when_a_worker_is_killed_with_no_shared_files_or_keys(
     cluster, workers, endpoint, suite, sayso_eval, monkeypatch
 ):

@@ -11,6 +11,7 @@ VALID = 'prompt = "Hello."\ncheck = "assert answer"\n'
 
 @pytest.mark.needs("bwrap")
 @pytest.mark.parametrize("task", load_suite("all"), ids=lambda task: task.name)
+@pytest.mark.slow
 async def test_a_shipped_task_fails_untouched_and_passes_with_its_solution(
     task, workspace, in_process
 ):
