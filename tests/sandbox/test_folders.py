@@ -27,6 +27,27 @@ def write(server, path, content="x", **options):
 
 
 @pytest.mark.slow
+def test_read_finds_the_source_that_a_command_downloaded(workspace, tmp_path, monkeypatch):
+    users = tmp_path / "cargo"
+    users.mkdir()
+    monkeypatch.setenv("CARGO_HOME", str(users))
+    monkeypatch.setenv("GOPATH", str(tmp_path / "none"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")  # so commands see tmp_path
+    fill = "mkdir -p $d/lib; cd $d/lib; echo fn > a.rs; ln -s /proc/1/environ link; pwd"
+    with tool_server(workspace) as server:
+        result = run(server, f"for d in $CARGO_HOME $GOPATH; do {fill}; done")
+        overlaid, moved = result["stdout"].split()
+        for folder in (overlaid, moved):
+            assert r"1\tfn" in read(server, f"{folder}/a.rs").text
+            assert "a.rs" in str(server.call("Grep", {"pattern": "fn", "path": folder}))
+            assert read(server, f"{folder}/link").status_code == 403
+            assert write(server, f"{folder}/a.rs", mode="auto").status_code == 428
+            assert r"1\tfn" not in read(server, f"{folder}/a.rs", mode="plan").text
+        assert read(server, f"{moved}/../../../../audit.jsonl").status_code == 403
+    assert not any(users.iterdir())
+
+
+@pytest.mark.slow
 def test_commands_and_file_tools_share_a_tmp_that_lasts_for_the_conversation(workspace):
     ours = {"conversation": "a", "mode": "auto"}
     with tool_server(workspace, wait=True) as server:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sayso.policy.rules import Rules
 from sayso.protocol import Mode
+from sayso.sandbox.caches import Caches
 from sayso.sandbox.layout import shown_in_temp
 from sayso.sandbox.sandbox import Sandbox
 from sayso.settings.places import user_folders
@@ -38,7 +39,12 @@ def temp_view(
         is_named = any(rule.pattern and rule.matches(str(path)) for rule in naming)
         return is_named or bool(workspace.part(Sandbox).problem)
 
-    return TempView(workspace.temp.of(conversation), is_this_machines)
+    def in_caches(path: Path) -> Path:
+        if mode in ("plan", "full") or workspace.holds(path):
+            return path
+        return Caches(workspace.caches).as_added(path)
+
+    return TempView(workspace.temp.of(conversation), is_this_machines, in_caches)
 
 
 def is_never_seen(workspace: Workspace, real: Path) -> bool:
@@ -55,6 +61,8 @@ def unseen_places(workspace: Workspace, mode: Mode) -> Callable[[Path], bool]:
     def is_unseen(real: Path) -> bool:
         if workspace.may_write(real) and not real.is_relative_to(SYSTEM[0]):
             return False
+        if real.is_relative_to(workspace.caches):
+            return mode == "plan"
         if any(real.is_relative_to(place) for place in hidden):
             return True
         is_shown = any(real.is_relative_to(folder) for folder in shown)

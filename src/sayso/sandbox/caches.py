@@ -54,8 +54,8 @@ class Caches:
     in the state folder. Without them, or where the user has no such cache, it gets an empty one.
     """
 
-    def __init__(self, state: Path) -> None:
-        self._parent = Path(os.path.realpath(state / "caches"))
+    def __init__(self, parent: Path) -> None:
+        self._parent = parent
         self.own = self._parent / "own"
         self._folders = {cache: folder for cache in CACHES if (folder := cache.folder)}
         folders = sorted(set(self._folders.values()))
@@ -84,6 +84,14 @@ class Caches:
 
     def merged(self, folder: Path) -> Path:
         return self._parent / hashlib.sha256(bytes(folder)).hexdigest()[:16] / "merged"
+
+    def as_added(self, path: Path) -> Path:
+        """Where a path lies if a command added it to one of the user's caches. Else itself."""
+        for folder in filter(path.is_relative_to, self.users):
+            added = self.merged(folder).with_name("upper") / path.relative_to(folder)
+            if os.path.lexists(added):
+                return added
+        return path
 
     def variables(self, writable: list[Path], parent: Path, online: bool) -> dict[str, str]:
         """Moves each cache that is not in a `writable` folder to one in `parent`."""

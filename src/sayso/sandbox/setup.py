@@ -33,7 +33,7 @@ class WorkingSandbox:
         if not (kind := BACKENDS.get(sys.platform)):
             raise SaysoError(f"There is no sandbox for {sys.platform}. On Windows, use WSL 2.")
         self._workspace = workspace
-        self.caches = Caches(workspace.own_state)
+        self.caches = Caches(workspace.caches)
         self.network: PrivateNetwork | None = None
         try:
             # Commands see only what is mounted from it.

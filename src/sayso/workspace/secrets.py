@@ -48,6 +48,7 @@ class Secrets:
         settings = workspace.settings
         self._root = os.path.join(workspace.root, "")
         self._temp = os.path.join(workspace.temp.parent, "")
+        self._caches = os.path.join(workspace.caches, "")
         self._secret_name = _any_name(SECRET_NAMES, BACKUP_ENDING)
         self._public_name = _any_name(PUBLIC_NAMES)
         self._secret_folder = re.compile(f"/({'|'.join(map(re.escape, SECRET_FOLDERS))})/").search
@@ -63,7 +64,9 @@ class Secrets:
         path = os.fspath(real_path)
         if path.startswith(self._temp):  # which lies in the state folder
             return False
-        if f"{path}/".startswith(self._place_prefixes) or self._matches_a_place(path):
+        if path.startswith(self._caches):  # as do these, where only a name makes a secret
+            path = path.removeprefix(self._caches)
+        elif f"{path}/".startswith(self._place_prefixes) or self._matches_a_place(path):
             return True
         if top := self._folder_of(path):
             path = path[len(top) :]

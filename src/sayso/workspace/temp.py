@@ -45,10 +45,11 @@ class TempFolders:
 
 @dataclass(frozen=True)
 class TempView:
-    """How one call sees /tmp."""
+    """How one call sees /tmp, and what commands have added to the build caches."""
 
     folder: Path
     is_this_machines: Callable[[Path], bool]  # of a path in /tmp, such as a workspace there
+    in_caches: Callable[[Path], Path]  # where a path lies that this machine does not have
 
     def resolve(self, path: Path) -> Path:
         """As `os.path.realpath` would give in the sandbox, but where that lies on disk."""
@@ -67,8 +68,9 @@ class TempView:
         return Path(os.path.realpath(self._on_disk(seen)))
 
     def _on_disk(self, path: Path) -> Path:
-        is_private = path.is_relative_to(TEMP) and not self.is_this_machines(path)
-        return self.folder / path.relative_to(TEMP) if is_private else path
+        if path.is_relative_to(TEMP) and not self.is_this_machines(path):
+            return self.folder / path.relative_to(TEMP)
+        return path if os.path.lexists(path) else self.in_caches(path)
 
 
 # Set by the gate for the whole of a call, so that the policy and the tool mean the same file.

@@ -30,6 +30,7 @@ class Workspace:
         for name in settings.add_dirs:
             self.add_folder(name)
         self.own_state = settings.draft or self.state  # for what describes the files that it sees
+        self.caches = Path(os.path.realpath(self.own_state / "caches"))  # what commands add to them
         self._parts: dict[object, Any] = {}
         self._building = threading.RLock()
 
