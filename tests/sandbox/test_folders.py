@@ -139,6 +139,14 @@ def test_a_passed_variable_reaches_the_command_and_not_the_model(workspace, put,
         assert "--pass-env OTHER_TOKEN" in run(server, 'set -u; echo "$OTHER_TOKEN"')["sandbox"]
 
 
+def test_a_passed_variable_with_no_value_is_named_once(workspace, put):
+    put(".env", "DB_PASSWORD=swordfish")
+    with tool_server(workspace, pass_env=["DB_*", "DB_PASWORD"]) as server:
+        first, second = (run(server, "true", call=call, conversation="c") for call in "12")
+    assert "DB_PASWORD cannot be passed" in str(first) and "DB_*" not in str(first)
+    assert "DB_PASWORD" not in str(second)
+
+
 async def test_a_hidden_file_looks_ordinary_and_reading_it_is_told(sandboxed, put, workspace):
     put(".env", "T=plum7")
     put("api/.env.example", "T=example")

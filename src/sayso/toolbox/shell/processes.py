@@ -1,6 +1,7 @@
 """Starts a workspace's commands, keeps those that can be read later, and leaves none behind."""
 
 import asyncio
+import fnmatch
 import re
 import shlex
 import subprocess
@@ -55,7 +56,8 @@ class Processes:
         self._mark = f"SAYSO_COMMAND_{token_hex(8)}"
         self._sweeper: subprocess.Popen[bytes] | None = None
         self.jobs: dict[str, Job] = {}
-        workspace.part(News).sources.append(self._failures)
+        self._unset_to_tell: dict[str, bool] = {}  # by each name in --pass-env that has no value
+        workspace.part(News).sources += [self._failures, self._unset_variables]
 
     async def start(self, call: Call, command: str, background: bool) -> Job:
         sandbox_level = call.sandbox_level
@@ -125,8 +127,17 @@ class Processes:
                 text = f"Background job {name} failed, with exit code {job.exit_code}: {command}"
                 yield text if audience == "user" else f"{text}\n{_last_lines(job)}".rstrip()
 
+    def _unset_variables(self, caller: Caller, audience: Audience) -> Iterator[str]:
+        for name, is_news in list(self._unset_to_tell.items()):
+            if is_news and audience == "user":
+                self._unset_to_tell[name] = False
+                yield f"{name} cannot be passed to commands. Export it, or set it in .env."
+
     def _passed_variables(self) -> dict[str, str]:
         passed = passed_variables(self._workspace)
+        for pattern in self._workspace.settings.pass_env:
+            if not fnmatch.filter(passed, pattern):
+                self._unset_to_tell.setdefault(pattern, True)
         for name, value in passed.items():
             self._workspace.part(Secrets).redactor.learn_passed(name, value)
         return passed
