@@ -52,6 +52,19 @@ def test_a_draft_is_continued_resolved_applied_and_dropped(workspace, endpoint, 
 
 
 @pytest.mark.slow
+def test_an_added_folder_is_applied_and_undone_without_its_flag(workspace, endpoint, sayso):
+    library = workspace.parent / "lib[1]"
+    plant(library, {"a": "old"})
+    endpoint.script(call("Edit", file_path=f"{library}/a", old_string="old", new_string="new"), ".")
+    sayso("--draft", *AUTO, "--add-dir", "../lib[1]", "-p", "Change it")
+    assert (library / "a").read_text() == "old"
+    assert sayso("drafts", "apply").returncode == 0
+    assert (library / "a").read_text() == "new"
+    sayso("undo")
+    assert (library / "a").read_text() == "old"
+
+
+@pytest.mark.slow
 def test_a_background_draft_in_a_copy_says_so(workspace, endpoint, sayso, monkeypatch):
     monkeypatch.setenv("SAYSO_DRAFTS", "copy")
     endpoint.script(call("Write", file_path=str(workspace / "new"), content="x"), "Written.")

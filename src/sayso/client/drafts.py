@@ -1,8 +1,10 @@
 """The agent's record of each draft: what it is for, and how its last turn went."""
 
 import fcntl
+import os
 import secrets
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
@@ -27,6 +29,7 @@ class DraftRecord:
     conversation: str = ""
     status: DraftStatus = "new"
     check_passed: bool | None = None  # None if no check ran in its last turn
+    added_folders: Sequence[str] = ()  # those that --add-dir gave it
 
 
 class Draft:
@@ -45,7 +48,11 @@ class Draft:
                 f"Unset {settings.source('server_url')}, or run sayso where the server is."
             )
         draft = cls(settings, secrets.token_hex(4))
-        draft.update(created=datetime.now().astimezone().isoformat(timespec="microseconds"))
+        added = (settings.workspace / os.path.expanduser(name) for name in settings.add_dirs)
+        draft.update(
+            created=datetime.now().astimezone().isoformat(timespec="microseconds"),
+            added_folders=[os.path.realpath(folder) for folder in added],
+        )
         return draft
 
     @property

@@ -1,6 +1,7 @@
 """What one run of the program holds for drafts: the way to the real folder, and their tasks."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -26,6 +27,12 @@ if TYPE_CHECKING:
 
 # Asking for an apply is the yes to its ordinary edits. Guarded files and ask rules still ask.
 ASKED_FOR = Rule("allow", "Edit", "the user's request to apply a draft")
+
+
+def _asked_for_in(folder: str) -> Rule:
+    """The same in a folder that the draft was given, with no need for --add-dir once more."""
+    pattern = re.sub(r"[][\\*?]", r"\\\g<0>", folder)
+    return replace(ASKED_FOR, text=f"Edit(/{pattern}/**)")
 
 
 class DraftSession:
@@ -87,7 +94,8 @@ class DraftSession:
             about = f"{approval.preview.rstrip()}\n{approval.detail} ({approval.rule})"
             return frontend.can_ask and await frontend.confirm("Apply this too?", about)
 
-        caller = replace(caller, rules=(*caller.rules, ASKED_FOR))
+        added = map(_asked_for_in, draft.record.added_folders)
+        caller = replace(caller, rules=(*caller.rules, ASKED_FOR, *added))
         report = await apply_draft(self.client, request, caller, approve)
         if not (report["conflicts"] or request.branch or (await self.diff(draft))["files"]):
             draft.update(status="applied")
