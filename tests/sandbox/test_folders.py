@@ -147,6 +147,12 @@ def test_a_passed_variable_with_no_value_is_named_once(workspace, put):
     assert "DB_PASWORD" not in str(second)
 
 
+@pytest.mark.needs("curl")
+async def test_a_silent_curl_is_told_that_the_sandbox_has_its_own_localhost(sandboxed):
+    assert "Network(localhost:4567)" in (await sandboxed.run("curl -s localhost:4567"))["sandbox"]
+    assert "sandbox" not in await sandboxed.run("exit 7")
+
+
 async def test_a_hidden_file_looks_ordinary_and_reading_it_is_told(sandboxed, put, workspace):
     put(".env", "T=plum7")
     put("api/.env.example", "T=example")

@@ -14,6 +14,7 @@ from sayso.workspace.call import Call, ToolError
 from sayso.workspace.tool import Guide
 
 DEFAULT_MS, MAX_MS = 120_000, 600_000
+CURL_CANNOT_CONNECT = 7
 START_UP_SECONDS = 1.0  # a background command's time to fail, or to open a port
 LOOK_SECONDS = 0.05
 
@@ -136,6 +137,8 @@ def _news(job: Job, call: Call) -> Json:
     evidence = result["stderr"] + (
         result["stdout"] if job.exit_code or "2>&1" in job.command else ""
     )
+    if job.exit_code == CURL_CANNOT_CONNECT and not evidence and "curl " in job.command:
+        evidence = f"Failed to connect: {job.command}"  # what -s kept it from saying
     if reason := job.explain(evidence):
         result["sandbox"] = reason
     return result
