@@ -55,5 +55,6 @@ def _held(path: Path) -> Iterator[bool]:
 def _is_placeholder(path: Path) -> bool:
     with suppress(OSError):
         found = path.lstat()
-        return bool(found.st_mode & MARK) and (stat.S_ISDIR(found.st_mode) or not found.st_size)
+        is_empty_file = stat.S_ISREG(found.st_mode) and not found.st_size
+        return bool(found.st_mode & MARK) and (is_empty_file or stat.S_ISDIR(found.st_mode))
     return False
