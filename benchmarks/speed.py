@@ -53,7 +53,7 @@ def repl_ms() -> float:
         repl = pexpect.spawn(SAYSO, cwd=folder / "work", env=environment)
         repl.expect_exact("ask mode")
         elapsed = time.perf_counter() - started
-        repl.sendline("exit")
+        repl.send("exit\r")
         repl.expect(pexpect.EOF)
     time.sleep(1)
     return 1000 * elapsed

@@ -1,6 +1,7 @@
 """The real program in a real pseudo-terminal, with a screen that a test can read."""
 
 import os
+import signal
 import sys
 import time
 
@@ -22,6 +23,7 @@ class Terminal:
             env=environment | {"TERM": "xterm-256color"} | variables,
             dimensions=(30, columns),
             encoding="utf-8",
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # even under nohup
         )
         self.process.delaybeforesend = None
 
