@@ -24,6 +24,7 @@ from sayso.settings import Settings
 from sayso.ui import questions
 from sayso.ui.commands.table import Command
 from sayso.ui.frontend import Frontend
+from sayso.ui.process import finish_loading
 
 if TYPE_CHECKING:
     from sayso.agent import Agent
@@ -111,6 +112,7 @@ class Context:
 
         def show(event: Event) -> None:
             nonlocal last, ended
+            finish_loading()
             last, ended = event, event if isinstance(event, TurnEnded) else ended
             self.frontend.shortened.follow(event)
             self.frontend.show(event)

@@ -5,6 +5,9 @@ import io
 import os
 import sys
 
+# New objects between two looks for garbage. Imports make many objects, and no garbage.
+WHILE_LOADING, WHILE_WORKING = 50_000, 2000
+
 
 def prepare_process() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
@@ -18,6 +21,13 @@ def prepare_process() -> None:
         if name.lower().endswith("_proxy") and value.startswith("socks://"):
             os.environ[name] = value.replace("socks://", "socks5://", 1)
 
-    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    gc.set_threshold(WHILE_LOADING)
     # httpx would load its own command line, with rich and click: a third of its import time.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+
+def finish_loading() -> None:
+    """Each finished request stays in memory, with the whole history in it, until the next look."""
+    if gc.get_threshold()[0] == WHILE_LOADING:
+        gc.freeze()
+        gc.set_threshold(WHILE_WORKING)
