@@ -34,11 +34,6 @@ def exit_status(result: Json) -> int | None:
     return result.get("exit_code")
 
 
-def has_failed(result: Json) -> bool:
-    """Whether a command failed, or a check within it did, as in `pytest | tail`."""
-    return any(exit_status(run) for run in (result, *result.get("checks", ())))
-
-
 def evaluate(expression: str) -> BuiltinCall:
     return BuiltinCall(LTR_EVALUATE, {"expr": expression})
 

@@ -9,6 +9,7 @@ from sayso.gate.attempt import Attempt
 from sayso.gate.gate import Gate
 from sayso.policy.rules import exact_path
 from sayso.protocol import Approval, Caller, Json, Refusal, Rule
+from sayso.protocol.builtin_calls import GLOB, READ
 from sayso.protocol.operations.turns import ContextPart
 from sayso.protocol.text import fair_shares
 from sayso.routes.mentions.syntax import Mention, mentions_in
@@ -87,9 +88,9 @@ class Attachments:
     async def _read(self, target: MentionTarget) -> Json:
         arguments: Json
         if target.path.endswith("/"):
-            tool, arguments = "Glob", {"pattern": "**/*", "path": target.path}
+            tool, arguments = GLOB, {"pattern": "**/*", "path": target.path}
         else:
-            tool, arguments = "Read", {"file_path": target.path}
+            tool, arguments = READ, {"file_path": target.path}
         if target.first:
             arguments |= {"offset": target.first, "limit": target.last - target.first + 1}
         result = await self.gate.call(Attempt(tool, arguments, self._caller_for(target)))
@@ -97,7 +98,7 @@ class Attachments:
             raise ToolError(f"{result.detail} It can be read with the Read tool, which asks first.")
         if "error" in result:
             raise ToolError(result["error"])
-        if tool == "Glob":
+        if tool == GLOB:
             return result | {"content": "\n".join(sorted(result["files"]))}
         is_whole = target.first and result["content"].count("\n") == target.last - target.first
         return result | {"note": ""} if is_whole else result
