@@ -41,3 +41,19 @@ def test_git_is_asked_for_its_state_and_runs_nothing_of_the_projects(server, wor
     file.write_text("two")
     assert facts(server)["Git"] == "detached HEAD, with uncommitted changes"
     assert not (workspace / "ran").exists()
+
+
+@pytest.mark.needs("git")
+def test_git_does_not_fetch_what_a_partial_clone_lacks(server, workspace, put):
+    git(workspace, "init", "-b", "topic")
+    put("a.txt", "one")
+    git(workspace, "add", ".")
+    git(workspace, "commit", "-m", "Start")
+    tree = subprocess.check_output(["git", "rev-parse", "HEAD^{tree}"], cwd=workspace, text=True)
+    (workspace / ".git/objects" / tree[:2] / tree[2:].strip()).unlink()
+    with (workspace / ".git/config").open("a") as config:
+        config.write('[protocol "file"]\nallow = always\n[remote "origin"]\npromisor = true\n')
+        config.write(f'url = {workspace}\nuploadpack = "touch {workspace}/ran; false"\n')
+
+    assert facts(server)["Git"] == "branch topic"
+    assert not (workspace / "ran").exists()

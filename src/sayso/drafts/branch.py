@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from sayso.drafts.changes import DraftChanges
-from sayso.drafts.entering import history_folders
 from sayso.drafts.merge import is_text
 from sayso.filesystem.git import Git, GitError
+from sayso.filesystem.git_places import history_folders
 from sayso.filesystem.merging import merge_texts
 from sayso.filesystem.text import decoded, encoded
 from sayso.undo.states import Change

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sayso.drafts.caches import CacheFinder
-from sayso.drafts.entering import history_folders
 from sayso.filesystem.draft_view import view_of
+from sayso.filesystem.git_places import history_folders
 from sayso.protocol import UsageError
 from sayso.undo.bases import Bases
 from sayso.undo.checkpoints import STORE, Checkpoints

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from sayso.sandbox.repositories import Repository
+from sayso.filesystem.git_places import git_folders
 from sayso.storage import StorageError, private_folder, remove_tree
 from sayso.undo.states import TICK_NS
 
@@ -42,7 +42,7 @@ def _copy_folder(source: Path, target: Path, left_out: Path) -> None:
 def _own_repository(root: Path, copy: Path) -> None:
     """In a linked worktree `.git` is a pointer, which would lead git to the real repository."""
     (copy / ".git").unlink()
-    for folder in Repository(root / ".git", "").folders:  # the shared one, and then its own
+    for folder in git_folders(root / ".git"):
         _copy_folder(folder, copy / ".git", folder / "worktrees")
     for pointer in ("commondir", "gitdir"):
         (copy / ".git" / pointer).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from sayso.drafts.copying import copy_workspace
 from sayso.drafts.overlay import mount_overlays, overlay_problem
 from sayso.filesystem.draft_view import WORKSPACE, CopyView, DraftLayout
-from sayso.sandbox.repositories import Repository
+from sayso.filesystem.git_places import history_folders
 from sayso.settings import Settings
 from sayso.storage import open_for_append
 from sayso.workspace.workspace import Workspace
@@ -58,13 +58,6 @@ def _folders_of(settings: Settings) -> list[Path]:
     folders = Workspace(settings).folders
     histories = [found for folder in folders for found in history_folders(folder)]
     return [*folders, *histories]
-
-
-def history_folders(folder: Path) -> list[Path]:
-    """Of the repository that holds this folder: the shared one, and then a worktree's own."""
-    markers = (above / ".git" for above in (folder, *folder.parents))
-    marker = next(filter(os.path.exists, markers), None)
-    return Repository(marker, "").folders if marker else []
 
 
 def _with_new(overlaid: list[str], folders: list[Path], root: Path) -> list[str]:

@@ -1,67 +1,43 @@
-"""Asks git for the branch and for uncommitted changes, and lets it run nothing of the project's."""
+"""Asks git for the branch, and whether there are uncommitted changes."""
 
-import os
-import subprocess
+from contextlib import suppress
 from pathlib import Path
+from subprocess import TimeoutExpired
 from typing import NamedTuple
 
-from sayso.workspace.executables import find_program
+from sayso.filesystem.git import Git, GitError
+from sayso.filesystem.git_places import repository_top
 
-SECONDS = 1  # a prompt does not wait longer for this
-# A repository's config can name programs that `git status` would run, outside the sandbox.
-NO_PROGRAMS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "protocol.allow": "never"}
-LIST_FILTERS = ["config", "-z", "--name-only", "--get-regexp", r"^filter\."]
+SECONDS = 1  # a prompt does not wait longer for one answer
+STATUS = (
+    *("status", "--porcelain=v2", "--branch"),
+    *("--no-renames", "--ignore-submodules=all", "--no-ahead-behind"),
+)
 BRANCH_LINE = "# branch.head "
 
 
 class GitStatus(NamedTuple):
+    """What the model is told of the repository."""
+
     branch: str  # empty for a detached HEAD
-    is_clean: bool | None  # None where git took too long to say
+    is_clean: bool | None  # None where git could not say in time
 
 
 def git_status(folder: Path) -> GitStatus | None:
     """None outside a repository, and where git is missing or refuses."""
-    is_repository = any((above / ".git").exists() for above in (folder, *folder.parents))
-    git = find_program(folder, "git") if is_repository else None
-    if not git:
+    if not repository_top(folder):
         return None
-    filters = _ask(git, folder, LIST_FILTERS)
-    config = without_filters(filters or "")
-    words = ["status", "--porcelain=v2", "--branch", "--no-renames", "--ignore-submodules=all"]
-    if filters is not None and (status := _ask(git, folder, [*words, "--no-ahead-behind"], config)):
-        lines = status.splitlines()
-        branch = next(line for line in lines if line.startswith(BRANCH_LINE))[len(BRANCH_LINE) :]
-        is_clean = all(line.startswith("#") for line in lines)
-        return GitStatus("" if branch == "(detached)" else branch, is_clean)
-    branch = (_ask(git, folder, ["branch", "--show-current"]) or "").strip()
-    return GitStatus(branch, None) if branch else None
+    with suppress(GitError, TimeoutExpired):
+        git = Git(folder, seconds=SECONDS)
+        with suppress(GitError, TimeoutExpired):
+            return _parsed(git.run(*STATUS))
+        if branch := git.run("branch", "--show-current").decode(errors="replace").strip():
+            return GitStatus(branch, None)
+    return None
 
 
-def without_filters(listed: str) -> dict[str, str]:
-    """Settings under which git runs no program, from what it said to LIST_FILTERS."""
-    return NO_PROGRAMS | dict.fromkeys(filter(None, listed.split("\0")), "")
-
-
-def as_variables(config: dict[str, str]) -> dict[str, str]:
-    variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_COUNT": str(len(config))}
-    for number, (key, value) in enumerate(config.items()):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return variables
-
-
-def _ask(
-    git: str, folder: Path, words: list[str], config: dict[str, str] = NO_PROGRAMS
-) -> str | None:
-    """What git printed, or None if it took too long."""
-    try:
-        return subprocess.run(
-            [git, *words],
-            cwd=folder,
-            env=os.environ | as_variables(config),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=SECONDS,
-        ).stdout
-    except subprocess.TimeoutExpired:
-        return None
+def _parsed(status: bytes) -> GitStatus:
+    lines = status.decode(errors="replace").splitlines()
+    branch = next(line for line in lines if line.startswith(BRANCH_LINE)).removeprefix(BRANCH_LINE)
+    is_clean = all(line.startswith("#") for line in lines)
+    return GitStatus("" if branch == "(detached)" else branch, is_clean)

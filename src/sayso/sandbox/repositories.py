@@ -6,6 +6,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from sayso.filesystem.git_places import GitPlaces, git_folders, repository_top
+from sayso.safe_git import SAFE_OPTIONS, SAFE_VARIABLES
 from sayso.workspace.executables import trusted_path
 from sayso.workspace.stamps import FileStamp, stamps_of
 from sayso.workspace.workspace import Workspace
@@ -20,16 +22,13 @@ class Repository:
     def __init__(self, marker: Path, search_path: str) -> None:
         self.marker = marker  # `.git`: a folder, or in a worktree or submodule, a file
         self.top = marker.parent
-        own = _follow(marker, "gitdir:") or Path(os.path.realpath(marker))
-        shared = _follow(own / "commondir") or own
-        folders = [f for f in dict.fromkeys([shared, own]) if os.path.isdir(f)]
-        self.folders = [f for f in folders if f == marker or os.path.isfile(f / "HEAD")]
+        self.own, self.shared = GitPlaces.of(marker)
+        self.folders = git_folders(marker)
         self._search_path = search_path
-        self.own, self.shared = own, shared  # they differ in a worktree
         self._settings: dict[str, str] = {}
         self._settings_files: list[Path] = []
         self._settings_stamps: object = None
-        self._index = own / "index"
+        self._index = self.own / "index"
         self._index_stamp: FileStamp | None = None
         self._tracked: dict[str, str] = {}  # each file's object id; none for a folder
 
@@ -60,9 +59,9 @@ class Repository:
             settings, named = {}, []
             for origin, entry in zip(fields[::2], fields[1::2], strict=False):
                 key, _, value = entry.partition("\n")
-                settings[key], file = value, self.top / origin.removeprefix("file:")
-                if not origin.startswith("file:"):  # the command line
+                if not origin.startswith("file:"):  # one of SAFE_OPTIONS
                     continue
+                settings[key], file = value, self.top / origin.removeprefix("file:")
                 named.append(file)
                 if re.fullmatch(r"include(if\..*)?\.path", key):  # which may not exist yet
                     named.append(file.parent / os.path.expanduser(value))
@@ -82,7 +81,7 @@ class Repository:
     def controls_in_work_tree(self) -> list[Path]:
         """The hooks and the configuration that lie among the project's own files."""
         hooks = self.hooks_folder()
-        found = [hooks.parent if hooks.name == "_" else hooks, *self._settings_files]  # _: husky
+        found = [with_husky_scripts(hooks), *self._settings_files]
         with suppress(OSError), os.scandir(hooks) as entries:
             found += [Path(entry.path) for entry in entries if entry.is_symlink()]
         real = (Path(os.path.realpath(path)) for path in found)
@@ -98,21 +97,24 @@ class Repository:
             return False
         stamp = FileStamp.of(self._index.stat())
         if self._index_stamp != stamp:
-            lines = self._git("ls-files", "--stage", "-z").split("\0")[:-1]
-            self._index_stamp = stamp
-            self._tracked = level = {line.partition("\t")[2]: line.split()[1] for line in lines}
-            while level := {name.rpartition("/")[0]: "" for name in level if "/" in name}:
-                self._tracked |= level
+            self._index_stamp, self._tracked = stamp, self._read_index()
         held = self._tracked.get(str(path.relative_to(self.top)))
         if held is None or not (exactly and path.is_file()):
             return held is not None
         return self._git("hash-object", "--no-filters", str(path)) == f"{held}\n"
 
+    def _read_index(self) -> dict[str, str]:
+        lines = self._git("ls-files", "--stage", "-z").split("\0")[:-1]
+        tracked = {line.partition("\t")[2]: line.split()[1] for line in lines}
+        names = set(tracked)
+        while names := {name.rpartition("/")[0] for name in names if "/" in name}:
+            tracked |= dict.fromkeys(names, "")
+        return tracked
+
     def _git(self, *words: str) -> str:
-        # A command may have made this repository, so its settings must start no program.
-        git = ["git", "-c", "core.fsmonitor=false", f"--git-dir={self._index.parent}", *words]
+        git = ["git", *SAFE_OPTIONS, f"--git-dir={self.own}", *words]
         variables = {name: os.environ[name] for name in FINDS_SETTINGS if name in os.environ}
-        variables["PATH"] = self._search_path
+        variables |= SAFE_VARIABLES | {"PATH": self._search_path}
         with suppress(OSError, subprocess.TimeoutExpired):
             done = subprocess.run(
                 git, cwd=self.top, env=variables, capture_output=True, timeout=GIT_SECONDS
@@ -129,10 +131,9 @@ class Repositories:
         self._known: dict[Path, Repository] = {}
 
     def at(self, top: Path) -> Repository:
-        found = Repository(top / ".git", trusted_path(*self._workspace.folders))
-        known = self._known.get(top)
-        if not known or known.folders != found.folders:
-            self._known[top] = found
+        marker, known = top / ".git", self._known.get(top)
+        if not known or known.folders != git_folders(marker):
+            self._known[top] = Repository(marker, trusted_path(*self._workspace.folders))
         return self._known[top]
 
     def inside(self, outer: Repository) -> list[Repository]:
@@ -140,14 +141,10 @@ class Repositories:
         return [known for top, known in list(self._known.items()) if outer.top in top.parents]
 
     def around(self, path: Path) -> Repository | None:
-        tops = (top for top in (path, *path.parents) if os.path.exists(top / ".git"))
-        return next(map(self.at, tops), None)
+        top = repository_top(path)
+        return self.at(top) if top else None
 
 
-def _follow(pointer: Path, prefix: str = "") -> Path | None:
-    if not os.path.isfile(pointer):
-        return None
-    with suppress(OSError, ValueError), pointer.open("rb") as file:
-        target = os.fsdecode(file.readline(4096)).removeprefix(prefix).strip()
-        return Path(os.path.realpath(pointer.parent / target))
-    return None
+def with_husky_scripts(hooks: Path) -> Path:
+    """husky's hooks are in `.husky/_`, and they run the scripts one folder up."""
+    return hooks.parent if hooks.name == "_" else hooks

@@ -18,6 +18,7 @@ from sayso.sandbox.explainer import Explainer
 from sayso.sandbox.layout import CONFIGURATION, Layout
 from sayso.sandbox.network import PrivateNetwork
 from sayso.sandbox.placeholder import file_placeholder, placeholder
+from sayso.sandbox.repositories import with_husky_scripts
 from sayso.sandbox.request import SandboxedCommand, SandboxRequest
 from sayso.sandbox.secret_scan import Findings, SecretScan
 from sayso.sandbox.setup import BACKENDS, WorkingSandbox
@@ -153,7 +154,7 @@ class Sandbox:
         for repository in findings.repositories:
             hooks = Path(os.path.realpath(repository.hooks_folder()))
             if self._workspace.holds(hooks) and "core.hookspath" in repository.settings():
-                wanted += [hooks.parent if hooks.name == "_" else hooks]
+                wanted += [with_husky_scripts(hooks)]
             for file, folder in product(repository.settings_files(), self._workspace.folders):
                 if folder in file.parents and until.enter_context(file_placeholder(file, folder)):
                     held += [file]

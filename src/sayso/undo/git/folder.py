@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sayso.filesystem.git_status import NO_PROGRAMS, as_variables
+from sayso.filesystem.git_places import GitPlaces, pointed_to
+from sayso.safe_git import SAFE_OPTIONS, SAFE_VARIABLES
 from sayso.undo.git.states import (
     CONFIG,
     HEAD,
@@ -29,8 +30,6 @@ PACKED_REF = re.compile(rf"^({OBJECT_ID.pattern}) (refs/\S+)$", re.MULTILINE)
 REMOTES = "refs/remotes/"  # these mirror another repository, which undo cannot change
 OWN_REFS = ("refs/bisect/", "refs/worktree/", "refs/rewritten/")  # not shared between worktrees
 FILES = (INDEX, CONFIG, STASH_LOG, *OPERATION_FILES)
-# This runs outside the sandbox, in a repository that a command may have made.
-SAFE_VARIABLES = as_variables(NO_PROGRAMS) | {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
 
 
 class GitRefusal(OSError):
@@ -38,12 +37,11 @@ class GitRefusal(OSError):
 
 
 class GitFolder:
-    """A `.git`. A linked worktree has its `own` HEAD and index, and `shared` refs."""
+    """One repository's `.git`, as undo reads and writes it."""
 
     def __init__(self, marker: Path, search_path: str) -> None:
         self.top = marker.parent
-        self.own = _pointed_to(marker, "gitdir:") or Path(os.path.realpath(marker))
-        self.shared = _pointed_to(self.own / "commondir") or self.own
+        self.own, self.shared = GitPlaces.of(marker)
         self._search_path = search_path
 
     @property
@@ -94,7 +92,7 @@ class GitFolder:
     ) -> str:
         """Give git's output. `folder` stands in for the working tree."""
         folder = folder or self.top
-        command = ["git", f"--git-dir={self.own}", f"--work-tree={folder}", *words]
+        command = ["git", *SAFE_OPTIONS, f"--git-dir={self.own}", f"--work-tree={folder}", *words]
         try:
             done = subprocess.run(
                 command,
@@ -115,7 +113,7 @@ class GitFolder:
         """A bare repository has a HEAD but no files, and so has a worktree that was deleted."""
         if git_folder == self.shared:
             return os.path.isfile(git_folder / INDEX)
-        marker = _pointed_to(git_folder / "gitdir")
+        marker = pointed_to(git_folder / "gitdir")
         return bool(marker and os.path.exists(marker))
 
     def _refs(self) -> GitState:
@@ -146,10 +144,3 @@ def _line_of(path: Path) -> str:
             with path.open("rb") as file:
                 return os.fsdecode(file.readline(MAX_REF_BYTES)).strip()
     return ""
-
-
-def _pointed_to(pointer: Path, prefix: str = "") -> Path | None:
-    target = _line_of(pointer).removeprefix(prefix).strip()
-    if not target or "\0" in target:
-        return None
-    return Path(os.path.realpath(pointer.parent / target))

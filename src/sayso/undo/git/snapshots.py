@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from sayso.filesystem.git_places import repository_top
 from sayso.protocol import as_json
 from sayso.undo.caveats import GIT_AFTER_CRASH, OUTSIDE, PUSHED, REFTABLE
 from sayso.undo.database import Database
@@ -109,10 +110,8 @@ class GitSnapshots:
 
     def _enclosing(self) -> str:
         """The nearest `.git` at or above the workspace, such as "../.git". Empty if none."""
-        for steps_up, folder in enumerate((self._root, *self._root.parents)):
-            if os.path.exists(folder / ".git"):
-                return "../" * steps_up + ".git"
-        return ""
+        top = repository_top(self._root)
+        return os.path.relpath(top / ".git", self._root) if top else ""
 
     def _tracked_in(self, folder: GitFolder) -> list[str]:
         patterns = (f"--exclude={pattern}" for pattern in REBUILDABLE_PATTERNS)

@@ -14,6 +14,7 @@ from pathlib import Path
 from sayso.policy.bash.local_git import EDITOR_VARIABLES, folders_of, split_git
 from sayso.policy.bash.programs import Access, access_of
 from sayso.protocol import Json
+from sayso.safe_git import SAFE_OPTIONS, SAFE_VARIABLES
 from sayso.sandbox.repositories import Repositories, Repository
 from sayso.sandbox.request import SandboxedCommand, SandboxRequest
 from sayso.sandbox.sandbox import Sandbox
@@ -38,8 +39,6 @@ PASSED_TO_HOOKS = re.compile(r"GIT_(AUTHOR_\w+|INDEX_FILE|PREFIX|EDITOR|REFLOG_A
 CALLER = "SAYSO_COMMAND_GIT_CALL"  # tells a hook's request whose hook it is
 MESSAGE_FILES = ("COMMIT_EDITMSG", "MERGE_MSG")
 SETS_TRACKING = ("branch", "checkout", "switch")
-# No pruning, and no program that the configuration names.
-SETTINGS = ("gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false", "protocol.allow=never")
 
 
 class GitBroker:
@@ -108,7 +107,7 @@ class GitBroker:
         self._under_way[number := str(id(call))] = (call, repository)
         until.callback(self._under_way.pop, number)
         variables = {n: v for n, v in call.variables.items() if PASSED_TO_GIT.fullmatch(n)}
-        variables |= dict.fromkeys(EDITOR_VARIABLES, "true")
+        variables |= SAFE_VARIABLES | dict.fromkeys(EDITOR_VARIABLES, "true")
         request = replace(
             self._request,
             command=f"git {action[0]}",
@@ -184,9 +183,8 @@ class GitBroker:
         for name in hooks:
             (folder / name).symlink_to("../bin/git")
         settings = (
-            *SETTINGS,
             *against_nested_filters(self._workspace, repository),
             f"core.hooksPath={self._inside / folder.name}",
         )
         places = [f"--git-dir={repository.own}", f"--work-tree={repository.top}"]
-        return [*places, *(word for setting in settings for word in ("-c", setting))]
+        return [*places, *SAFE_OPTIONS, *(word for setting in settings for word in ("-c", setting))]
