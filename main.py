@@ -12,6 +12,8 @@ from sayso.ui.cli import EXIT_STATUS, find_command, parse_arguments, settings_fl
 from sayso.ui.process import prepare_process
 
 if TYPE_CHECKING:
+    from sayso.client.launcher import ToolServer
+    from sayso.settings import Settings
     from sayso.ui.context import Context
 
 
@@ -30,17 +32,14 @@ async def repl(context: "Context") -> int:
     return status
 
 
-async def run(arguments: Namespace) -> int:
+async def run(arguments: Namespace, settings: "Settings", server: "ToolServer | None") -> int:
     from sayso.settings import load_settings
     from sayso.ui.context import Context
     from sayso.ui.headless import frontend_for, run_tasks
     from sayso.ui.trusting import offer_trust
 
     frontend = frontend_for(arguments)
-    settings = load_settings(**settings_flags(arguments))
-    if arguments.command != "trust" and await offer_trust(
-        settings, frontend, not arguments.command
-    ):
+    if await offer_trust(settings, frontend, arguments.command):
         settings = load_settings(**settings_flags(arguments))
     for notice in settings.notices:
         frontend.note(notice)
@@ -49,7 +48,7 @@ async def run(arguments: Namespace) -> int:
 
         return await serve(settings, arguments)
 
-    context = Context(settings, frontend)
+    context = Context(settings, frontend, server)
     context.catch_interrupts()
     try:
         if command := find_command(arguments.command):
@@ -67,6 +66,23 @@ async def run(arguments: Namespace) -> int:
         await context.close()
 
 
+def start(arguments: Namespace) -> int:
+    """The server takes the longest to load, so it starts first, unless it must wait for trust."""
+    from sayso.client.launcher import ToolServer
+    from sayso.settings import load_settings
+
+    settings = load_settings(**settings_flags(arguments))
+    starts_now = settings.trusted and not (arguments.command or arguments.draft)
+    server = ToolServer(settings) if starts_now else None
+
+    import asyncio
+
+    try:
+        return asyncio.run(run(arguments, settings, server))
+    except asyncio.CancelledError:
+        return EXIT_STATUS["interrupted"]
+
+
 def main(argv: list[str] | None = None) -> int:
     """Run sayso, and give its exit status."""
     prepare_process()
@@ -74,13 +90,11 @@ def main(argv: list[str] | None = None) -> int:
     if sys.platform == "win32":
         print("sayso does not run on native Windows. Use it inside WSL.", file=sys.stderr)
         return EXIT_STATUS["misconfigured"]
-    import asyncio
-
     from sayso.protocol import SaysoError
 
     try:
-        return asyncio.run(run(arguments))
-    except (KeyboardInterrupt, asyncio.CancelledError):
+        return start(arguments)
+    except KeyboardInterrupt:
         return EXIT_STATUS["interrupted"]
     except BrokenPipeError:  # as in `sayso audit | head`
         with suppress(BrokenPipeError):

@@ -33,6 +33,20 @@ def test_heavy_imports_wait_until_they_are_needed(code, barred, workspace):
     assert "sayso" in loaded and loaded & (barred | NEVER_AT_START) == set()
 
 
+@pytest.mark.slow
+def test_the_sdk_loads_without_its_typed_models_and_still_has_them():
+    code = """
+import sys
+from sayso.ui.process import prepare_process
+prepare_process()
+import sayso.models.wire.openai_connection, openai
+print(sys.dont_write_bytecode, "openai.types.responses.response" in sys.modules)
+print(openai.types.responses.Response.__name__, openai.types.Batch.__name__)
+"""
+    printed = subprocess.check_output([sys.executable, "-B", "-c", code], text=True)
+    assert printed.split() == ["False", "False", "Response", "Batch"]
+
+
 def test_the_first_request_is_small(make_agent, endpoint):
     endpoint.script("Hello.")
     agent = make_agent()

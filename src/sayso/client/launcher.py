@@ -20,9 +20,9 @@ from sayso.storage import open_for_append
 if TYPE_CHECKING:
     from sayso.client.drafts import Draft
 
-# As `-m sayso.server`, but collecting garbage less often, which is a fifth of the import time.
+# As `-m sayso.server`, but with quicker imports: see `ui/quick_imports.py`.
 RUN_SERVER = (
-    "import gc, runpy; gc.set_threshold(50_000); "
+    "import gc, runpy, sys; gc.set_threshold(50_000); sys.dont_write_bytecode = False; "
     "runpy.run_module('sayso.server', run_name='__main__')"
 )
 

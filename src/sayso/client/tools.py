@@ -10,6 +10,7 @@ from urllib.parse import quote
 import httpx
 
 from sayso.client.launcher import ToolServer
+from sayso.client.loopback import LoopbackTransport
 from sayso.events import Emit, Notice, ignore
 from sayso.protocol import (
     ALWAYS_HEADER,
@@ -194,12 +195,7 @@ class ToolClient:
         if self.server.revive(unreachable=unreachable):
             self.emit(Notice("The tool server had stopped, so a new one was started."))
         address = self.server.address
-        # Proxy variables must not catch loopback, and plain HTTP needs no certificates loaded.
-        secure = address.url.startswith("https:")
-        try:
-            http = self._http = self._http or httpx.AsyncClient(trust_env=secure, verify=secure)
-        except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
-            raise Unreachable(f"Cannot set up HTTPS ({error}). {CHECK_HTTPS}") from None
+        http = self._http = self._http or self._new_http_client()
         if address.token:
             headers = headers | {"Authorization": f"Bearer {address.token}"}
         request = http.build_request(
@@ -219,6 +215,16 @@ class ToolClient:
                 f"Cannot reach the tool server at {address.url} ({str(error) or 'timed out'}). "
                 + (CHECK_HTTPS if "SSL" in str(error) else start)
             ) from None
+
+    def _new_http_client(self) -> httpx.AsyncClient:
+        if not self.server.settings.server_url:
+            return httpx.AsyncClient(transport=LoopbackTransport(), trust_env=False)
+        # Proxy variables must not catch loopback, and plain HTTP needs no certificates loaded.
+        secure = self.server.address.url.startswith("https:")
+        try:
+            return httpx.AsyncClient(trust_env=secure, verify=secure)
+        except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
+            raise Unreachable(f"Cannot set up HTTPS ({error}). {CHECK_HTTPS}") from None
 
 
 async def _last_line(response: httpx.Response, on_output: Callable[[str], None] | None) -> Json:

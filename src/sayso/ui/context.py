@@ -24,7 +24,7 @@ from sayso.settings import Settings
 from sayso.ui import questions
 from sayso.ui.commands.table import Command
 from sayso.ui.frontend import Frontend
-from sayso.ui.process import finish_loading
+from sayso.ui.quick_imports import finish_loading
 
 if TYPE_CHECKING:
     from sayso.agent import Agent

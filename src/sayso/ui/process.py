@@ -1,12 +1,10 @@
-"""Readies the process for a run: safe streams however it was started, and quicker imports."""
+"""Readies the process for a run, however it was started."""
 
-import gc
 import io
 import os
 import sys
 
-# New objects between two looks for garbage. Imports make many objects, and no garbage.
-WHILE_LOADING, WHILE_WORKING = 50_000, 2000
+from sayso.ui.quick_imports import begin_loading
 
 
 def prepare_process() -> None:
@@ -15,19 +13,8 @@ def prepare_process() -> None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale cannot spell
-
     # GNOME writes socks://, on which every httpx client fails: the tools', MCP's and the hub's.
     for name, value in list(os.environ.items()):
         if name.lower().endswith("_proxy") and value.startswith("socks://"):
             os.environ[name] = value.replace("socks://", "socks5://", 1)
-
-    gc.set_threshold(WHILE_LOADING)
-    # httpx would load its own command line, with rich and click: a third of its import time.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-
-
-def finish_loading() -> None:
-    """Each finished request stays in memory, with the whole history in it, until the next look."""
-    if gc.get_threshold()[0] == WHILE_LOADING:
-        gc.freeze()
-        gc.set_threshold(WHILE_WORKING)
+    begin_loading()

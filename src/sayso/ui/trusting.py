@@ -5,11 +5,11 @@ from sayso.settings.withheld import skipped_notice, what_trust_allows
 from sayso.ui.frontend import Frontend
 
 
-async def offer_trust(settings: Settings, frontend: Frontend, may_ask: bool) -> bool:
-    """Say whether the user has just trusted the folder."""
-    if not (listed := what_trust_allows(settings)):
+async def offer_trust(settings: Settings, frontend: Frontend, command: str | None) -> bool:
+    """Say whether the user has just trusted the folder. A command never stops to ask."""
+    if command == "trust" or not (listed := what_trust_allows(settings)):
         return False
-    if may_ask and frontend.can_ask:
+    if not command and frontend.can_ask:
         about = "\n  ".join(
             ["This folder's configuration can redirect traffic or run code:", *listed]
         )
