@@ -170,3 +170,52 @@ async def test_a_file_that_was_moved_and_edited_is_taken_back(session, workspace
         session.undo()
     session.changes()
     assert everything_in(workspace) == after
+
+
+async def test_a_damaged_copy_does_not_bar_the_way_to_earlier_turns(session, workspace):
+    await session.run("echo 1 > a", turn="earlier")
+    shell(workspace, "echo 2 > z")
+    await session.run("echo 3 | tee z > new", turn="last")
+    damage(session, b"2\n")
+
+    with pytest.raises(StorageError, match=r"`sayso undo \.`"):
+        session.undo()
+    report = session.undo(".")
+    assert (paths(report["restored"]), paths(report["uncovered"])) == (["new"], ["z"])
+    assert session.undo()["turn"] == "earlier"
+    assert [(path.name, path.read_text()) for path in workspace.iterdir()] == [("z", "3\n")]
+
+
+@pytest.mark.needs("git")
+async def test_nor_does_a_damaged_copy_of_gits_index(session, workspace):
+    shell(workspace, "git init -q; echo 1 > a; git add a")
+    index = (workspace / ".git/index").read_bytes()
+    await session.run("touch earlier", turn="earlier")
+    await session.run("echo 2 > a; git add a", turn="last")
+    damage(session, index)
+
+    with pytest.raises(StorageError, match="state of git is damaged"):
+        session.undo()
+    assert paths(session.undo(".")["restored"]) == ["a"]
+    assert paths(session.undo()["conflicts"]) == [".git"]
+    assert session.undo()["turn"] == "earlier"
+
+
+async def test_undo_takes_back_only_the_redo_that_was_cut_off(session, workspace, monkeypatch):
+    """Applying a draft is a redo too."""
+    await session.run("echo 1 > a", turn="earlier")
+    before = everything_in(workspace)
+    await session.run("touch b c", turn="last")
+    session.undo()
+
+    def fail_at_c(path, *arguments):
+        if path.name == "c":
+            raise OSError(errno.EIO, "Input/output error")
+        replace_bytes(path, *arguments)
+
+    monkeypatch.setattr(restoring, "replace_bytes", fail_at_c)
+    with pytest.raises(StorageError, match="part of the way"):
+        session.redo()
+    assert (workspace / "b").exists()
+    assert session.undo()["turn"] == "last"
+    assert everything_in(workspace) == before

@@ -22,6 +22,7 @@ from sayso.undo.store import Work
 
 CHANGED_SINCE = "someone else has changed it"
 NAME_TAKEN = "its former name is in use again"
+DAMAGED = "the stored copy is damaged"
 LAST_COPY = "it may hold the last copy of what could not be restored"
 NEW_FOLDER = PathState(stat.S_IFDIR | 0o755)
 

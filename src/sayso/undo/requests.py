@@ -25,6 +25,9 @@ def undo_or_redo(
     request: Undo | Redo, recorder: Recorder, caller: Caller, stop: Event | None
 ) -> RestoreReport:
     with recorder.caught_up(may_finish_restore=not request.preview) as command_running:
+        cut_off = recorder.transactions.unfinished_request()
+        if cut_off and _is_opposite(request, cut_off):
+            return _report(recorder, cut_off, recorder.transactions.take_back_unfinished(), [])
         chosen = _chosen(request, recorder, caller)
         if not chosen.turns:
             recorder.transactions.take_back_unfinished()
@@ -44,6 +47,13 @@ def undo_or_redo(
             if conversation:
                 leave_reminder(recorder.workspace, conversation, _reminder(report, chosen))
     return report
+
+
+def _is_opposite(request: Undo | Redo, cut_off: RestoreRequest) -> bool:
+    """After a redo or a draft's apply was killed, a plain undo means that, and no earlier turn."""
+    is_undo = isinstance(request, Undo)
+    is_plain = not (request.turns or (isinstance(request, Undo) and request.paths))
+    return is_plain and is_undo != cut_off.is_undo
 
 
 def _chosen(request: Undo | Redo, recorder: Recorder, caller: Caller) -> RestoreRequest:

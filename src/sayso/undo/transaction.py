@@ -21,7 +21,7 @@ from sayso.undo.database import Database
 from sayso.undo.git.planning import plan_git
 from sayso.undo.git.restoring import restore_git
 from sayso.undo.git.snapshots import GitSnapshots
-from sayso.undo.planning import Planner, RestorePlan
+from sayso.undo.planning import DAMAGED, Planner, RestorePlan
 from sayso.undo.restoring import Restoration
 from sayso.undo.states import Keep, PathState, SnapshotEntry, keep_nothing, look_at
 from sayso.undo.store import RecordedTurn, Store, Work
@@ -74,7 +74,7 @@ class Transactions:
         if not (entry and entry.request == as_json(request)):
             self.take_back_unfinished()
             entry = JournalEntry(as_json(request), self.plan(request), new_temporary_name())
-            self._check(entry.plan)
+            self._check(entry.plan, request)
             stored = as_json([entry.request, vars(entry.plan), entry.temporary_name])
             self._database.run("INSERT INTO journal VALUES (?)", stored)
             self._database.commit_to_disk()
@@ -91,10 +91,20 @@ class Transactions:
     def has_unfinished(self) -> bool:
         return bool(self._database.value("SELECT 1 FROM journal"))
 
-    def take_back_unfinished(self) -> None:
-        if entry := self._unfinished():
-            self._apply(entry._replace(plan=entry.plan.reversed()))
-            self._database.commit_to_disk()
+    def unfinished_request(self) -> RestoreRequest | None:
+        if not (entry := self._unfinished()):
+            return None
+        turns, is_undo, paths = json.loads(entry.request)
+        return RestoreRequest([RecordedTurn(*turn) for turn in turns], is_undo, paths)
+
+    def take_back_unfinished(self) -> RestorePlan:
+        """Give what that did."""
+        if not (entry := self._unfinished()):
+            return RestorePlan()
+        plan = entry.plan.reversed()
+        self._apply(entry._replace(plan=plan))
+        self._database.commit_to_disk()
+        return plan
 
     def _unfinished(self) -> JournalEntry | None:
         if not (text := self._database.value("SELECT entry FROM journal")):
@@ -113,20 +123,33 @@ class Transactions:
     def _look(self, path: str, keep: Keep = keep_nothing) -> SnapshotEntry | None:
         return look_at(os.path.join(self._root, path), keep, self._tree.known(path))
 
-    def _check(self, plan: RestorePlan) -> None:
-        """Refuse a plan that is bound to fail, while nothing has been touched."""
+    def _check(self, plan: RestorePlan, request: RestoreRequest) -> None:
+        """Refuse a plan that is bound to fail, while nothing has been touched.
+
+        Naming paths is the user's way to go on without a damaged copy, and on to earlier turns.
+        """
+        has_damaged_git = DAMAGED in plan.conflicts.values()
+        if has_damaged_git and (plan.steps or plan.renames):
+            raise StorageError(
+                "Nothing was changed: the stored state of git is damaged. "
+                "`sayso undo .` takes back the files alone."
+            )
         damaged = []
         growth: Counter[str] = Counter()  # in bytes, by folder
         for step in plan.steps:
-            wanted, found = self._stored_size(step.after), self._stored_size(step.before)
-            if wanted is None:
+            if (wanted := self._stored_size(step.after)) is None:
                 damaged.append(step.path)
-            growth[os.path.dirname(step.path)] += (wanted or 0) - (found or 0)
-        if damaged:
+            else:
+                growth[os.path.dirname(step.path)] += wanted - (self._stored_size(step.before) or 0)
+        if damaged and not request.paths:
+            fix = " `sayso undo .` leaves that as it is, and takes back the other files."
             raise StorageError(
                 f"Nothing was changed: the stored copy of {', '.join(damaged[:MAX_NAMED])} is "
-                "damaged. `sayso undo PATH` takes back other paths."
+                f"damaged.{fix if request.is_undo else ''}"
             )
+        left_out = dict.fromkeys(damaged, DAMAGED)
+        plan.steps = [step for step in plan.steps if step.path not in left_out]
+        plan.uncovered |= left_out
         self._check_room(growth)
 
     def _stored_size(self, state: PathState | None) -> int | None:

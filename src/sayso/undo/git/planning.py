@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sayso.storage import StorageError
 from sayso.undo.database import Database
 from sayso.undo.git.folder import OBJECT_ID, GitFolder, GitRefusal
 from sayso.undo.git.index import StoredIndexes
@@ -25,7 +24,7 @@ from sayso.undo.git.states import (
     is_ref,
 )
 from sayso.undo.moves import Renaming
-from sayso.undo.planning import CHANGED_SINCE, RestorePlan
+from sayso.undo.planning import CHANGED_SINCE, DAMAGED, RestorePlan
 
 LOCK_WAIT_SECONDS = 2.0
 REPOSITORY_GONE = "the repository is gone"
@@ -125,10 +124,7 @@ class RepositoryPlanner:
 
     def _refuse_damage(self, change: GitChange) -> None:
         if any(self._database.intact_size(digest) is None for digest in digests_in(change.after)):
-            raise StorageError(
-                f"Nothing was changed: the stored state of {change.repository} is damaged. "
-                "`sayso undo PATH` takes back the files alone."
-            )
+            raise GitRefusal(0, DAMAGED)
 
 
 def refuse_lock(folder: GitFolder, name: str) -> None:
