@@ -127,7 +127,7 @@ def test_what_cannot_be_understood_runs_in_auto_unless_a_rule_could_match(judge,
     assert (verdict.effect, verdict.sandbox_level) == ("allow", "workspace")
     for mode in ("auto", "plan"):
         assert judge.bash(line, mode, deny=["Bash(rm *)"]).effect != "allow"
-        assert judge.bash(line, mode, ask=["Read(wages)"]).effect != "allow"
+        assert judge.bash(line, mode, ask=["Read(z)"]).effect != "allow"
     assert judge.bash(line, "full", allow=["Bash"], deny=["Bash(rm *)"]).effect != "allow"
     assert judge.bash(line, "full").effect == "allow"
 
@@ -358,3 +358,37 @@ def test_a_line_that_bash_cannot_be_given_is_a_clear_error(judge, line):
 def test_always_allows_no_other_input_to_a_program_that_obeys_its_input(judge, line):
     offered = judge.bash(line).always
     assert judge.bash(line.replace("1", "2"), allow=offered).effect == "ask"
+
+
+def test_a_path_rule_binds_what_git_would_show(judge, put):
+    put(".git/HEAD", "")
+    put("hr/pay", "")
+    rules = {"deny": ["Read(hr/**)"]}
+    for line in (
+        *("git show HEAD:hr/pay", "git show HEAD~3:hr/deleted", "git cat-file -p :0:hr/pay"),
+        *("cd hr && git show main:hr/pay", "git -C hr show @:./pay", "git blame hr/pay"),
+        *("git diff HEAD -- hr", "git log -p -- hr/deleted", "git grep x hr"),
+    ):
+        assert judge.bash(line, "auto", **rules).effect == "deny", line
+    for line in (
+        "git show HEAD:src/hr",
+        "git log --oneline hr",
+        "git grep hr",
+        "git diff hr/topic",
+    ):
+        assert judge.bash(line, "auto", **rules).effect == "allow", line
+
+
+def test_a_program_in_a_variable_asks_only_beside_a_path_that_a_rule_covers(judge, put):
+    put("hr/pay", "")
+    rules = {"deny": ["Read(hr/**)"]}
+    for line in ("${CC:-gcc} x.c", '"$PYTHON" -m pytest -q | tail'):
+        assert judge.bash(line, "auto", **rules).effect == "allow", line
+    for line in (
+        "$PAGER hr/pay",
+        "$PAGER h*/*",
+        "c='cat hr/pay'; $c",
+        "$(cat x)",
+        '$CC; eval "$x"',
+    ):
+        assert judge.bash(line, "auto", **rules).effect == "ask", line

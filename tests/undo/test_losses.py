@@ -18,6 +18,7 @@ LOSSES = {
     "rm -r src": "src/db.sqlite3",
     "cd src && rm *.sqlite3": "src/db.sqlite3",
     "echo > src/db.sqlite3": "src/db.sqlite3",
+    "echo >> src/db.sqlite3; echo > src/db.sqlite3": "src/db.sqlite3",
     "mv src/a src/db.sqlite3": "src/db.sqlite3",
     "tar czf d.tgz data && rm -r data": "data",
     "rm data/7.csv": "data/7.csv",
@@ -27,6 +28,7 @@ LOSSES = {
 HARMLESS = (
     *("git clean -fd", "git clean -nx", "rm src/a", "rm -rf node_modules", "rm data/missing"),
     *("mv src/db.sqlite3 data", "echo >> src/db.sqlite3", "find . -name '*.pyc' -delete"),
+    *('echo >> "src/db.sqlite3"', "echo | tee -a src/db.sqlite3"),
 )
 
 

@@ -1,6 +1,7 @@
 """What is known of a command line before it runs, whatever the mode and the rules."""
 
 import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -16,12 +17,14 @@ from sayso.policy.bash.programs import (
 )
 from sayso.policy.bash.script import FileTarget, SimpleCommand, read_script
 from sayso.policy.bash.targets import paths_of, targets_of
+from sayso.policy.bash.words import Glob
 from sayso.policy.files import guarded_as
 from sayso.protocol import Refusal
 from sayso.sandbox.repositories import Repositories
 from sayso.workspace.workspace import Workspace
 
 MAX_BYTES = 128 * 1024  # of one argument, on Linux
+PIECE = re.compile(r"""[^\s"'=;&|<>(){},]+""")
 CHANGES = "This command can change the workspace."
 
 
@@ -72,6 +75,14 @@ class CommandLine:
             access_needed(command) is Access.READ or only_fetches(command.words)
             for command in self.commands
         )
+
+    def names(self) -> Iterator[tuple[Path, Path]]:
+        """Every path that a piece of the text could name, as `paths_of` gives them."""
+        pieces = set(PIECE.findall(self.text))
+        pieces.update(word for command in self.commands for word in command.words)
+        for folder in {command.folder for command in self.commands}:
+            for piece in pieces:
+                yield from paths_of(FileTarget(Glob(piece), folder, writes=False))
 
     def _needs(self) -> Iterator[tuple[Access, str]]:
         """The access that each part needs, and that in words."""

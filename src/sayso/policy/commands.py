@@ -23,12 +23,12 @@ from sayso.workspace.call import SandboxLevel, Verdict
 from sayso.workspace.workspace import Workspace
 
 MAX_SAVED_LINE = 1000
-SANDBOX_LEVELS: tuple[SandboxLevel, ...] = (
-    "read-only",
-    "workspace",
-    "local-git",
-    "git",
-)  # by Access
+SANDBOX_LEVELS: dict[Access, SandboxLevel] = {
+    Access.READ: "read-only",
+    Access.WORKSPACE: "workspace",
+    Access.LOCAL_GIT: "local-git",
+    Access.GIT: "git",
+}
 
 
 class CommandJudge:
@@ -133,8 +133,8 @@ class CommandJudge:
             return rule.verdict("This command")
         anything_goes = mode == "full" or any(not rule.pattern for rule in allowing)
         if (is_tried or mode == "auto") and self._is_sandboxed:
-            # The sandbox holds whatever it turns out to be, but knows nothing of these rules.
-            anything_goes = anything_goes or not rules.about("read", "edit").having("deny", "ask")
+            # The sandbox holds whatever it turns out to be, but knows nothing of path rules.
+            anything_goes = anything_goes or not self._may_break_a_path_rule(rules)
         if doubt := self._doubt(own.having("deny", "ask"), anything_goes):
             return by_guard("ask", "unclear commands", f"It cannot be checked: {doubt}.")
         if is_tried:
@@ -164,9 +164,18 @@ class CommandJudge:
             is_there = os.path.isfile(real) and not is_masked
             if is_there and (limit := secret_limit(self.workspace, named, real)):
                 yield limit
-            is_touched = target.writes or os.path.exists(real)
+            is_touched = target.writes or target.from_history or os.path.exists(real)
             if is_touched and (limit := rule_limit(rules, named, real, target.writes)):
                 yield limit
+
+    def _may_break_a_path_rule(self, rules: Rules) -> bool:
+        """Where only a program is unknown, it is taken to change each file that the line names."""
+        script = self.line.script
+        if not (script.doubt and rules.about("read", "edit").having("deny", "ask")):
+            return False
+        if script.hides_words:
+            return True
+        return any(rule_limit(rules, named, real, writes=True) for named, real in self.line.names())
 
     def _doubt(self, limits: list[ParsedRule], anything_goes: bool) -> str:
         for rule in limits:
@@ -179,9 +188,8 @@ class CommandJudge:
     ) -> list[ParsedRule] | None:
         """The allow rules that the line needs, or None if no rule covers some part of it."""
         may_edit = self._is_sandboxed and mode == "auto"
-        if self._is_sandboxed and self.line.access <= (
-            Access.LOCAL_GIT if may_edit else Access.READ
-        ):
+        free_up_to = Access.LOCAL_GIT if may_edit else Access.READ
+        if self._is_sandboxed and self.line.access <= free_up_to:
             return []
         for rule in allowing:
             if not rule.pattern and (rule.tool == "unsandboxed" or not self.leaves):
@@ -194,9 +202,8 @@ class CommandJudge:
                 used.append(found)
         for target in () if may_edit else self.line.outputs:
             paths = [str(real) for _, real in paths_of(target)]
-            used.append(
-                editing.find("allow", *paths) if paths and not self.line.outside_writes else None
-            )
+            is_coverable = paths and not self.line.outside_writes
+            used.append(editing.find("allow", *paths) if is_coverable else None)
         return list(filter(None, used)) if used and all(used) else None
 
     def _fits(self, rule: ParsedRule, command: SimpleCommand) -> bool:

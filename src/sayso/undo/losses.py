@@ -66,7 +66,7 @@ def pushes(line: CommandLine) -> bool:
 
 
 def _victims(line: CommandLine) -> Iterator[Victim]:
-    overwritten = [target for target in line.outputs if not _is_appended_to(target, line)]
+    overwritten = list(line.outputs)
     for command in line.commands:
         program, written = program_of(command.words), [t for t in targets_of(command) if t.writes]
         if program in REMOVERS:
@@ -79,12 +79,8 @@ def _victims(line: CommandLine) -> Iterator[Victim]:
             yield from _found_and_deleted(command)
         elif program == "git" and command.folder:
             yield from _discarded_by_git(command.words, command.folder, line.workspace.root)
-    reals = (real for target in overwritten for _, real in paths_of(target))
+    reals = (real for target in overwritten if not target.appends for _, real in paths_of(target))
     yield from (Victim(real) for real in reals if os.path.isfile(real))
-
-
-def _is_appended_to(target: FileTarget, line: CommandLine) -> bool:
-    return any(f">>{gap}{target.word}" in line.text for gap in ("", " "))
 
 
 def _moved_away(named: list[FileTarget], line: CommandLine) -> Iterator[Victim]:

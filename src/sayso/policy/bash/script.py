@@ -22,6 +22,7 @@ HARMLESS_VARIABLE = re.compile(
     r"|(GIT_)?PAGER=cat\Z"
 )
 PROGRAM_IN_KNOWN_FOLDER = re.compile(r"\$\{?(HOME|PWD|VIRTUAL_ENV)\}?/[\w./-]+")
+PROGRAM_IN_A_VARIABLE = re.compile(r"\$\w+|\$\{\w+(:?-[\w./+-]+)?\}")  # as in ${CC:-gcc}
 KEYWORDS = ("{", "}", "!", "if", "then", "elif", "else", "while", "until", "for", "do", "case")
 
 
@@ -55,6 +56,8 @@ class FileTarget:
     writes: bool
     follows_link: bool = True
     redirect_at: int = 0  # in bytes of the respelled line
+    appends: bool = False
+    from_history: bool = False  # git shows it, even where it no longer exists
 
     @property
     def path(self) -> str | None:
@@ -75,6 +78,7 @@ class Script:
     commands: list[SimpleCommand] = field(default_factory=list)
     redirects: list[FileTarget] = field(default_factory=list)
     doubt: str = ""  # why it may run more than `commands`
+    hides_words: bool = False  # whether more is in doubt than which program a variable names
 
 
 def read_script(line: str, folder: str) -> Script:
@@ -82,7 +86,7 @@ def read_script(line: str, folder: str) -> Script:
     try:
         _Reader(script, line, folder, None).read()
     except RecursionError:
-        script.doubt = "it nests too deeply"
+        script.doubt, script.hides_words = "it nests too deeply", True
     return script
 
 
@@ -113,8 +117,10 @@ class _Reader:
             self._doubt("it does not parse")
         self._visit(root)
 
-    def _doubt(self, why: str) -> None:
-        self.script.doubt = self.script.doubt or why
+    def _doubt(self, why: str, hides_words: bool = True) -> None:
+        if why:
+            self.script.doubt = self.script.doubt or why
+            self.script.hides_words |= hides_words
 
     def _visit(self, node: "Node") -> None:
         self._doubt(misreading(node, self.source))
@@ -167,7 +173,13 @@ class _Reader:
         for name in words_from(node.children_by_field_name("destination"))[:1]:
             is_descriptor = operator[1:] == "&-" or (operator[1:] == "&" and name.isdigit())
             if not is_descriptor and not re.fullmatch(r"/dev/(null|std(out|err)|fd/[12])", name):
-                target = FileTarget(name, self.folder, ">" in operator, redirect_at=node.start_byte)
+                target = FileTarget(
+                    name,
+                    self.folder,
+                    writes=">" in operator,
+                    redirect_at=node.start_byte,
+                    appends=">>" in operator,
+                )
                 self.script.redirects.append(target)
 
     def _set(self, assignment: str) -> None:
@@ -192,7 +204,8 @@ class _Reader:
             return
         is_known = type(words[0]) is str or PROGRAM_IN_KNOWN_FOLDER.fullmatch(words[0])
         if not is_known or words[0] in KEYWORDS:
-            self._doubt(f"the program `{words[0]:.40}` is only known when it runs")
+            why = f"the program `{words[0]:.40}` is only known when it runs"
+            self._doubt(why, hides_words=not PROGRAM_IN_A_VARIABLE.fullmatch(words[0]))
         wrapped = unwrap(words)
         self._doubt(wrapped.doubt)
         only_wraps = wrapped.is_plain and not risky
