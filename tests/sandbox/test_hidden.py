@@ -113,6 +113,13 @@ async def test_git_can_stash_and_clean_untracked_files_around_what_is_guarded(sa
 
     assert sorted(os.listdir(workspace)) == [".env", ".git", "a"]
 
+    plant(workspace, "new/b", "c.log")
+    (workspace / ".git/info/exclude").write_text(".env\n*.log\n")
+    await sandboxed.ok("git -C . clean -fdX && test -e new/b && ! test -e c.log")
+    await sandboxed.ok("git clean -f -dx && git status")
+
+    assert sorted(os.listdir(workspace)) == [".env", ".git", "a"]
+
 
 async def test_a_repositorys_settings_start_no_program_outside(sandboxed, workspace, tmp_path):
     make_repository(workspace, {"test.pem": "fixture"})

@@ -15,14 +15,14 @@ from sayso.protocol import SaysoError
 from sayso.sandbox.bubblewrap import Bubblewrap
 from sayso.sandbox.caches import PNPM_STORE
 from sayso.sandbox.explainer import Explainer
-from sayso.sandbox.layout import CONFIGURATION, Layout
+from sayso.sandbox.layout import Layout
 from sayso.sandbox.network import PrivateNetwork
 from sayso.sandbox.placeholder import file_placeholder, placeholder
 from sayso.sandbox.repositories import with_husky_scripts
 from sayso.sandbox.request import SandboxedCommand, SandboxRequest
 from sayso.sandbox.secret_scan import Findings, SecretScan
 from sayso.sandbox.setup import BACKENDS, WorkingSandbox
-from sayso.sandbox.unstaged import ignoring
+from sayso.sandbox.unstaged import passing_over
 from sayso.storage import private_folder
 from sayso.workspace.call import SandboxLevel, ToolError
 from sayso.workspace.executables import find_program
@@ -102,11 +102,7 @@ class Sandbox:
         variables |= {"TMPDIR": str(working.backend.tmpdir(layout)), "UV_LINK_MODE": "copy"}
         variables |= for_caches | for_proxy | _quick_to_fail(request)
         wrapper = working.backend.wrapper(layout, network, ports)
-        if level == "git" or re.search(r"\bgit (-C \S+ )?clean\b", request.command):
-            if request.command.startswith("git stash"):
-                # `git stash -u` could not remove an untracked settings.local.json.
-                masked += [self._workspace.root / name for name in CONFIGURATION]
-            wrapper += ignoring(masked, findings.repositories)
+        wrapper += passing_over(masked, findings.repositories, layout, request.command)
         stand_ins = working.backend.stand_ins if isinstance(working.backend, Bubblewrap) else None
         explainer = Explainer(self._workspace, request, layout, stand_ins)
         if working.backend.has_namespaces:
