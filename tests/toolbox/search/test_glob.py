@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from support.trees import plant
 
 
@@ -71,3 +73,11 @@ def test_bad_requests_get_clear_errors(server, workspace):
     assert "does not exist" in glob(server, "*", "missing")["error"]
     assert "not a folder" in glob(server, "*", "file")["error"]
     assert "alternatives" in glob(server, "{a,b}" * 40)["error"]
+
+
+@pytest.mark.needs("bwrap")
+def test_a_whole_pattern_may_name_the_conversations_tmp(server):
+    for name in ("/tmp/out/a.log", "/tmp/out/b.txt"):
+        server.call("Write", {"file_path": name, "content": ""})
+    assert found(server, "/tmp/out/*.log") == found(server, "/tmp/**/a.*") == ["/tmp/out/a.log"]
+    assert glob(server, "/tmp/out/*", conversation="another").get("files", []) == []

@@ -18,6 +18,7 @@ from sayso.workspace.tool import Guide
 
 MAX_FILES = 250
 PRUNED_DEPTH = 4
+_ABSOLUTE_FOLDER = re.compile(r"/(?:[^*?[{\\/]+/)+")
 _LITERAL_START = re.compile(r"(?:[^*?[\\/]+(?:/|$))*")
 
 GLOB = Guide(
@@ -36,6 +37,8 @@ def glob(
     path: Annotated[PathArgument, Field(description="Folder to search.")] = "",
 ) -> Json:
     """Find files by name, newest first."""
+    if not path:
+        path, pattern = _folder_and_rest(call, pattern)
     scope = SearchScope(call, path)
     if not scope.is_folder:
         raise ToolError(f"{path} is not a folder. Give a folder as path, or leave it out.")
@@ -56,6 +59,16 @@ def glob(
     note = " ".join(notes) or ("" if found else f"No file matches. {LEFT_OUT}")
     files = [scope.shown(file) for _, file in sorted(found)[:MAX_FILES]]
     return {"files": files, "note": note} if note else {"files": files}
+
+
+def _folder_and_rest(call: Call, pattern: str) -> tuple[str, str]:
+    """A whole path may lead to /tmp or an added folder. The policy must judge any other place."""
+    if not (start := _ABSOLUTE_FOLDER.match(pattern)):
+        return "", pattern
+    workspace, real = call.workspace, call.workspace.resolve(start[0])
+    if real.is_relative_to(workspace.root) or not workspace.may_write(real):
+        return "", pattern
+    return start[0], pattern[start.end() :] or "**"
 
 
 def _is_ignored(scope: SearchScope, file: str) -> bool:
