@@ -1,3 +1,4 @@
+import base64
 import json
 from pathlib import Path
 
@@ -239,3 +240,30 @@ def test_a_key_that_only_a_shell_profile_holds_is_redacted(secrets, put, tmp_pat
     monkeypatch.setenv("HOME", str(tmp_path))
     put("../.bashrc", "export EDITOR=vi\nexport ACME_API_KEY='quince-55'\n")
     assert secrets().redact("vi quince-55") == "vi [redacted:ACME_API_KEY]"
+
+
+def test_no_cut_shows_a_part_of_a_secret(server, put):
+    put(".env", ENV)
+    put("read", "x" * 1987 + f" {KEY} " + "y" * 500)
+    put("grep", "x" * 500 + f" {KEY} " + "x" * 86 + " pin " + "y" * 184 + f" {KEY} " + "y" * 500)
+    put("cat", "x " * 5994 + KEY + " y" * 9000 + f" {KEY}" + " z" * 5994)
+    shown = [
+        server.call("Read", {"file_path": "read"})["content"],
+        *server.call("Grep", {"pattern": "pin", "output_mode": "content"})["matches"],
+        server.call("Bash", {"command": "cat cat"}, mode="full")["stdout"],
+    ]
+    assert len(shown) == 3 and all("cut" in text for text in shown)
+    assert [text for text in shown if KEY[:10] in text or KEY[-10:] in text] == []
+
+
+def test_an_image_is_not_redacted(server, workspace):
+    data = "iVBORw0KGgoAAAA/AIza" + "Zq8m3Kd0" * 4
+    (workspace / "a.png").write_bytes(base64.b64decode(data))
+    assert server.call("Read", {"file_path": "a.png"})["image"]["data"] == data
+
+
+def test_a_file_that_holds_a_marker_as_its_own_text_can_be_edited(server, put):
+    file = put("notes.md", "It shows [redacted:token] there.")
+    change = {"old_string": "[redacted:token] there", "new_string": "[redacted:token] here"}
+    server.call("Edit", {"file_path": "notes.md", **change})
+    assert file.read_text() == "It shows [redacted:token] here."

@@ -61,7 +61,7 @@ class Gate:
                 return outcome
             entry.result = outcome = outcome | self.workspace.part(News).fields(attempt.caller)
             # A stranger could test guesses at a secret, by having a public tool repeat them.
-            return dict(self.redactor.current().json(outcome)) if attempt.has_token else outcome
+            return self.redactor.current().result(outcome) if attempt.has_token else outcome
 
     async def _take_steps(
         self, attempt: Attempt, entry: AuditEntry, output: Output
@@ -138,10 +138,8 @@ class Gate:
         entry.decision, entry.rule = verdict.effect, verdict.rule
         if verdict.effect == "deny":
             raise Refusal(403, verdict.reason, rule=verdict.rule)
-        file = None
-        if tool.path and verdict.writes:
-            self.redactor.current().refuse_markers(as_json(arguments))
-            file = self.workspace.resolve(arguments[tool.path])
+        edits_file = tool.path and verdict.writes
+        file = self.workspace.resolve(arguments[tool.path]) if edits_file else None
         return JudgedCall(attempt, tool, arguments, verdict, hook_decision, file)
 
     def _alone_with(self, file: Path | None) -> AbstractAsyncContextManager[object]:

@@ -32,6 +32,13 @@ class Redaction:
             return [self.json(part) for part in value]
         return self.text(value) if isinstance(value, str) else value
 
+    def result(self, result: dict[str, Any]) -> dict[str, Any]:
+        """As `json`, but an image stays whole: by chance, base64 can have the form of a token."""
+        return {
+            name: part if name == "image" and _is_image(part) else self.json(part)
+            for name, part in result.items()
+        }
+
     def split(self, text: str) -> tuple[str, str]:
         """Of a stream: what can be shown now, and an end that may be the start of a secret."""
         text = self._without_known(text)
@@ -53,6 +60,10 @@ class Redaction:
                 assignment = rf"""(\b{name}(?: ?= ?|["']: ?)["']?){value}(?!\w)"""
                 text = re.sub(assignment, rf"\1{secret.marker}", text)
         return text
+
+
+def _is_image(value: object) -> bool:
+    return isinstance(value, dict) and value.keys() == {"media_type", "data"}
 
 
 def _without_shapes(text: str) -> str:

@@ -3,8 +3,10 @@ of files: a model that writes back what it saw would replace the real text with 
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from sayso.filesystem.text import BOM, plain
+from sayso.redaction.redaction import Redaction
 from sayso.workspace.call import Call, ToolError
 from sayso.workspace.secrets import Secrets
 
@@ -24,6 +26,9 @@ _CUT_MARKER = re.compile(
     )""",
     re.VERBOSE,
 )
+MAX_WORD = 200  # a longer one may be cut in two
+_WORD = re.compile(r"""[^\s"',;]*+(?=.)""", re.DOTALL | re.ASCII)
+_BY_FORM = Redaction().text  # it knows no values
 _SECRET_MARKER = re.compile(r"\[redacted:[^\]\n]{1,200}\]")
 _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B])"
@@ -54,20 +59,39 @@ def _last_frame(line: str) -> str:
     return frames[-1] + ("\r" if line.endswith("\r") and line.count("\r") == 1 else "")  # CRLF
 
 
-def both_ends(text: str, room: int) -> str:
-    if (extra := len(text) - room) <= 0:
+def start_of(text: str, room: int) -> str:
+    """It ends between words where it can, since half of a secret would not be redacted."""
+    if len(text) <= room:
         return text
-    return f"{text[: room // 2]}\n[... {extra:,} characters cut ...]\n{text[room // 2 + extra :]}"
+    word = _WORD.match(text[max(0, room - MAX_WORD) : room + 1][::-1])
+    return text[: room - max(0, word.end() - 1)] if word else text[:room]
 
 
-def part_of_line(line: str, column: int, width: int) -> str:
+def end_of(text: str, room: int) -> str:
+    """As `start_of`, from the other end."""
+    return start_of(text[-room - 1 :][::-1], room)[::-1]
+
+
+def both_ends(text: str, room: int) -> str:
+    if len(text) <= room:
+        return text
+    start, end = start_of(text, room // 2), end_of(text, room - room // 2)
+    return f"{start}\n[... {len(text) - len(start) - len(end):,} characters cut ...]\n{end}"
+
+
+def part_of_line(
+    line: str, column: int, width: int, redact: Callable[[str], str] = _BY_FORM
+) -> str:
     """A line, or the `width` characters around `column` with a marker at each end that is cut."""
     if len(line) <= width:
         return line
-    start = max(column - width // 3, 0)
-    before = "[cut] " if start > 0 else ""
-    after = " [cut]" if start + width < len(line) else ""
-    return before + line[start : start + width] + after
+    # Redacted before the cut, which could halve a secret, or part it from its name.
+    far = max(column - LINE_CHARACTERS, 0)
+    near = redact(line[far : column + width + LINE_CHARACTERS])
+    start = max(len(redact(line[far:column])) - width // 3, 0)
+    before = "[cut] " if far or start else ""
+    is_to_the_end = start + width >= len(near) and column + width + LINE_CHARACTERS >= len(line)
+    return before + near[start : start + width] + ("" if is_to_the_end else " [cut]")
 
 
 def refuse_lost_text(call: Call, before: str, after: str) -> None:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from difflib import SequenceMatcher
 
-from sayso.toolbox.cuts import LINE_CUT
+from sayso.toolbox.cuts import LINE_CUT, start_of
 from sayso.toolbox.files.lookalikes import folded
 
 MAX_SEARCHED_LINES = 200_000
@@ -30,7 +30,7 @@ def nearest_lines(text: str, wanted: str) -> tuple[int, str] | None:
     start = max(start, 0)
     nearest = "\n".join(lines[start : start + len(sought)])
     if len(nearest) > MAX_SHOWN_CHARACTERS:
-        nearest = f"{nearest[:MAX_SHOWN_CHARACTERS]} {LINE_CUT}"
+        nearest = f"{start_of(nearest, MAX_SHOWN_CHARACTERS)} {LINE_CUT}"
     return start + 1, nearest
 
 

@@ -28,6 +28,7 @@ from sayso.toolbox.files.lookalikes import refuse_misspelt
 from sayso.toolbox.files.notebooks import is_notebook, parse_notebook, show_cells
 from sayso.toolbox.files.pdfs import read_pdf
 from sayso.workspace.call import Call, ToolError
+from sayso.workspace.secrets import Secrets
 from sayso.workspace.seen import SeenFiles
 from sayso.workspace.tool import Guide
 
@@ -81,7 +82,8 @@ def read(
             require_text(data, shown)
         file.seek(0)
         total = data.count(b"\n") + (not data.endswith(b"\n")) if is_whole else None
-        result |= _page(io.BytesIO(data) if is_whole else file, first, limit or PAGE_LINES, total)
+        lines = _shown_lines(io.BytesIO(data) if is_whole else file, first, call)
+        result |= _page(lines, first, limit or PAGE_LINES, total)
     if call.caller.is_model and "note" in result and result["content"].count("\n") + 1 == limit:
         result["range"] = result.pop("note")  # it has what it asked for, so this is no warning
     # Only whole lines are judged, since the end of a huge file's start may be half a character.
@@ -97,15 +99,12 @@ def _image(data: bytes, media_type: str) -> Json:
     return {"content": f"An image: {media_type}, {len(data):,} bytes.", "image": image}
 
 
-def _page(file: BinaryIO, first: int, limit: int, total: int | None) -> Json:
+def _page(lines: Iterator[str], first: int, limit: int, total: int | None) -> Json:
     page: list[str] = []
     number, room = 0, PAGE_CHARACTERS
-    for number, data in enumerate(_lines(file), 1):
+    for number, line in enumerate(lines, 1):
         if number < first:
             continue
-        line = plain(decoded(data)).removesuffix("\n").removeprefix(BOM if number == 1 else "")
-        if len(line) > LINE_CHARACTERS:
-            line = f"{line[:LINE_CHARACTERS]} {LINE_CUT}"
         numbered = f"{number}\t{line}"
         room -= len(numbered) + 1
         if len(page) == limit or room < 0:
@@ -116,6 +115,19 @@ def _page(file: BinaryIO, first: int, limit: int, total: int | None) -> Json:
     if number and not page:
         raise ToolError(f"The file ends at line {number}. Use an offset up to that.")
     return {"content": "\n".join(page)} if page else {"content": "", "note": "The file is empty."}
+
+
+def _shown_lines(file: BinaryIO, first: int, call: Call) -> Iterator[str]:
+    """Each line as a page has it. Those before the `first` are only counted, and come empty."""
+    for number, data in enumerate(_lines(file), 1):
+        if number < first:
+            yield ""
+            continue
+        line = plain(decoded(data)).removesuffix("\n").removeprefix(BOM if number == 1 else "")
+        if len(line) > LINE_CHARACTERS:
+            # Redacted before the cut, which could halve a secret.
+            line = f"{call.workspace.part(Secrets).redact(line)[:LINE_CHARACTERS]} {LINE_CUT}"
+        yield line
 
 
 def _lines(file: BinaryIO) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """Grep: finds text in files."""
 
+from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Annotated, Literal
 
@@ -18,6 +19,7 @@ from sayso.toolbox.search.ripgrep import Ripgrep, UnsupportedQuery
 from sayso.toolbox.search.scope import SearchScope
 from sayso.workspace.call import Call
 from sayso.workspace.executables import find_program
+from sayso.workspace.secrets import Secrets
 from sayso.workspace.tool import Guide
 
 EXCERPT_CHARACTERS = 300
@@ -79,8 +81,10 @@ def grep(
     if output_mode == "count":
         counts = page.in_time(engine.counts(page.take(paths)))
         return page.result("counts", {scope.shown(path): count for path, count in counts})
+    redact = call.workspace.part(Secrets).redactor.current().text
     with closing(engine.lines(paths)) as lines:
-        matches = page.take(_written(scope.shown(line.path), line, numbered) for line in lines)
+        written = (_written(scope.shown(line.path), line, numbered, redact) for line in lines)
+        matches = page.take(written)
     result = page.result("matches", matches)
     if call.caller.is_model and not scope.is_folder:
         result["file_path"] = scope.shown(str(scope.path))  # so that its text need not repeat it
@@ -106,8 +110,8 @@ def _search(scope: SearchScope, query: GrepQuery, page: GrepPage) -> tuple[Searc
     return builtin, found
 
 
-def _written(path: str, line: FoundLine, numbered: bool) -> str:
+def _written(path: str, line: FoundLine, numbered: bool, redact: Callable[[str], str]) -> str:
     """As grep writes it: `path:7:a match`, or `path-8-context`."""
-    text = valid(part_of_line(line.text, line.column or 0, EXCERPT_CHARACTERS))
+    text = valid(part_of_line(line.text, line.column or 0, EXCERPT_CHARACTERS, redact))
     separator = "-" if line.column is None else ":"
     return separator.join((path, str(line.number), text) if numbered else (path, text))

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from sayso.toolbox.cuts import as_on_screen
+from sayso.toolbox.cuts import as_on_screen, end_of, start_of
 
 SHOWN_BYTES = 24_000  # of one stream, in one result
 MEMORY_BYTES = 1 << 20
@@ -51,18 +51,18 @@ class Spool:
 
     def page(self, start: int) -> tuple[int, bytes]:
         """As much as one result shows. It ends with a whole line, where more follows."""
-        start, data = self.read(start, SHOWN_BYTES)
-        return start, data if start + len(data) == self.size else _whole_lines(data)
+        start, data = self.read(start, SHOWN_BYTES + 1)
+        return start, _head(data, SHOWN_BYTES)
 
     def ends(self, start: int) -> tuple[str, bool]:
         """All from `start` on, or else its head and tail; and whether the middle was cut."""
         begins, head = self.read(start, SHOWN_BYTES)
         if begins == start and start + len(head) == self.size:
             return head.decode(errors="replace"), False
-        head = _whole_lines(head[: SHOWN_BYTES // 2]) if begins == start else b""
+        head = _head(head, SHOWN_BYTES // 2) if begins == start else b""
         cut_from = start + len(head)
-        _, tail = self.read(max(cut_from, self.size - SHOWN_BYTES // 2), SHOWN_BYTES)
-        tail = tail[tail.find(b"\n", 0, len(tail) // 2) + 1 :]
+        _, tail = self.read(max(cut_from, self.size - SHOWN_BYTES // 2 - 1), SHOWN_BYTES)
+        tail = _tail(tail, SHOWN_BYTES // 2)
         gap = f"[... {self.size - len(tail) - cut_from} bytes cut, from offset {cut_from} ...]\n"
         return (head + gap.encode() + tail).decode(errors="replace"), True
 
@@ -71,9 +71,8 @@ class Spool:
         if self.size - start <= REDRAWN_BYTES:
             begins, data = self.read(start, REDRAWN_BYTES)
             text = as_on_screen(data.decode(errors="replace"))
-            if (begins, len(data)) == (start, self.size - start) and len(
-                text.encode()
-            ) <= SHOWN_BYTES:
+            is_whole = (begins, len(data)) == (start, self.size - start)
+            if is_whole and len(text.encode()) <= SHOWN_BYTES:
                 return text, False
         text, was_cut = self.ends(start)
         return as_on_screen(text), was_cut
@@ -85,6 +84,16 @@ class Spool:
         self._ring, self._ring_start, self._ring_size = BytesIO(), self.size, MEMORY_BYTES
 
 
-def _whole_lines(data: bytes) -> bytes:
-    """Drop a last line that is incomplete, unless it is most of the text."""
-    return data[: data.rfind(b"\n", len(data) // 2) + 1] or data
+def _head(data: bytes, room: int) -> bytes:
+    """Up to the end of a line, or where one line is most of it, of a word."""
+    if len(data) <= room:
+        return data
+    length = data.rfind(b"\n", room // 2, room) + 1
+    return data[: length or len(start_of(data.decode("latin-1"), room))]
+
+
+def _tail(data: bytes, room: int) -> bytes:
+    """As `_head`, from the other end."""
+    if start := data.find(b"\n", 0, len(data) // 2) + 1:
+        return data[start:]
+    return data[len(data) - len(end_of(data.decode("latin-1"), room)) :]
