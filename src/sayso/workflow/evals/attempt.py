@@ -72,7 +72,7 @@ async def run_task(
         # Shipped tasks and those from history were tried when they were made.
         if score.success and not (task.repository or task.source.is_relative_to(SHIPPED)):
             async with _workspace_for(task, settings) as untouched:
-                if not (await _check(untouched, task, "", options.mode)).complaint:
+                if not (await run_check(untouched, task, "", options.mode)).complaint:
                     return replace(score, warning=PASSES_UNTOUCHED)
         return score
     except UsageError:
@@ -114,7 +114,7 @@ async def attempt(workspace: TemporaryWorkspace, task: Task, model: Model, mode:
     audit = (await workspace.ask(SearchAudit(conversation=conversation)))["entries"]
     changes = await workspace.ask(ListChanges(conversation))
     changed = changes["files"] + changes["uncovered"]
-    complaint, output = await _check(workspace, task, ended.answer, mode)
+    complaint, output = await run_check(workspace, task, ended.answer, mode)
     stopped = f"Stopped at the limit of {task.max_seconds:g} s." if timed_out else ended.reason
     priced = ended.usage.input_tokens or not timed_out  # with no reply, no price was seen
     return Score(
@@ -143,7 +143,9 @@ class CheckResult(NamedTuple):
     output: str
 
 
-async def _check(workspace: TemporaryWorkspace, task: Task, answer: str, mode: Mode) -> CheckResult:
+async def run_check(
+    workspace: TemporaryWorkspace, task: Task, answer: str, mode: Mode
+) -> CheckResult:
     """It runs the model's code, so it too is sandboxed. So is the unpacking of its files."""
     script, proof = workspace.root / f"check_{secrets.token_hex(8)}.py", secrets.token_hex(8)
     # Code that exits with 0 as it is imported must not pass, so the last line has to be reached.

@@ -1,0 +1,1 @@
+"""Rooms, guests and bills for a small hotel."""
