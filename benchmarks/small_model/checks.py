@@ -28,7 +28,9 @@ def plain(text: str) -> str:
 
 def numbers(text: str) -> list[float]:
     """In their order. Dates and the numbers of a list's items are left out."""
-    text = re.sub(r"(?m)^\s*\d\d?[.)] +(?=\S)|\d{4}-\d\d-\d\d|cc by 4\.0", " ", plain(text))
+    text = re.sub(r"\d{4}-\d\d-\d\d|cc by 4\.0", " ", plain(text))
+    if re.search(r"(?m)^\s*1[.)] ", text):
+        text = re.sub(r"(?m)^\s*\d+[.)] ", " ", text)
     for number, word in enumerate(NUMBER_WORDS, start=2):
         text = re.sub(rf"\b{word}\b", str(number), text)
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
