@@ -5,6 +5,7 @@ uv run python benchmarks/speed.py [--pi PATH]     Without a path, npm installs p
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,12 +15,14 @@ from pathlib import Path
 from statistics import median
 
 import pexpect
+from checkpoints import make_project
 from runs import FILES, Launch, Run, Step, pi, project, read_step, run, sayso
 from scripted_model import SAYSO, Calls
 
 from sayso.ui.terminal.markdown import MarkdownStream
 
 STEPS = 200
+LARGE_FILES = 50_000
 
 
 def measure(launch: Launch, steps: int, step: Step) -> Run:
@@ -33,6 +36,30 @@ def pi_read_step(number: int) -> Calls:
 
 def shell_step(tool: str) -> Step:
     return lambda number: [(tool, {"command": f"echo {number} > out.txt"})]
+
+
+def first_edit_ms(work: Path) -> float:
+    """From the start until the result of an edit has come back, with no state from before."""
+    edit = {"file_path": "note.txt", "old_string": "old", "new_string": "new"}
+    (note := work / "note.txt").write_text("old\n")
+    timed = run(sayso(), work.parent, 1, lambda number: [("Edit", edit)])
+    if note.read_text() != "new\n":
+        raise SystemExit(f"The edit was not made in {work}.")
+    shutil.rmtree(work.parent / "home")
+    return 1000 * (timed.times[1] - timed.started)
+
+
+def first_edits(rounds: int) -> dict[str, list[float]]:
+    with tempfile.TemporaryDirectory() as folder:
+        works = {size: Path(folder, size, "work") for size in ("large", "empty")}
+        for work in works.values():
+            work.mkdir(parents=True)
+        make_project(works["large"], LARGE_FILES)
+        seen: dict[str, list[float]] = {f"edit {size}": [] for size in works}
+        for _ in range(rounds):
+            for size, work in works.items():
+                seen[f"edit {size}"].append(first_edit_ms(work))
+    return seen
 
 
 def command_ms(*command: str) -> float:
@@ -90,18 +117,20 @@ def compare(peer: Launch, rounds: int) -> None:
         seen["sdk"].append(command_ms(sys.executable, "-c", "import openai"))
         seen["help"].append(command_ms(SAYSO, "--help"))
         seen["repl"].append(repl_ms())
+    seen |= first_edits(rounds)
     drawing_ms(10)
     seen["draw 10,000"], seen["draw 1,000"] = [drawing_ms(10_000)], [drawing_ms(1000)]
 
     print(f"{'median of ' + str(rounds):<52}{'sayso':>8}{'other':>8}{'ratio':>7}  target")
     for label, ours, theirs, target in (
-        ("start to first request, ms; pi", "sayso start", "pi start", "0.8"),
+        ("start to first request, ms; pi", "sayso start", "pi start", "0.65"),
         ("the same; importing the SDK alone", "sayso start", "sdk", ""),
-        ("a Read step, ms; pi", "sayso read", "pi read", "1.0"),
-        ("a writing shell step, ms; pi, with no sandbox", "sayso shell", "pi shell", "3"),
+        ("a Read step, ms; pi", "sayso read", "pi read", "0.8"),
+        ("a writing shell step, ms; pi, with no sandbox", "sayso shell", "pi shell", "1.8"),
+        ("start to first edit, ms, in 50,000 files; in none", "edit large", "edit empty", "1.5"),
         ("the REPL takes typing, ms; pi's start", "repl", "pi start", "0.25"),
         ("--help, ms; pi's start", "help", "pi start", "0.25"),
-        ("peak memory, MiB; pi", "sayso memory", "pi memory", "1.0"),
+        ("peak memory, MiB; pi", "sayso memory", "pi memory", "0.7"),
         ("first request, bytes; pi", "sayso bytes", "pi bytes", "11,000 bytes"),
         ("drawing 10,000 lines, ms; 1,000 lines", "draw 10,000", "draw 1,000", "10"),
     ):
