@@ -11,6 +11,7 @@ from sayso.drafts.branch import DraftHistory, make_branch
 from sayso.drafts.changes import DraftChanges
 from sayso.drafts.merge import Merge
 from sayso.drafts.reports import describe_draft, picked, version_of
+from sayso.filesystem.draft_view import view_of
 from sayso.gate.attempt import Attempt
 from sayso.gate.gate import Gate
 from sayso.protocol import Approval, Caller, Json, Refusal, UsageError
@@ -19,6 +20,8 @@ from sayso.protocol.operations.drafts import (
     ApplyReport,
     DiffDraft,
     DraftDiff,
+    DraftPlace,
+    LocateDraft,
     MarkConflicts,
     MarkedConflicts,
 )
@@ -37,11 +40,18 @@ AS_AN_EDIT = Tool(
 NOT_IN_GIT = "outside the repository, or ignored by it"
 
 
+def locate_draft(request: LocateDraft, workspace: Workspace, caller: Caller) -> DraftPlace:
+    if not (draft := workspace.settings.draft):
+        raise UsageError("This is not a draft's server.")
+    layout = view_of(workspace.root, draft).layout
+    return {"copy": layout.copy, "why_copy": layout.why_copy}
+
+
 def diff_draft(request: DiffDraft, workspace: Workspace, caller: Caller) -> DraftDiff:
     return describe_draft(workspace, _read(workspace, request.draft, request.paths), caller)
 
 
-def mark(request: MarkConflicts, workspace: Workspace) -> MarkedConflicts:
+def mark(request: MarkConflicts, workspace: Workspace, caller: Caller) -> MarkedConflicts:
     return {"marked": with_reasons(mark_conflicts(_read(workspace, request.draft)))}
 
 

@@ -10,7 +10,6 @@ from sayso.protocol import Caller
 from sayso.protocol.labels import Label
 from sayso.protocol.operations.turns import Brief, Briefing
 from sayso.routes.commands import expand_command
-from sayso.routes.mentions.attachments import attach
 from sayso.routes.oversight import idle_hooks, idle_rules
 from sayso.settings.unused import notices_of
 from sayso.toolbox.memory.memory import Memory
@@ -56,6 +55,8 @@ async def brief(request: Brief, gate: Gate, caller: Caller) -> Briefing:
     briefing["notices"] += filter(None, [workspace.part(News).take(caller, "user")])
     _add_memory(briefing, request, workspace, caller)
     if "@" in request.prompt:
+        from sayso.routes.mentions.attachments import attach
+
         attached = await attach(gate, caller, request.prompt, request.window)
         briefing["context"] += attached.context
         briefing["notices"] += attached.notices

@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sayso.filesystem.diffs import unified_diff
+from sayso.filesystem.git import Git
 from sayso.filesystem.text import decoded, is_binary, valid
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller, UsageError
@@ -12,17 +12,12 @@ from sayso.protocol.operations.changes import DiffWork, WorkInGit
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 
-if TYPE_CHECKING:
-    from sayso.filesystem.git import Git
-
 MAX_NEW_FILE_BYTES = 256 << 10
 MAX_DIFF_CHARACTERS = 4 << 20
 DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty")
 
 
 def diff_work(request: DiffWork, workspace: Workspace, caller: Caller) -> WorkInGit:
-    from sayso.filesystem.git import Git
-
     git, root = Git(workspace.root), workspace.root
     since, here = _starting_point(git, request.base), ("-C", str(root))
     compare = (*here, *DIFF, "--relative", since)
@@ -43,7 +38,7 @@ def diff_work(request: DiffWork, workspace: Workspace, caller: Caller) -> WorkIn
     }
 
 
-def _starting_point(git: "Git", base: str) -> str:
+def _starting_point(git: Git, base: str) -> str:
     if not base:
         head = git.text_or_nothing("rev-parse", "--verify", "HEAD")
         return head or git.text("hash-object", "-t", "tree", "--stdin")  # nothing is committed yet

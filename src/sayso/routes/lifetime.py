@@ -1,6 +1,7 @@
 """The two ways that a tool server lives: started by hand, or as an agent's child."""
 
 import asyncio
+import gc
 import json
 import os
 import socket
@@ -66,4 +67,6 @@ def serve_as_child(create_app: Callable[[Settings, str], FastAPI]) -> None:
         os._exit(1)  # a tool's thread is stuck
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
+    gc.freeze()  # what has been imported lives on, so no collection need look at it
+    gc.enable()
     server.run(sockets=[listener])

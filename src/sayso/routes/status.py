@@ -1,4 +1,4 @@
-"""Says what this machine and workspace have, for the banner, completion and `sayso doctor`."""
+"""Says how this machine and workspace stand, for the terminal and `sayso doctor`."""
 
 from importlib.util import find_spec
 
@@ -6,6 +6,7 @@ from sayso.extensions.documents import Documents
 from sayso.extensions.mcp.prompts import prompt_descriptions
 from sayso.extensions.skills import find_skills_and_commands
 from sayso.protocol import Caller
+from sayso.protocol.operations.news import TakeNews, UserNews
 from sayso.protocol.operations.status import (
     CheckSandbox,
     FindPrograms,
@@ -13,13 +14,14 @@ from sayso.protocol.operations.status import (
     Programs,
     SandboxStatus,
 )
+from sayso.sandbox.sandbox import Sandbox
+from sayso.toolbox.shell.processes import Processes
 from sayso.workspace.executables import CHROMIUM, find_program
+from sayso.workspace.news import News
 from sayso.workspace.workspace import Workspace
 
 
 def check_sandbox(request: CheckSandbox, workspace: Workspace, caller: Caller) -> SandboxStatus:
-    from sayso.sandbox.sandbox import Sandbox
-
     sandbox = workspace.part(Sandbox)
     return {"available": not sandbox.problem, "name": sandbox.name, "problem": sandbox.problem}
 
@@ -37,3 +39,10 @@ def list_skills(request: ListSkills, workspace: Workspace, caller: Caller) -> di
         if skill.user_may_start
     }
     return described | prompt_descriptions(workspace)
+
+
+async def take_news(request: TakeNews, workspace: Workspace, caller: Caller) -> UserNews:
+    jobs = workspace.part(Processes).jobs.values()
+    watched = [job for job in jobs if job.owner.conversation == caller.conversation]
+    text = workspace.part(News).take(caller, "user")
+    return {"text": text, "more_may_come": any(job.exit_code is None for job in watched)}

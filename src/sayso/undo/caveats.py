@@ -1,7 +1,11 @@
 """What a turn did that has no path to be named by, and that undo cannot take back."""
 
-from sayso.protocol.operations.changes import Changes
+from typing import TYPE_CHECKING
+
 from sayso.undo.states import REBUILDABLE
+
+if TYPE_CHECKING:
+    from sayso.protocol.operations.changes import Changes
 
 MAX_NAMED = 5
 
@@ -19,7 +23,7 @@ def folders_left_out(folders: set[str]) -> str:
     return f"What commands changed in folders too big or closed to snapshot: {named}."
 
 
-def beyond_undo(changes: Changes) -> list[str]:
+def beyond_undo(changes: "Changes") -> list[str]:
     """What the user should hear of as a turn ends, as phrases."""
     lost = (row for row in changes["uncovered"] if row["reason"] != REBUILDABLE)
     phrases = _first_few([f"{row['path']} ({row['reason']})" for row in lost])

@@ -20,7 +20,7 @@ LANGUAGE_CODES = {
 LANGUAGE_NAMES = {code: name for name, code in LANGUAGE_CODES.items()}
 
 
-class _Translation(BaseModel):
+class _Translation(BaseModel, defer_build=True):
     text: str = Field(alias="translatedText", min_length=1)
 
 

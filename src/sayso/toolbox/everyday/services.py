@@ -13,7 +13,7 @@ ServiceReply = TypeVar("ServiceReply", bound=BaseModel)
 TIMEOUT_SECONDS = 20
 
 
-class _ErrorReply(BaseModel):
+class _ErrorReply(BaseModel, defer_build=True):
     """The body of a failure: LibreTranslate fills `error`, and Open-Meteo `reason`."""
 
     error: str | bool = ""

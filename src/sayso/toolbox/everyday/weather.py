@@ -1,6 +1,6 @@
 """The weather, from Open-Meteo."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sayso.protocol import Example, Json
 from sayso.toolbox.everyday.services import ask_service
@@ -28,7 +28,7 @@ WMO_CODES = {
 }
 
 
-class _Place(BaseModel):
+class _Place(BaseModel, defer_build=True):
     """One match of Open-Meteo's geocoding search."""
 
     name: str
@@ -39,17 +39,17 @@ class _Place(BaseModel):
     longitude: float = 0
 
 
-class _Places(BaseModel):
+class _Places(BaseModel, defer_build=True):
     results: list[_Place] = []
 
 
-class _Current(BaseModel):
+class _Current(BaseModel, defer_build=True):
     temperature_2m: float | None
     weather_code: int | None = None
     wind_speed_10m: float | None = None
 
 
-class _Daily(BaseModel):
+class _Daily(BaseModel, defer_build=True):
     """The forecast, as parallel lists with one item a day."""
 
     time: list[str] = []
@@ -58,9 +58,9 @@ class _Daily(BaseModel):
     temperature_2m_max: list[float | None] = []
 
 
-class _Forecast(BaseModel):
+class _Forecast(BaseModel, defer_build=True):
     current: _Current
-    daily: _Daily = _Daily()
+    daily: _Daily = Field(default_factory=_Daily)
 
 
 WEATHER = Guide(

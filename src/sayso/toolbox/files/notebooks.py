@@ -37,7 +37,7 @@ EDIT_CELL = Guide(
 CellText = str | list[str]  # a notebook may store text by lines
 
 
-class CellOutput(BaseModel):
+class CellOutput(BaseModel, defer_build=True):
     text: CellText = ""
     data: Json = {}
     traceback: list[str] = []
@@ -45,14 +45,14 @@ class CellOutput(BaseModel):
     evalue: str = ""
 
 
-class Cell(BaseModel):
+class Cell(BaseModel, defer_build=True):
     cell_type: str
     source: CellText = ""
     id: str = ""
     outputs: list[CellOutput] = []
 
 
-class Notebook(BaseModel):
+class Notebook(BaseModel, defer_build=True):
     """What is read of format 4. A change goes to the JSON itself, so that all else stays."""
 
     cells: list[Cell]
