@@ -84,3 +84,10 @@ def test_git_asks_before_it_discards_changes_to_a_huge_file(session, workspace):
     shell(workspace, "echo more >> src/model")
     assert all(map(asks, ["git reset --hard", "git checkout -- src", "git -C src restore ."]))
     assert not any(map(asks, ["git reset", "git checkout -b new", "git restore --staged ."]))
+
+
+async def test_a_file_that_has_outgrown_its_stored_copy_asks(session, workspace):
+    await session.run("echo small > src/a")
+    assert session.checkpoints.asking_before_loss(UNASKED, "rm src/a") == UNASKED
+    shell(workspace, "seq 99 >> src/a")
+    assert session.checkpoints.asking_before_loss(UNASKED, "rm src/a").effect == "ask"

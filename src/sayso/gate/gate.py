@@ -10,7 +10,6 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -122,25 +121,30 @@ class Gate:
             entry.args = hook_decision.updated_input
             arguments = hook_decision.validate(tool, entry.args)
 
-        async def verdict_with(said: HookDecision) -> Verdict:
-            judge = partial(self.policy.judge, name, tool, arguments, caller, said.allowed_by)
-            # Judging a command may expand globs, and the first time it tries the sandbox.
-            verdict = await asyncio.to_thread(judge) if tool.command else judge()
-            if tool.command and verdict.writes:
-                check = self.workspace.part(Checkpoints).asking_before_loss
-                verdict = await asyncio.to_thread(check, verdict, arguments[tool.command])
-            return said.tighten(verdict)
-
-        verdict = await verdict_with(hook_decision)
+        verdict = await self._verdict(attempt, tool, arguments, hook_decision)
         if verdict.effect == "ask" and earlier is None and self.hooks.has("PermissionRequest"):
             answer = await self.hooks.on_question(caller, name, tool, entry.args)
-            verdict = hook_decision.tighten(await verdict_with(answer))
+            verdict = hook_decision.tighten(await self._verdict(attempt, tool, arguments, answer))
         entry.decision, entry.rule = verdict.effect, verdict.rule
         if verdict.effect == "deny":
             raise Refusal(403, verdict.reason, rule=verdict.rule)
         edits_file = tool.path and verdict.writes
         file = self.workspace.resolve(arguments[tool.path]) if edits_file else None
         return JudgedCall(attempt, tool, arguments, verdict, hook_decision, file)
+
+    async def _verdict(
+        self, attempt: Attempt, tool: Tool, arguments: Json, hooks_said: HookDecision
+    ) -> Verdict:
+        def judge() -> Verdict:
+            name, caller = attempt.name, attempt.caller
+            verdict = self.policy.judge(name, tool, arguments, caller, hooks_said.allowed_by)
+            if tool.command and verdict.writes:
+                checkpoints = self.workspace.part(Checkpoints)
+                verdict = checkpoints.asking_before_loss(verdict, arguments[tool.command])
+            return hooks_said.tighten(verdict)
+
+        # Judging a command may expand globs, and the first time it tries the sandbox.
+        return await asyncio.to_thread(judge) if tool.command else judge()
 
     def _alone_with(self, file: Path | None) -> AbstractAsyncContextManager[object]:
         """No other call may edit the file between its preview and its change."""

@@ -12,6 +12,7 @@ from sayso.sandbox.repositories import Repositories
 from sayso.settings.places import user_folders
 from sayso.workspace.call import Verdict
 from sayso.workspace.executables import running_code
+from sayso.workspace.paths import lies_in, real_children
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 
@@ -22,7 +23,7 @@ GUARDED_NAMES = {
     ".mcp.json": "part of sayso's configuration",
 }
 BOUNDS = "the workspace's bounds"
-USERS = ("config.toml", "hooks.json", "settings.json", "settings.local.json", "tools")
+USERS_CONFIGURATION = ("config.toml", "hooks.json", "settings.json", "settings.local.json", "tools")
 
 
 def judge_file(
@@ -105,18 +106,20 @@ def guarded_as(workspace: Workspace, named: Path, real: Path) -> str:
         for part in Path(workspace.shown(path)).parts:
             if part.lower() in GUARDED_NAMES:
                 return GUARDED_NAMES[part.lower()]
-    for name, what in GUARDED_NAMES.items():  # each may be a link
-        if real.is_relative_to(workspace.real_path(name)):
+    places = real_children(workspace.root, GUARDED_NAMES)  # each may be a link
+    for place, what in zip(places, GUARDED_NAMES.values(), strict=True):
+        if lies_in(real, place):
             return what
     repository = workspace.part(Repositories).around(real)
-    if repository and any(map(real.is_relative_to, repository.controls_in_work_tree())):
+    if repository and lies_in(real, *repository.controls_in_work_tree()):
         return "part of git's hooks or configuration"
-    users = (folder / name for folder in user_folders(workspace.settings.config) for name in USERS)
-    if any(real.is_relative_to(path.resolve()) for path in users):
-        return GUARDED_NAMES[".sayso"]
-    # A Python in /usr does not make a project in /usr/src its code.
-    if any(real.is_relative_to(c) for c in running_code() if c not in workspace.root.parents):
-        return "part of sayso's running code"
+    for folder in user_folders(workspace.settings.config):
+        if lies_in(real, *real_children(folder, USERS_CONFIGURATION)):
+            return GUARDED_NAMES[".sayso"]
+    for code in running_code():
+        # A Python in /usr does not make a project in /usr/src its code.
+        if lies_in(real, code) and code not in workspace.root.parents:
+            return "part of sayso's running code"
     return ""
 
 

@@ -13,6 +13,7 @@ from sayso.sandbox.layout import shown_in_temp
 from sayso.sandbox.sandbox import Sandbox
 from sayso.settings.places import user_folders
 from sayso.settings.rules import FILE_TOOLS
+from sayso.workspace.paths import lies_in
 from sayso.workspace.temp import TEMP, TEMP_VIEW, TempView
 from sayso.workspace.workspace import Workspace
 
@@ -30,26 +31,27 @@ def temp_view(
     def shared_folders() -> list[Path]:
         return [*shown_in_temp(workspace), settings.state, *user_folders(settings.config)]
 
-    def is_this_machines(path: Path) -> bool:
-        if mode == "full" or sys.platform != "linux" or workspace.holds(path):
+    def is_this_machines(path: str) -> bool:
+        if mode == "full" or sys.platform != "linux" or lies_in(path, *workspace.folders):
             return True
-        if any(path.is_relative_to(folder) for folder in shared_folders()):
+        leads_to_workspace = path != str(TEMP) and lies_in(workspace.root, path)
+        if leads_to_workspace or lies_in(path, *shared_folders()):
             return True
         naming = rules().unconfined().about(*FILE_TOOLS).having("allow")
-        is_named = any(rule.pattern and rule.matches(str(path)) for rule in naming)
+        is_named = any(rule.pattern and rule.matches(path) for rule in naming)
         return is_named or bool(workspace.part(Sandbox).problem)
 
-    def in_caches(path: Path) -> Path:
-        if mode in ("plan", "full") or workspace.holds(path):
+    def in_caches(path: str) -> str:
+        if mode in ("plan", "full") or lies_in(path, *workspace.folders):
             return path
-        return Caches(workspace.caches).as_added(path)
+        return str(Caches(workspace.caches).as_added(Path(path)))
 
     return TempView(workspace.temp.of(conversation), is_this_machines, in_caches)
 
 
 def is_never_seen(workspace: Workspace, real: Path) -> bool:
     """Not even with a rule: what other processes and other conversations hold."""
-    is_anothers = real.is_relative_to(workspace.temp.parent) and not is_own_temp(real)
+    is_anothers = lies_in(real, workspace.temp.parent) and not is_own_temp(real)
     return is_anothers or bool(OF_A_PROCESS.match(str(real)))
 
 
@@ -59,18 +61,17 @@ def unseen_places(workspace: Workspace, mode: Mode) -> Callable[[Path], bool]:
     hidden = [*SYSTEM, workspace.settings.config.resolve(), workspace.temp.parent]
 
     def is_unseen(real: Path) -> bool:
-        if workspace.may_write(real) and not real.is_relative_to(SYSTEM[0]):
+        if workspace.may_write(real) and not lies_in(real, "/proc"):
             return False
-        if real.is_relative_to(workspace.caches):
+        if lies_in(real, workspace.caches):
             return mode == "plan"
-        if any(real.is_relative_to(place) for place in hidden):
+        if lies_in(real, *hidden):
             return True
-        is_shown = any(real.is_relative_to(folder) for folder in shown)
-        return mode != "full" and real.is_relative_to(TEMP) and not is_shown
+        return mode != "full" and lies_in(real, TEMP) and not lies_in(real, *shown)
 
     return is_unseen
 
 
 def is_own_temp(real: Path) -> bool:
     view = TEMP_VIEW.get()
-    return bool(view and real.is_relative_to(view.folder))
+    return bool(view and lies_in(real, view.folder))

@@ -24,6 +24,7 @@ TOKEN = re.compile(
     rf"(?:{TOKEN_PREFIX})[\w-]{{20,}}|A[KS]IA[A-Z0-9]{{16}}\b|SG\.[\w-]{{22}}\.[\w-]{{43}}",
     re.ASCII,
 )
+SHORTEST_FORM = len("://:passw0rd@")
 URL_LOGIN = re.compile(r"://(?P<user>[^/:@\s\"'<>]*)(?::(?P<password>[^/\s\"'<>]{1,500}))?@")
 ASSIGNED = re.compile(
     r"""[=:] {0,3}["']?(?:(?:Bearer|Basic|token) )?([\w+/.~-]{16,}=*)""", re.ASCII
@@ -56,6 +57,8 @@ class SecretSpan(NamedTuple):
 
 def find_secrets(text: str) -> list[SecretSpan]:
     """In order. Two may overlap."""
+    if len(text) < SHORTEST_FORM:  # as most of a result's fields are
+        return []
     return sorted([*_tokens(text), *_url_logins(text), *_assigned(text), *_private_keys(text)])
 
 

@@ -12,6 +12,7 @@ from sayso.settings.places import user_folders
 from sayso.storage import private_folder
 from sayso.workspace.call import SandboxLevel
 from sayso.workspace.executables import running_code
+from sayso.workspace.paths import lies_in, real_children
 from sayso.workspace.temp import TEMP
 from sayso.workspace.workspace import Workspace
 
@@ -27,8 +28,8 @@ def shown_in_temp(workspace: Workspace, more: Iterable[Path] = ()) -> set[Path]:
     """The private /tmp must not cover the workspace's surroundings, or its tools."""
     places = (*workspace.folders, *workspace.writable, Path.home(), *more)
     tools = (*os.get_exec_path(), *running_code())
-    tops = (IN_TEMP.match(str(path)) for path in (*places, *tools))
-    return {Path(top[0]) for top in tops if top and os.path.isdir(top[0])}
+    matches = (IN_TEMP.match(str(path)) for path in (*places, *tools))
+    return set(map(Path, filter(os.path.isdir, {match[0] for match in matches if match})))
 
 
 class Layout:
@@ -62,9 +63,9 @@ class Layout:
             self._entries[folder] = WORKSPACE_ACCESS.get(sandbox_level, "write")
             self.sources.pop(folder, None)
 
-        for folder in (settings.folder, *workspace.folders):
-            for name in CONFIGURATION:
-                self._protect(Path(os.path.realpath(folder / name)), pinned=True)
+        for folder in dict.fromkeys([settings.folder, *workspace.folders]):
+            for real in real_children(folder, CONFIGURATION):
+                self._protect(Path(real), pinned=True)
         for path in (*running_code(), *user_folders(settings.config)):
             if path != self.root:
                 self._protect(path, pinned=True)
@@ -103,7 +104,8 @@ class Layout:
         return path
 
     def _is_real_and_writable(self, path: Path) -> bool:
-        return self.access(path) == "write" and self._nearest(path) not in self.sources
+        nearest = self._nearest(path)
+        return self._entries[nearest] == "write" and nearest not in self.sources
 
     def _hide_sockets(self) -> None:
         """A read-only socket still takes connections, and Docker's and the desktop's are here."""
@@ -116,7 +118,7 @@ class Layout:
             self._protect(path, pinned=True)
         for folder in repository.folders:
             # A nested `.git` file could point to any repository at all.
-            is_inside = any(map(folder.is_relative_to, self._folders))
+            is_inside = lies_in(folder, *self._folders)
             if is_open and (is_inside or any(map(repository.holds, self._folders))):
                 self._entries[folder] = "write"
             else:
@@ -136,8 +138,9 @@ class Layout:
                 self._pin_folders_above(path)
 
     def _hide(self, path: Path, pinned: bool = False) -> None:
-        is_covered = self._nearest(path) == TEMP and TEMP in self.sources
-        if os.path.exists(path) and self.access(path) != "hidden" and not is_covered:
+        nearest = self._nearest(path)
+        is_covered = nearest == TEMP and TEMP in self.sources
+        if os.path.exists(path) and self._entries[nearest] != "hidden" and not is_covered:
             self._entries[path] = "hidden"
             if pinned:
                 self._pin_folders_above(path)

@@ -9,6 +9,7 @@ from pathlib import Path
 from sayso.filesystem.git_places import GitPlaces, git_folders, repository_top
 from sayso.safe_git import SAFE_OPTIONS, SAFE_VARIABLES
 from sayso.workspace.executables import trusted_path
+from sayso.workspace.paths import lies_in
 from sayso.workspace.stamps import FileStamp, stamps_of
 from sayso.workspace.workspace import Workspace
 
@@ -33,7 +34,7 @@ class Repository:
         self._tracked: dict[str, str] = {}  # each file's object id; none for a folder
 
     def holds(self, folder: Path) -> bool:
-        return folder.is_relative_to(self.top)
+        return lies_in(folder, self.top)
 
     def controls(self) -> list[Path]:
         """What makes git run programs, here and in the submodules and worktrees kept here."""
@@ -85,15 +86,15 @@ class Repository:
         with suppress(OSError), os.scandir(hooks) as entries:
             found += [Path(entry.path) for entry in entries if entry.is_symlink()]
         real = (Path(os.path.realpath(path)) for path in found)
-        inside = (path for path in real if self.top in path.parents)
-        return [path for path in inside if not any(map(path.is_relative_to, self.folders))]
+        inside = (path for path in real if self.holds(path) and path != self.top)
+        return [path for path in inside if not lies_in(path, *self.folders)]
 
     def tracks(self, path: Path, exactly: bool) -> bool:
         """Whether git tracks this file, or one in this folder. With no answer from git, no.
 
         `exactly` asks that git holds a file's very bytes, which takes reading them to arrange.
         """
-        if not (path.is_relative_to(self.top) and os.path.isfile(self._index)):
+        if not (self.holds(path) and os.path.isfile(self._index)):
             return False
         stamp = FileStamp.of(self._index.stat())
         if self._index_stamp != stamp:

@@ -33,12 +33,13 @@ class StandIns:
         self.told: dict[str, set[Path]] = {}  # the reads that each conversation has heard of
 
     def of(self, secret: Path) -> Path:
-        stand_in = (
-            private_folder(self._folder)
-            / f"hidden-{hashlib.sha256(bytes(secret)).hexdigest()[:16]}"
-        )
+        name = f"hidden-{hashlib.sha256(bytes(secret)).hexdigest()[:16]}"
+        stand_in = private_folder(self._folder) / name
         if secret.name == ".npmrc":
-            stand_in.write_text(NOTE + _without_logins(secret))
+            text = NOTE + _without_logins(secret)
+            # Only when it differs: a running npm would find it empty for a moment.
+            if not stand_in.exists() or stand_in.read_text() != text:
+                stand_in.write_text(text)
         elif not stand_in.exists():
             stand_in.write_text(NOTE)
             self._watch(stand_in, secret)
@@ -59,9 +60,8 @@ class StandIns:
     def _watch(self, stand_in: Path, secret: Path) -> None:
         if self._queue is None:
             self._queue = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-        self._watched[self._libc.inotify_add_watch(self._queue, bytes(stand_in), IN_ACCESS)] = (
-            secret
-        )
+        number = self._libc.inotify_add_watch(self._queue, bytes(stand_in), IN_ACCESS)
+        self._watched[number] = secret
 
 
 def _without_logins(npmrc: Path) -> str:

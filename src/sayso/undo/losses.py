@@ -41,7 +41,7 @@ def loss_from(line: CommandLine, recorder: Recorder) -> str:
     """In words, or "" if all of it could be undone."""
     if not (victims := [victim for victim in _victims(line) if os.path.lexists(victim.path)]):
         return ""
-    for name, reason in recorder.uncovered().items():
+    for name, reason in recorder.uncovered(victim.path for victim in victims).items():
         if reason not in AT_RISK:
             continue
         uncovered = Path(recorder.real_path(name))

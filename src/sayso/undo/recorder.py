@@ -3,7 +3,7 @@
 import fcntl
 import os
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from sayso.undo.states import Difference, SnapshotEntry, look_at
 from sayso.undo.store import OpenCall, Store, Work
 from sayso.undo.transaction import Transactions
 from sayso.undo.tree import Tree
+from sayso.workspace.stamps import stamps_of
 from sayso.workspace.workspace import Workspace
 
 GRACE_NS = 300_000_000  # how long after its last heartbeat a call may still have been running
@@ -109,9 +110,14 @@ class Recorder:
                 self._record_open_calls()
             yield any(call.is_command for call in self.store.open_calls())
 
-    def uncovered(self) -> dict[str, str]:
-        """Each path that a snapshot now leaves out, with the reason. A folder's ends in a slash."""
+    def uncovered(self, near: Iterable[Path]) -> dict[str, str]:
+        """Each path that a snapshot now leaves out, with the reason. A folder's ends in a slash.
+
+        If all of `near` are files that are stored as they stand, it saves the look, and gives none.
+        """
         with self.caught_up() as command_running:
+            if all(map(self._is_stored, near)):
+                return {}
             if not command_running:
                 self.refresh()
             return dict(self.tree.gaps)
@@ -168,6 +174,12 @@ class Recorder:
             if change.after and not change.gap
         }
         return [path for path in stored if not self._is_covered(path)]
+
+    def _is_stored(self, file: Path) -> bool:
+        entry = self.tree.known(self.workspace.shown(file))
+        if not entry or entry.state.gap or entry.state.is_folder:
+            return False
+        return stamps_of(file) == [entry.stamp]
 
     def _is_covered(self, path: str) -> bool:
         entry = self.tree.known(path)

@@ -47,7 +47,7 @@ def shell_environment(workspace: Path) -> dict[str, str]:
     return {
         name: value
         for name, value in command_environment(workspace).items()
-        if PACKAGE_SOURCE.fullmatch(name) or not is_secret_variable(name, value)
+        if not is_secret_variable(name, value) or PACKAGE_SOURCE.fullmatch(name)
     }
 
 
@@ -74,12 +74,11 @@ def withheld_names(workspace: Workspace, given: Collection[str]) -> list[str]:
 
 def _leave_own_virtualenv(variables: dict[str, str], workspace: Path) -> None:
     """`uv run sayso` activates sayso's virtualenv, where a project's packages do not belong."""
-    own = Path(sys.prefix).resolve()
-    if sys.prefix == sys.base_prefix or own.is_relative_to(workspace):
+    is_by_accident = "VIRTUAL_ENV" in variables and "VIRTUAL_ENV_PROMPT" not in variables
+    if not is_by_accident or sys.prefix == sys.base_prefix:  # `activate` sets that prompt
         return
-    if os.path.realpath(variables.get("VIRTUAL_ENV", "/")) == str(own):
-        if "VIRTUAL_ENV_PROMPT" in variables:
-            return  # the user ran `activate`, so it is no accident
+    own = Path(sys.prefix).resolve()
+    if os.path.realpath(variables["VIRTUAL_ENV"]) == str(own) and not own.is_relative_to(workspace):
         del variables["VIRTUAL_ENV"]
         folders = variables.get("PATH", os.defpath).split(os.pathsep)
         kept = (folder for folder in folders if Path(folder).parent not in (own, Path(sys.prefix)))

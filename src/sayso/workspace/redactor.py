@@ -19,7 +19,7 @@ from sayso.redaction.variables import (
     secrets_of_variables,
 )
 from sayso.workspace.call import Output, ToolError, discard
-from sayso.workspace.stamps import stamps_of
+from sayso.workspace.stamps import FileStamp, stamps_of
 from sayso.workspace.workspace import Workspace
 
 MAX_SCANNED = 5000  # names looked at in the search for files with secrets, the shallowest first
@@ -85,7 +85,8 @@ class Redactor:
         self._known: set[KnownSecret] = set()
         self._redaction = WorkspaceRedaction()
         self._files: list[str] = []
-        self._stamps: object = None
+        self._folder_stamps: list[FileStamp] = []
+        self._file_stamps: list[FileStamp] = []
         self._scanned = 0.0
         self._add(secrets_of_variables(os.environ))
         for name, key in workspace.settings.keys_to_redact.items():
@@ -102,14 +103,14 @@ class Redactor:
 
     def current(self) -> WorkspaceRedaction:
         self._refresh()
-        folders = self._workspace.folders
         is_old = time.monotonic() - self._scanned > RESCAN_SECONDS
-        if is_old or self._stamps != stamps_of(*folders, *self._files):
+        folders = self._workspace.folders
+        if (folder_stamps := stamps_of(*folders)) != self._folder_stamps or is_old:
             self._files = [path for top in folders for path in _files_with_secrets(str(top))]
-            self._scanned = time.monotonic()
-            stamps = stamps_of(*folders, *self._files)
+            self._folder_stamps, self._scanned = folder_stamps, time.monotonic()
+        if (file_stamps := stamps_of(*self._files)) != self._file_stamps or is_old:
             self._add(self._read_files())
-            self._stamps = stamps
+            self._file_stamps = file_stamps
         return self._redaction
 
     def _add(self, found: set[KnownSecret]) -> None:

@@ -66,7 +66,7 @@ class Secrets:
             return False
         if path.startswith(self._caches):  # as do these, where only a name makes a secret
             path = path.removeprefix(self._caches)
-        elif f"{path}/".startswith(self._place_prefixes) or self._matches_a_place(path):
+        elif self._is_in_a_secret_place(path):
             return True
         if top := self._folder_of(path):
             path = path[len(top) :]
@@ -82,9 +82,12 @@ class Secrets:
     def is_listed(self, real_path: Path) -> bool:
         """Whether it is secret because the user said so, and not only by its name."""
         path = f"{real_path}/" if real_path.is_dir() else str(real_path)
-        if f"{path}/".startswith(self._place_prefixes) or self._matches_a_place(path):
+        if self._is_in_a_secret_place(path):
             return True
         return self._hidden(path.removeprefix(self._folder_of(path)))
+
+    def _is_in_a_secret_place(self, path: str) -> bool:
+        return f"{path}/".startswith(self._place_prefixes) or self._matches_a_place(path)
 
     def _folder_of(self, path: str) -> str:
         if path.startswith(self._root):

@@ -1,7 +1,6 @@
 """Tells whether a file has changed, without reading it."""
 
 import os
-from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +26,8 @@ def stamps_of(*paths: Path | str) -> list[FileStamp]:
     """Of those that exist."""
     stamps = []
     for path in paths:
-        with suppress(OSError):
+        try:
             stamps.append(FileStamp.of(os.stat(path)))
+        except OSError:
+            continue
     return stamps

@@ -12,6 +12,7 @@ from pathlib import Path
 from secrets import token_hex
 
 from sayso.storage import private_folder
+from sayso.workspace.paths import lies_in
 
 TEMP = Path("/tmp").resolve()
 KEPT_SECONDS = 7 * 24 * 3600  # after a conversation last used its folder
@@ -48,28 +49,28 @@ class TempView:
     """How one call sees /tmp, and what commands have added to the build caches."""
 
     folder: Path
-    is_this_machines: Callable[[Path], bool]  # of a path in /tmp, such as a workspace there
-    in_caches: Callable[[Path], Path]  # where a path lies that this machine does not have
+    is_this_machines: Callable[[str], bool]  # of a path in /tmp, such as a workspace there
+    in_caches: Callable[[str], str]  # where a path lies that this machine does not have
 
     def resolve(self, path: Path) -> Path:
         """As `os.path.realpath` would give in the sandbox, but where that lies on disk."""
-        seen, waiting, links = Path("/"), list(reversed(path.parts[1:])), 0
+        seen, waiting, links = "/", list(reversed(path.parts[1:])), 0
         while waiting:
             part = waiting.pop()
-            step = seen.parent if part == ".." else seen / part
-            on_disk = self._on_disk(step) if step != TEMP else step
+            step = os.path.dirname(seen) if part == ".." else os.path.join(seen, part)
+            on_disk = step if step == str(TEMP) else self._on_disk(step)
             if links < MAX_LINKS and os.path.islink(on_disk):
                 target, links = Path(os.readlink(on_disk)), links + 1
-                seen = Path("/") if target.is_absolute() else seen
+                seen = "/" if target.is_absolute() else seen
                 waiting += reversed(target.parts[target.is_absolute() :])
             else:
                 seen = step
         # Past the limit of links, the system must not be left to follow the rest unjudged.
         return Path(os.path.realpath(self._on_disk(seen)))
 
-    def _on_disk(self, path: Path) -> Path:
-        if path.is_relative_to(TEMP) and not self.is_this_machines(path):
-            return self.folder / path.relative_to(TEMP)
+    def _on_disk(self, path: str) -> str:
+        if lies_in(path, TEMP) and not self.is_this_machines(path):
+            return str(self.folder) + path.removeprefix(str(TEMP))
         return path if os.path.lexists(path) else self.in_caches(path)
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from sayso.settings import Settings
 from sayso.settings.sandbox import folder_problem
+from sayso.workspace.paths import lies_in
 from sayso.workspace.temp import TEMP, TEMP_VIEW, TempFolders
 
 Part = TypeVar("Part")
@@ -58,13 +59,13 @@ class Workspace:
             self.added.append(folder)
 
     def holds(self, real_path: Path) -> bool:
-        return any(real_path.is_relative_to(folder) for folder in self.folders)
+        return lies_in(real_path, *self.folders)
 
     def may_write(self, real_path: Path) -> bool:
         """Whether it lies where the sandbox lets a command write."""
         view = TEMP_VIEW.get()
-        places = (*self.folders, *self.writable, *([view.folder] if view else []))
-        return any(real_path.is_relative_to(place) for place in places)
+        own_temp = [view.folder] if view else []
+        return lies_in(real_path, *self.folders, *self.writable, *own_temp)
 
     def real_path(self, path: str) -> Path:
         """Where a path of the user's leads on this machine, through any links."""
@@ -86,9 +87,9 @@ class Workspace:
     def shown(self, path: Path) -> str:
         """A real path as people and models see it: relative, where it is inside."""
         view = TEMP_VIEW.get()
-        if view and sys.platform == "linux" and path.is_relative_to(view.folder):
+        if view and sys.platform == "linux" and lies_in(path, view.folder):
             return str(TEMP / path.relative_to(view.folder))
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        return str(path.relative_to(self.root) if lies_in(path, self.root) else path)
 
 
 def fingerprint(path: Path) -> str:

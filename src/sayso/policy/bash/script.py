@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -81,7 +81,9 @@ class Script:
     hides_words: bool = False  # whether more is in doubt than which program a variable names
 
 
+@lru_cache(maxsize=4)
 def read_script(line: str, folder: str) -> Script:
+    """The policy, undo and the shell share the Script of a call's line, so do not change it."""
     script = Script()
     try:
         _Reader(script, line, folder, None).read()
