@@ -35,7 +35,9 @@ async def repl(context: "Context") -> int:
 async def run(arguments: Namespace, settings: "Settings", server: "ToolServer | None") -> int:
     from sayso.settings import load_settings
     from sayso.ui.context import Context
-    from sayso.ui.headless import frontend_for, run_tasks
+    from sayso.ui.frontend_choice import frontend_for
+    from sayso.ui.headless import run_tasks
+    from sayso.ui.signals import catch_signals
     from sayso.ui.trusting import offer_trust
 
     frontend = frontend_for(arguments)
@@ -49,7 +51,7 @@ async def run(arguments: Namespace, settings: "Settings", server: "ToolServer | 
         return await serve(settings, arguments)
 
     context = Context(settings, frontend, server)
-    context.catch_interrupts()
+    catch_signals(context)
     try:
         if command := find_command(arguments.command):
             return await context.run_command(command, arguments)

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +54,11 @@ def locked_folder(folder: Path) -> Iterator[None]:
     """Wait until no other thread or process holds it."""
     import fcntl  # native Windows must get as far as its error message
 
-    descriptor = os.open(private_folder(folder), os.O_RDONLY)
+    with writing(folder):
+        descriptor = os.open(private_folder(folder), os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        with suppress(OSError):  # a network drive may lock only files
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:
         os.close(descriptor)

@@ -8,6 +8,7 @@ import pytest
 
 from sayso import Agent
 from sayso.events import Notice
+from sayso.extensions.hook_variables import hook_variables
 from sayso.main import main
 from sayso.protocol import Caller, UsageError
 from sayso.settings import load_settings
@@ -359,3 +360,20 @@ def test_a_script_finds_the_end_hook_done(put, workspace, endpoint, monkeypatch)
 
     assert "Work on ticket 12." in str(endpoint.requests[0])
     assert json.loads((workspace / "ended").read_text())["reason"] == "other"
+
+
+def test_a_hook_gets_the_variables_that_published_ones_read(hooked, workspace):
+    command = 'echo "$CLAUDE_TOOL_NAME $CLAUDE_SESSION_ID $CLAUDE_TOOL_INPUT_FILE_PATH" >&2; exit 2'
+    server = hooked(hooks("PreToolUse", command))
+    refusal = server.post("Write", WRITE | {"file_path": "$(a) b"}, mode="full", conversation="c")
+    assert f"Write c {workspace}/$(a) b" in refusal.json()["detail"]
+    # A value that no process can take must not keep the guard from running.
+    for unfit in ("a" * 200_000, "a\0b", "a\ud800"):
+        event = {"session_id": "c", "tool_input": {"file_path": unfit}}
+        assert "CLAUDE_FILE_PATH" not in hook_variables(event, server.settings)
+
+
+async def test_a_variable_that_a_hook_will_not_get_is_named(hooked):
+    command = ': "$CLAUDE_ENV_FILE" "${CLAUDE_MINE:-x}" "$CLAUDE_PROJECT_DIR"'
+    _, notices = await take_turn(hooked(hooks("SessionStart", command)), ScriptedModel("Hi."))
+    assert len(notices) == 1 and ": $CLAUDE_ENV_FILE. A hook gets no such" in notices[0]

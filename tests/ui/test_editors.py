@@ -57,7 +57,7 @@ def connect(server, endpoint):
         ours, theirs = memory_transport_pair()
         agent = EditorAgent({"server_url": server.url, "server_token": TOKEN})
         running = asyncio.create_task(acp.run_agent(agent, theirs))
-        connection = acp.connect_to_agent(editor, ours)
+        connection = acp.connect_to_agent(editor, ours, use_unstable_protocol=True)
         yield connection
         await connection.close()
         await running
@@ -289,3 +289,37 @@ async def test_a_plan_is_approved_in_the_editor_and_the_users_commands_are_offer
     assert "Write a note" in editor.questions[0].content[0].content.text
     assert [u.current_mode_id for u in editor.of("current_mode_update")] == ["plan", "auto"]
     assert (workspace / "a").exists()
+
+
+@pytest.mark.parametrize(
+    ("several", "filled", "heard"),
+    [
+        (False, {"choice": "1"}, '"Pear"'),
+        (True, {"choice": ["0", "1"], "own_words": "fig"}, '"Plum, Pear, fig"'),
+        (False, None, "no answer"),
+    ],
+)
+async def test_the_models_question_is_a_form_where_the_editor_has_them(
+    connect, workspace, endpoint, several, filled, heard
+):
+    class EditorWithForms(Editor):
+        async def create_elicitation(self, message, mode, **_):
+            self.questions.append(f"{message} {mode.requested_schema}")
+            if filled is None:
+                return schema.DeclineElicitationResponse()
+            return schema.AcceptElicitationResponse(content=filled)
+
+    options = [{"label": "Plum"}, {"label": "Pear"}]
+    asked = {"question": "Which fruit?", "options": options, "multiSelect": several}
+    endpoint.script("Hello.", call("AskUserQuestion", questions=[asked]), "Noted.")
+    forms = schema.ElicitationCapabilities(form=schema.ElicitationFormCapabilities())
+    async with connect(editor := EditorWithForms()) as agent:
+        for elicitation in (None, forms):
+            capabilities = schema.ClientCapabilities(elicitation=elicitation)
+            await agent.initialize(protocol_version=1, client_capabilities=capabilities)
+            session = await agent.new_session(cwd=str(workspace), mcp_servers=[])
+            await ask(agent, session.session_id, "Ask me")
+    offered = ["AskUserQuestion" in str(request["tools"]) for request in endpoint.requests]
+    assert offered == [False, True, True]
+    assert editor.questions[0].startswith("Which fruit?") and "Pear" in editor.questions[0]
+    assert heard in endpoint.requests[-1]["messages"][-1]["content"]

@@ -191,3 +191,35 @@ def test_mcp_config_starts_a_server_for_one_run(sayso, endpoint):
     endpoint.script(call("mcp__stub__echo"), "Echoed.")
     done = sayso("-p", "Go", "--mcp-config", servers, "--allowedTools", "mcp__stub", "--tools", "")
     assert done.returncode == 0 and endpoint.requests[1]["messages"][-1]["content"] == "echo"
+
+
+def test_compact_as_the_task_summarises_and_the_model_never_sees_the_command(run, endpoint):
+    endpoint.script("Gone.", "It went.", "Again.")
+    run()
+    assert run("-c", "-p", "/compact the verbs")[0]["subtype"] == "success"
+    [shown] = run("-c", "-p", "/cost")
+    assert "Summary of its earlier part:\nIt went." in shown["result"]
+    run("-c")
+    assert len(endpoint.requests) == 3 and "It went." in str(endpoint.requests[2])
+    assert "/compact" not in str(endpoint.requests)
+
+
+@pytest.mark.parametrize(
+    ("task", "fix"),
+    [
+        ("/mcp add x -- true", "Run `sayso mcp`"),
+        ("/mode full", "in the REPL"),
+        ("/compakt", "Did you mean /compact?"),
+        ("/compact", "nothing to compact"),
+    ],
+)
+def test_a_command_that_cannot_be_the_task_says_what_to_do(run, endpoint, task, fix):
+    assert fix in run("-p", task, status=2)[0]["reason"] and not endpoint.requests
+
+
+def test_a_path_or_the_users_own_command_as_the_task_goes_to_the_model(run, endpoint, put):
+    put(".claude/commands/review.md", "Look for plums.")
+    endpoint.script("Mended.", "No plums.")
+    assert run("-p", "/healthz gives a 500")[0]["result"] == "Mended."
+    assert run("-p", "/review")[0]["result"] == "No plums."
+    assert "Look for plums." in str(endpoint.requests[1])

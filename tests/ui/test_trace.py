@@ -117,3 +117,15 @@ def test_the_page_tells_of_a_rewind(make_agent, output_of):
         agent.chat("Second")
     output_of("rewind", "--chat-only")
     assert "Rewound the conversation: it keeps 1 turn." in output_of("trace", "--html", "-")
+
+
+def test_the_page_goes_through_a_link_and_counts_a_failure_behind_a_pipe(
+    make_agent, output_of, put, tmp_path
+):
+    put("run_tests.sh", "exit 1")
+    piped = call("Bash", command="sh run_tests.sh | tail -1")
+    make_agent(ScriptedModel(piped, "Done."), mode="full").chat("Go")
+    (link := tmp_path / "link.html").symlink_to(page := tmp_path / "page.html")
+    output_of("trace", "--html", str(link))
+    assert link.is_symlink() and page.stat().st_mode & 0o777 == 0o600
+    assert "Failed: 1" in page.read_text() and "a check in it failed" in page.read_text()

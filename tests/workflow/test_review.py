@@ -3,6 +3,9 @@ import json
 
 import pytest
 
+from sayso.ui.context import Context
+from sayso.ui.frontend import Frontend
+from sayso.ui.slash import handle_line
 from sayso.workflow.plan import Plan, PlanStep
 from sayso.workflow.reviewer import review
 from support.scripts import ScriptedModel, call
@@ -59,12 +62,25 @@ def test_review_needs_no_model_and_reads_the_real_diff(make_agent, workspace, sa
     assert "made-up" not in output
 
 
-@pytest.mark.slow
-def test_a_models_review_is_marked_as_such(make_agent, endpoint, sayso):
-    make_agent(ScriptedModel(write(), "Done."), mode="auto").chat("Go")
-    endpoint.script("x is a poor name.")
-    assert "not evidence:\nx is a poor name." in sayso("review", "--with-model").stdout
-    assert "+x = 1" in json.dumps(endpoint.requests[0])
+@pytest.mark.parametrize("in_repl", [False, True])
+async def test_a_models_review_is_marked_as_such_and_reaches_the_conversation(
+    make_agent, endpoint, capsys, in_repl
+):
+    endpoint.script(write(), "Done.", "x is a poor name.", "Renamed.")
+    author = make_agent(mode="auto")
+    await author.run("Go")
+    context = Context(author.settings, Frontend())
+    context.in_repl = in_repl
+    if in_repl:
+        context.agent = author
+    else:
+        author.close()
+    assert await handle_line(context, "/review --with-model") == 0
+    assert "not evidence:\nx is a poor name." in capsys.readouterr().out
+    assert "+x = 1" in json.dumps(endpoint.requests[2])
+    await context.agent.disconnect()
+    await (author if in_repl else make_agent(resume="")).run("Mend that")
+    assert "x is a poor name." in json.dumps(endpoint.requests[3])
 
 
 def kinds(path, diff="", kind="modified", plan=None):

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from sayso.conversation.conversation import Conversation, is_standing
+from sayso.conversation.conversation import Conversation, is_standing, label_of
 from sayso.conversation.tokens import text_of, tokens_in, trimmed
 from sayso.events import (
     AssistantMessage,
@@ -114,7 +114,7 @@ class Compactor:
             self.emit(Compacted(len(old)))
             return True
         going = (m for m in old if m not in requests and not is_standing(m))
-        if any(vars(m).get("label") != "summary" for m in going):
+        if any(label_of(m) != "summary" for m in going):
             if not await self._summarise(len(old), window, "auto"):
                 return False
             changed = True

@@ -25,20 +25,26 @@ from sayso.events import (
     UserMessage,
 )
 from sayso.protocol import Rule
+from sayso.protocol.labels import Label
 from sayso.protocol.result_fields import RECALLED, REMEMBERED
 
 STANDING_LABELS = ("environment", "instructions", "skills")
 
 
+def label_of(message: Message) -> Label | None:
+    """None for the model's messages, and for results."""
+    return message.label if isinstance(message, UserMessage) else None
+
+
 def is_standing(message: Message) -> bool:
     """Whether it outlasts a summary, as the project's instructions must."""
-    return isinstance(message, UserMessage) and message.label in STANDING_LABELS
+    return label_of(message) in STANDING_LABELS
 
 
 def holds_memory(message: Message) -> bool:
     if isinstance(message, ToolResult):
         return REMEMBERED in message.result or RECALLED in message.result
-    return isinstance(message, UserMessage) and message.label == "memory"
+    return label_of(message) == "memory"
 
 
 OUTCOME_UNKNOWN = "The outcome is unknown: it may have run. Check before you repeat it."
@@ -88,7 +94,10 @@ class Conversation:
     def copy(cls, events: Iterable[Stored], log: Log) -> "Conversation":
         conversation = cls(log)
         for event in (e for e in events_in_force(events) if not isinstance(e, Rewound)):
-            (conversation._fold if isinstance(event, Damaged) else conversation.record)(event)
+            if isinstance(event, Damaged):
+                conversation._fold(event)  # its warning is shown, and the copy is whole
+            else:
+                conversation.record(event)
         conversation._close_open_turn()
         return conversation
 
@@ -103,7 +112,7 @@ class Conversation:
 
     def is_in_force(self, message: UserMessage) -> bool:
         """Whether it is standing, and the very last that the model was told of its kind."""
-        same_kind = (m for m in reversed(self.messages) if vars(m).get("label") == message.label)
+        same_kind = (m for m in reversed(self.messages) if label_of(m) == message.label)
         return is_standing(message) and next(same_kind, None) == message
 
     def record(self, event: Stored) -> None:
@@ -200,7 +209,7 @@ class Conversation:
         old, recent = self.messages[: event.count], self.messages[event.count :]
         if event.summary:
             requests = [m for m in old if any(m is request for request in self.requests)]
-            latest = {vars(m)["label"]: m for m in old if is_standing(m)}.values()
+            latest = {label_of(m): m for m in old if is_standing(m)}.values()
             summary = UserMessage(f"{event.summary}\n\n{event.kept}".rstrip(), "summary")
             self._set_messages([*latest, summary, *requests, *recent])
             self.summarised += filter(holds_memory, old)

@@ -13,9 +13,8 @@ from sayso.events import (
     ToolResult,
     UserMessage,
 )
-from sayso.protocol.builtin_calls import exit_status
 from sayso.protocol.result_fields import FOLDER_INSTRUCTIONS
-from sayso.protocol.results import hidden_failures
+from sayso.protocol.results import command_failed
 from sayso.protocol.text import fair_shares
 
 MAX_PROMPTS = 20  # the first, and the latest
@@ -76,17 +75,14 @@ class Essentials:
             self._todos = _shown(call)
         elif result.status == "ok" and call.kind == "ask_user":
             self._decisions.append(f"{_shown(call)}\n{text_of(result)}")
-        elif call.kind == "command" and _has_failed(result):
+        elif call.kind == "command" and (
+            result.status == "failed" or command_failed(result.result)
+        ):
             self._failure = call, f"{_shown(call):.500}\n{text_of(result)[-FAILURE_CHARACTERS:]}"
         elif (
             result.status == "ok" and self._failure and self._failure[0].arguments == call.arguments
         ):
             self._failure = None  # it has been mended
-
-
-def _has_failed(result: ToolResult) -> bool:
-    fields = result.result
-    return result.status == "failed" or bool(exit_status(fields) or hidden_failures(fields))
 
 
 def _shown(call: ToolCall) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller
-from sayso.settings.places import PROJECT_FOLDERS, user_folders
+from sayso.settings.places import PROJECT_FOLDERS, up_to_git_root, user_folders
 from sayso.settings.unused import Unused
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
@@ -38,9 +38,7 @@ class Documents:
         self.workspace, self._caller = workspace, caller
         self.skipped: list[Unused] = []  # what was found, and could not be used
         self.hidden: list[Unused] = []  # what a nearer one replaces, which is no mistake
-        above = [workspace.root, *workspace.root.parents]
-        top = next((n for n, folder in enumerate(above) if os.path.exists(folder / ".git")), 0)
-        self.project_folders = above[top::-1]  # from the git root down to the workspace
+        self.project_folders = up_to_git_root(workspace.root)[::-1]  # the workspace is the last
 
     def places(self, kind: str) -> list[Place]:
         """Where documents such as "commands" are kept, the nearest first and the user's last."""

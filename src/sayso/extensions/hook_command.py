@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import IO
 
+from sayso.extensions.hook_variables import hook_variables
 from sayso.protocol import EFFECTS, Effect, Json, as_json
 from sayso.settings import Settings
 from sayso.settings.hooks import Hook
@@ -111,9 +112,6 @@ def _not_followed(hook: Hook, fields: Json) -> Iterator[str]:
 
 
 async def _execute(hook: Hook, event: Json, settings: Settings) -> tuple[int, str, str]:
-    project = dict.fromkeys(
-        ("CLAUDE_PROJECT_DIR", "SAYSO_PROJECT_DIR"), str(settings.project_folder)
-    )
     # Files, since a pipe would stay open for as long as anything that the hook left running.
     with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
         stdin.write(as_json(event).encode() + b"\n")
@@ -124,7 +122,7 @@ async def _execute(hook: Hook, event: Json, settings: Settings) -> tuple[int, st
             stdout=stdout,
             stderr=stderr,
             cwd=settings.workspace,
-            env=command_environment(settings.workspace) | project,
+            env=command_environment(settings.workspace) | hook_variables(event, settings),
             start_new_session=True,
         )
         try:

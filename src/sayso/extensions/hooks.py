@@ -4,7 +4,9 @@ import asyncio
 import hashlib
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
+from sayso.extensions.hook_variables import unset_variables
 from sayso.extensions.patch_updates import updated_patch
 from sayso.policy.conditions import rule_may_cover
 from sayso.protocol import EFFECTS, Caller, Effect, Json, Refusal, as_json
@@ -16,6 +18,9 @@ from sayso.workspace.call import Verdict
 from sayso.workspace.secrets import Secrets
 from sayso.workspace.tool import Tool
 from sayso.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from sayso.extensions.hook_command import HookReply
 
 MAX_CHARACTERS = 10_000  # of what hooks tell the model or the user
 CLOSING_SECONDS = 2
@@ -76,7 +81,7 @@ class Hooks:
         return bool(self._of(event))
 
     def unused(self) -> list[Unused]:
-        """Each hook that cannot run, and each key that is not followed in one that can."""
+        """Each hook that cannot run, and each key or variable that is lacking for one that can."""
         unused = []
         for found in self._workspace.settings.applied:
             for hook in found.value if found.name == "hooks" else ():
@@ -85,6 +90,10 @@ class Hooks:
                     unused.append(Unused("hook", str(hook), found.source, hook.problem + outcome))
                 reason = "A hook takes no such key here"
                 unused += (Unused("setting", key, found.source, reason) for key in hook.unused_keys)
+                reason = "A hook gets no such variable here. Its stdin has the event, as JSON"
+                unused += (
+                    Unused("setting", name, found.source, reason) for name in unset_variables(hook)
+                )
         return unused
 
     def notices(self) -> list[str]:
@@ -182,7 +191,7 @@ class Hooks:
         hooks = [hook for hook in hooks if (caller.conversation, hook) not in self._done_once]
         if not hooks:
             return HookDecision()
-        from sayso.extensions.hook_command import HookReply, run_hook
+        from sayso.extensions.hook_command import run_hook
 
         self._done_once.update((caller.conversation, hook) for hook in hooks if hook.once)
         settings = self._workspace.settings
@@ -202,7 +211,11 @@ class Hooks:
                 task.add_done_callback(self._in_background.discard)
             else:
                 awaited.append(running)
-        replies = await asyncio.gather(*awaited)
+        return self._decision_from(await asyncio.gather(*awaited))
+
+    def _decision_from(self, replies: "list[HookReply]") -> HookDecision:
+        from sayso.extensions.hook_command import HookReply
+
         strictest_first = (
             reply for effect in EFFECTS for reply in replies if reply.effect == effect
         )
@@ -223,10 +236,9 @@ class Hooks:
     def _about(self, caller: Caller, name: str, tool: Tool, arguments: Json) -> Json:
         if tool.stands_for:
             name, arguments = tool.stands_for(arguments)
-        if arguments.get(
-            path := tool.path
-        ):  # hooks expect it whole, and a link must not hide it from them
-            arguments = arguments | {path: str(self._workspace.resolve(arguments[path]))}
+        # Hooks expect the whole path, and a link must not hide it from them.
+        if path := arguments.get(tool.path):
+            arguments = arguments | {tool.path: str(self._workspace.resolve(path))}
         return {"tool_name": name, "tool_input": arguments, "tool_use_id": caller.call}
 
     def _fit_to_show(self, text: str) -> str:

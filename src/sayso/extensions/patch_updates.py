@@ -52,9 +52,8 @@ def _hunk(old: list[str], new: list[str]) -> str:
     from difflib import SequenceMatcher
 
     parts = []
-    for tag, old_start, old_end, new_start, new_end in SequenceMatcher(
-        None, old, new
-    ).get_opcodes():
+    opcodes = SequenceMatcher(None, old, new).get_opcodes()
+    for tag, old_start, old_end, new_start, new_end in opcodes:
         if tag == "equal":
             parts.append(_signed(" ", old[old_start:old_end]))
         else:

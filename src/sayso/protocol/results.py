@@ -96,10 +96,9 @@ def _patch(fields: Json) -> Iterator[str]:
 
 def _notebook_edit(fields: Json) -> Iterator[str]:
     del fields["diff"]
-    done = {"replace": "Replaced", "insert": "Inserted", "delete": "Deleted"}[
-        fields.pop("edit_mode")
-    ]
-    yield f"{done} cell {fields.pop('cell_id')} of {fields.pop('file_path')}."
+    done = {"replace": "Replaced", "insert": "Inserted", "delete": "Deleted"}
+    mode, cell = fields.pop("edit_mode"), fields.pop("cell_id")
+    yield f"{done[mode]} cell {cell} of {fields.pop('file_path')}."
 
 
 def _found(fields: Json) -> Iterator[str]:
@@ -145,12 +144,18 @@ def _command(fields: Json) -> Iterator[str]:
     yield from _more(fields)
 
 
+def command_failed(result: Json) -> bool:
+    return bool(result.get("exit_code") or hidden_failures(result))
+
+
 def hidden_failures(result: Json) -> list[str]:
     """The checks that failed within a command whose own exit code does not say so."""
     known = (0, result.get("exit_code"))
     runs = result.get("checks", ()) if "stdout" in result else ()  # a user's tool may have others
     failed = (run for run in runs if run.get("exit_code", 0) not in known)
-    return list(dict.fromkeys(f"`{r['command']}` had exit code {r['exit_code']}" for r in failed))
+    return list(
+        dict.fromkeys(f"`{run['command']}` had exit code {run['exit_code']}" for run in failed)
+    )
 
 
 def _state(job: Json) -> str:

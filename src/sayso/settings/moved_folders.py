@@ -3,23 +3,22 @@
 A folder is known by its inode and its time of birth, which a rename keeps and a copy does not.
 """
 
-import fcntl
 import os
 import shutil
 import struct
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from sayso.storage import (
+    locked_folder,
     private_folder,
     read_document,
     workspace_state,
     write_document,
-    writing,
 )
 
 FORMAT = 1
@@ -79,7 +78,7 @@ def follow_folder(state: Path, workspace: Path) -> None:
     own = workspace_state(state, workspace)
     if (record := FolderRecord.read(own)) and record.identity == FolderIdentity.of(workspace):
         return
-    with _locked(own.parent):
+    with locked_folder(own.parent):
         with suppress(OSError):  # in a container's image, a folder is born again when first written
             info = workspace.stat()
             os.utime(workspace, ns=(info.st_atime_ns, info.st_mtime_ns))
@@ -90,18 +89,6 @@ def follow_folder(state: Path, workspace: Path) -> None:
             if other != own and _has_moved_to(workspace, identity, its_record):
                 _take_over(other, its_record, own, state)
         FolderRecord(workspace, identity, []).write(own)
-
-
-@contextmanager
-def _locked(workspaces: Path) -> Iterator[None]:
-    with writing(workspaces):
-        descriptor = os.open(private_folder(workspaces), os.O_RDONLY)
-    try:
-        with suppress(OSError):  # a network drive may lock only files
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _has_moved_to(workspace: Path, identity: FolderIdentity, record: FolderRecord) -> bool:
@@ -162,10 +149,8 @@ def _born_ns(folder: Path) -> int:
         return int(getattr(folder.stat(), "st_birthtime", 0) * 10**9)
     import ctypes  # on Linux, Python does not offer this time
 
-    statx, answer = (
-        getattr(ctypes.CDLL(None), "statx", None),
-        ctypes.create_string_buffer(STATX.size),
-    )
+    statx = getattr(ctypes.CDLL(None), "statx", None)
+    answer = ctypes.create_string_buffer(STATX.size)
     if not statx or statx(AT_FDCWD, os.fsencode(folder), 0, STATX_BTIME, answer):
         return 0
     mask, seconds, nanoseconds = STATX.unpack(answer.raw)

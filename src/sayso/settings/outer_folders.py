@@ -8,6 +8,7 @@ from pathlib import Path
 from sayso.protocol import UsageError
 from sayso.settings import rules
 from sayso.settings.layers import SettingsLayer
+from sayso.settings.places import up_to_git_root
 
 LIMITS = ("deny", "ask")
 
@@ -16,7 +17,9 @@ def add_outer_limits(
     layer: SettingsLayer, folder: Path, read: Callable[[Path], SettingsLayer]
 ) -> None:
     """`read` gives a folder's own settings. Those that are no rules stay unused, and are named."""
-    for outer in _up_to_git_root(folder):
+    for outer in up_to_git_root(folder)[1:]:
+        if str(outer) == os.path.expanduser("~"):
+            continue  # it may be a repository, and its settings are the user's own
         try:
             theirs = read(outer)
         except UsageError as error:
@@ -31,13 +34,6 @@ def add_outer_limits(
         if others := [found.source for found in theirs.values if found.name not in LIMITS]:
             listed = "; ".join(dict.fromkeys(others))
             layer.notices.append(f"Not used in this subfolder: {listed}. Start sayso in {outer}.")
-
-
-def _up_to_git_root(folder: Path) -> list[Path]:
-    """A home folder may be a repository, and its settings are the user's own."""
-    above = [folder, *folder.parents]
-    top = next((at for at, each in enumerate(above) if os.path.exists(each / ".git")), 0)
-    return [each for each in above[1 : top + 1] if str(each) != os.path.expanduser("~")]
 
 
 def _from(folder: Path, text: str) -> str:

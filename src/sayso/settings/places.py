@@ -18,6 +18,13 @@ def claude_state_file() -> Path:
     return (claude_folder() if is_moved else HOME.expanduser()) / ".claude.json"
 
 
+def up_to_git_root(folder: Path) -> list[Path]:
+    """The folder, and then each one above it in its repository, if it is in one."""
+    above = [folder, *folder.parents]
+    top = next((at for at, each in enumerate(above) if os.path.exists(each / ".git")), 0)
+    return above[: top + 1]
+
+
 def user_folders(config: Path) -> list[Path]:
     """The stronger first. `config` is sayso's configuration folder."""
     return list(dict.fromkeys([config, HOME.expanduser() / ".sayso", claude_folder()]))

@@ -3,8 +3,6 @@
 import asyncio
 import itertools
 import pkgutil
-import signal
-import threading
 from argparse import Namespace
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -48,13 +46,23 @@ class Context:
         self.is_leaving = False  # a signal has asked the program to end
 
     @property
+    def has_agent(self) -> bool:
+        """Whether it has been needed yet. Asking for `agent` starts a tool server."""
+        return "agent" in vars(self)
+
+    @property
     def settings(self) -> Settings:
         """The agent's, once there is one, so that the mode on the screen is the mode in force."""
-        return self.agent.settings if "agent" in vars(self) else self._first_settings
+        return self.agent.settings if self.has_agent else self._first_settings
 
     @property
     def busy(self) -> bool:
         return self._running is not None
+
+    @property
+    def command_prefix(self) -> str:
+        """How a command starts, where the user is."""
+        return "/" if self.in_repl else "sayso "
 
     def start_server(self, in_draft: bool = False) -> ToolServer:
         if not self._server:
@@ -148,27 +156,6 @@ class Context:
                 await asyncio.wait([task])
         return None if task.cancelled() else task.result()
 
-    def catch_interrupts(self) -> None:
-        """Ctrl-C stops the work in hand. SIGTERM and SIGHUP end the program too, in good order."""
-        loop, program = asyncio.get_running_loop(), asyncio.current_task()
-        if not program or threading.current_thread() is not threading.main_thread():
-            return
-
-        def leave(number: int) -> None:
-            loop.remove_signal_handler(number)  # a second one ends it at once
-            self.is_leaving = True
-            # With nobody at the keys, a stopped turn is the end, and still gives its result.
-            (program if self.frontend.attended else self._running or program).cancel()
-
-        def stop_work() -> None:
-            self.is_leaving = not self.frontend.attended
-            self.interrupt()
-
-        loop.add_signal_handler(signal.SIGINT, stop_work)
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-                loop.add_signal_handler(number, leave, number)
-
     def interrupt(self) -> None:
         if self._running:
             self._running.cancel()
@@ -181,7 +168,7 @@ class Context:
         await asyncio.gather(*self._job_watches.values(), return_exceptions=True)
         if "drafts" in vars(self):
             await self.drafts.close()
-        if "agent" in vars(self):
+        if self.has_agent:
             await self._run_end_hooks()
             await self.agent.disconnect()
             self.agent.close()

@@ -3,50 +3,25 @@
 import os
 from argparse import Namespace
 from contextlib import suppress
+from typing import get_args
 
-from sayso.events import Event, TurnEnded, TurnStatus
+from sayso.events import TurnEnded, TurnStatus
 from sayso.protocol import SaysoError, UsageError
 from sayso.ui import keyboard
 from sayso.ui.cli import EXIT_STATUS
+from sayso.ui.commands.table import Command
 from sayso.ui.context import Context
 from sayso.ui.frontend import Frontend
+from sayso.ui.json_frontend import JsonFrontend
 from sayso.ui.result import result_object
+from sayso.ui.slash import command_in_task, run_slash_command
 from sayso.ui.streams.input import piped_messages
 from sayso.ui.streams.output import EventLines
-from sayso.ui.terminal.choose import frontend_for_repl
 
 PIPE_WAIT_SECONDS = 3
-
-
-class JsonFrontend(Frontend):
-    """Keeps stdout for JSON. With `lines`, each event is printed as it comes."""
-
-    lines: EventLines | None = None
-
-    def show(self, event: Event) -> None:
-        for line in self.lines.of(event) if self.lines else ():
-            self.say_json(line)
-        super().show(event)
-
-    def show_ending(self, ended: TurnEnded) -> None:
-        if ended.reason:
-            self.note(f"sayso: {ended.reason}")
-
-
-def frontend_for(arguments: Namespace) -> Frontend:
-    wants_json = arguments.output_format != "text" or arguments.json_schema is not None
-    frontend: Frontend
-    if arguments.command:
-        frontend = JsonFrontend() if vars(arguments).get("json") else Frontend()
-    elif arguments.prompt is not None:
-        frontend = JsonFrontend() if wants_json else Frontend()
-    elif wants_json:
-        flag = "--output-format" if arguments.output_format != "text" else "--json-schema"
-        raise UsageError(f"{flag} needs a task. Give one with -p, or pipe one to -p -.")
-    else:
-        frontend = frontend_for_repl(arguments.plain)
-    frontend.verbose, frontend.permission_mode = arguments.verbose, arguments.permission_mode or ""
-    return frontend
+STATUS_OF_EXIT: dict[int | None, TurnStatus] = {
+    EXIT_STATUS[name]: name for name in get_args(TurnStatus)
+}
 
 
 async def run_tasks(context: Context, arguments: Namespace) -> int:
@@ -63,20 +38,47 @@ async def run_tasks(context: Context, arguments: Namespace) -> int:
         task = await _task(context, arguments.prompt)
         return _report(context, arguments, await run_attempts(context, task, arguments))
     if arguments.input_format == "text":
-        ended = await context.turn(await _task(context, arguments.prompt))
+        ended = await _do(context, await _task(context, arguments.prompt))
         return _report(context, arguments, ended)
     status = 0
     async for message in piped_messages(context):
         if isinstance(message, UsageError):
-            frontend.show_ending(ended := TurnEnded("misconfigured", reason=str(message)))
+            frontend.show_ending(ended := _ending_of(message))
         else:
             for image in message.images:
                 agent.attach("attachment", "An image", image)
-            ended = await context.turn(message.text)
+            ended = await _do(context, message.text)
         status = _report(context, arguments, ended) or status
         if context.is_leaving:
             break
     return status
+
+
+async def _do(context: Context, task: str) -> TurnEnded:
+    """Take a turn, or run the command that the task names, such as /compact."""
+    try:
+        if command := await command_in_task(context, task):
+            return await _run_command(context, command, task)
+    except SaysoError as error:
+        context.frontend.show_ending(ended := _ending_of(error))
+        return ended
+    return await context.turn(task)
+
+
+async def _run_command(context: Context, command: Command, task: str) -> TurnEnded:
+    """Give how it ended, as if it were a turn whose answer is what it printed."""
+    if context.settings.json_schema is not None:
+        raise UsageError(f"--json-schema is for a model's answer. Drop it for /{command.name}.")
+    frontend = context.frontend
+    said: list[str] = []
+    if isinstance(frontend, JsonFrontend):
+        frontend.said, frontend.last_ending = said, None
+    exit_status = await context.interruptible(run_slash_command(context, command, task))
+    if isinstance(frontend, JsonFrontend) and frontend.last_ending:  # it took a turn, as /init does
+        return frontend.last_ending
+    status = STATUS_OF_EXIT.get(exit_status, "interrupted")
+    reason = "" if status == "done" else f"/{command.name} did not finish."
+    return TurnEnded(status, "\n".join(said), reason)
 
 
 def _report(context: Context, arguments: Namespace, ended: TurnEnded) -> int:
@@ -94,12 +96,17 @@ def _report(context: Context, arguments: Namespace, ended: TurnEnded) -> int:
 
 def report_failure(arguments: Namespace, error: Exception) -> int:
     """Give the exit status. A script that asked for JSON gets it, though no turn has ended."""
-    status: TurnStatus = "misconfigured" if isinstance(error, UsageError) else "failed"
+    ended = _ending_of(error)
     with suppress(OSError):  # writing may be what failed
         (frontend := Frontend()).note(f"sayso: {error}")
         if arguments.prompt is not None and arguments.output_format != "text":
-            frontend.say_json(result_object(TurnEnded(status, reason=str(error)), ""))
-    return EXIT_STATUS[status]
+            frontend.say_json(result_object(ended, ""))
+    return EXIT_STATUS[ended.status]
+
+
+def _ending_of(error: Exception) -> TurnEnded:
+    status: TurnStatus = "misconfigured" if isinstance(error, UsageError) else "failed"
+    return TurnEnded(status, reason=str(error))
 
 
 async def _task(context: Context, prompt: str) -> str:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from argparse import ArgumentParser
+from collections.abc import Collection
 from functools import partial
 from typing import NoReturn
 
@@ -10,7 +11,7 @@ from sayso.events import CallStarted, OutputDelta, ToolCall
 from sayso.protocol import MCP_PREFIX, Approval, SaysoError, UsageError
 from sayso.protocol.builtin_calls import command_output, exit_status, run_command
 from sayso.ui.cli import EXIT_STATUS, add_arguments, find_command
-from sayso.ui.commands.table import COMMANDS
+from sayso.ui.commands.table import COMMANDS, Command
 from sayso.ui.context import Context
 
 COMMAND = re.compile(r"/([\w-]+(?::[\w.-]+)*)(?:\s|$)")  # so that a path can start a prompt
@@ -51,8 +52,9 @@ async def handle_line(context: Context, line: str) -> int:
 async def run_line(context: Context, line: str) -> int:
     try:
         if found := COMMAND.match(line):
-            return await _command(context, found[1].lower(), line)
-        if line.startswith("!"):
+            if command := await _built_in(context, found[1].lower()):
+                return await run_slash_command(context, command, line)
+        elif line.startswith("!"):
             return await _shell(context, line[1:].strip())
         return EXIT_STATUS[(await context.turn(line)).status]
     except BrokenPipeError:
@@ -86,25 +88,56 @@ async def _shell(context: Context, command: str) -> int:
     return 0
 
 
-async def _command(context: Context, name: str, line: str) -> int:
-    command = find_command(name)
+async def command_in_task(context: Context, task: str) -> Command | None:
+    """The command that the text of -p names. None if the text is for the model."""
+    if not (found := COMMAND.match(task)):
+        return None
+    name, skills = found[1].lower(), await context.skills()
+    if _is_users(name, skills):  # even over one of ours, as a script for another agent expects
+        return None
+    command = find_command(ALIASES.get(name, name))
     if not (command and command.slash):
-        skills = await context.skills()
-        bare = name.rpartition(":")[2]
-        # An MCP server may not have listed its prompts yet.
-        if name.startswith(MCP_PREFIX) or any(bare == own.rpartition(":")[2] for own in skills):
-            return EXIT_STATUS[(await context.turn(line)).status]
-        if name in ALIASES:
-            return await _command(context, ALIASES[name], line)
-        names = [*(c.name for c in COMMANDS if c.slash), *skills]
-        near = difflib.get_close_matches(name, names, n=1)
-        hint = f"Did you mean /{near[0]}?" if near else "/help lists them."
-        raise UsageError(f"There is no command /{name}. {hint}")
-    parser = _SlashParser(prog=f"/{name}", add_help=False)
+        if task == found[0]:
+            raise _unknown(name, skills)
+        return None  # as in "/healthz gives a 500"
+    if not command.as_task:
+        fix = f"Run `sayso {command.name}`" if command.shell else "Type it in the REPL"
+        raise UsageError(f"/{name} does not run under -p. {fix}, or start with another word.")
+    return command
+
+
+async def run_slash_command(context: Context, command: Command, line: str) -> int:
+    parser = _SlashParser(prog=f"/{command.name}", add_help=False)
     add_arguments(parser, command.arguments)
     flags = {flag for names, _ in command.arguments for flag in names}
     # With a space before it, the `--verbose` in a goal or a query is a word like any other.
     words = [
-        f" {w}" if w[0] == "-" and w.partition("=")[0] not in flags else w for w in line.split()
+        f" {word}" if word.startswith("-") and word.partition("=")[0] not in flags else word
+        for word in line.split()[1:]
     ]
-    return await context.run_command(command, parser.parse_args(words[1:]))
+    return await context.run_command(command, parser.parse_args(words))
+
+
+async def _built_in(context: Context, name: str) -> Command | None:
+    """None for one of the user's own, which the server expands as a turn begins."""
+    if (command := find_command(name)) and command.slash:
+        return command
+    skills = await context.skills()
+    if _is_users(name, skills):
+        return None
+    if name in ALIASES:
+        return find_command(ALIASES[name])
+    raise _unknown(name, skills)
+
+
+def _is_users(name: str, skills: Collection[str]) -> bool:
+    if name.startswith(MCP_PREFIX):  # its server may not have listed its prompts yet
+        return True
+    return any(name.rpartition(":")[2] == own.rpartition(":")[2] for own in skills)
+
+
+def _unknown(name: str, skills: Collection[str]) -> UsageError:
+    names = [*(command.name for command in COMMANDS if command.slash), *skills]
+    near = difflib.get_close_matches(name, names, n=1)
+    hint = f"Did you mean /{near[0]}?" if near else "/help lists them."
+    return UsageError(f"There is no command /{name}. {hint}")

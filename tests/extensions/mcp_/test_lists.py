@@ -64,6 +64,8 @@ def test_add_and_remove_take_claude_codes_forms(command, workspace, capsys):
     for wrong in ("add-json x {", "add-json x []", "remove raw", "remove -s user db", "frob"):
         assert mcp(wrong) == 2
     assert listed(workspace, "local") == {"db": db}
+    assert mcp("add docs --url https://b.example/mcp") == 0  # as Codex takes it
+    assert listed(workspace, "local")["docs"]["url"] == "https://b.example/mcp"
 
 
 @pytest.mark.slow

@@ -1,8 +1,9 @@
 import re
 
-from sayso.events import ToolResult
+from sayso.events import CallStarted, OutputDelta, ToolResult
+from sayso.ui.terminal.activity import LIVE_CALLS, Activity
 from sayso.ui.terminal.drawing import finished_call, fitted
-from support.scripts import call
+from support.scripts import ScriptedModel, call
 
 
 def test_a_calls_line_says_nothing_twice():
@@ -19,3 +20,26 @@ def test_a_line_is_cut_by_the_columns_that_it_takes():
         "日本…",
         "\\x1b[…",
     ]
+
+
+async def test_each_sub_agent_has_one_live_line_with_its_latest_call(make_agent, put):
+    put("a.txt", "plum")
+    task = call("Task", description="Find plums", prompt="Look")
+    model = ScriptedModel(
+        task, call("Glob", pattern="*.txt"), call("Read", file_path="a.txt"), "Found.", "Done."
+    )
+    activity, frames = Activity(), []
+    for number in range(LIVE_CALLS + 1):  # no sub-agent's line gives way to other calls
+        activity.take(CallStarted(call("Bash", command=f"make {number}")))
+
+    def draw(event):
+        activity.take(event)
+        if isinstance(event, OutputDelta):
+            frames.append([text.partition("s ")[2] for _, text in activity.lines()])
+
+    await make_agent(model).run("Go", draw)
+    assert [frame[0] for frame in frames] == [
+        "Task(Find plums) · Glob(*.txt)",
+        "Task(Find plums) · Read(a.txt)",
+    ]
+    assert len(frames[-1]) == 1 + LIVE_CALLS

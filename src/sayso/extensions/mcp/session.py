@@ -21,6 +21,7 @@ from mcp.shared.exceptions import (
 )
 from pydantic import BaseModel, ValidationError
 
+from sayso.extensions.mcp.mending import mend_answer, mend_status
 from sayso.extensions.mcp.offer import Offer
 from sayso.extensions.mcp.remote import SessionExpired
 from sayso.protocol import LOOPBACK_NAMES, Json
@@ -135,7 +136,7 @@ async def connect(
                 client_info=types.Implementation(name="sayso", version=version("sayso")),
                 message_handler=listen,
                 list_roots_callback=list_roots,
-                middleware=[_mend_answer],
+                middleware=[mend_answer],
                 validate_tool_results=False,  # the call has run, and a model can read any shape
                 cache=None,
             )
@@ -169,7 +170,7 @@ async def _transport_maker(
         auth=auth,
         timeout=httpx2.Timeout(30, read=None),  # each call has its own limit
         trust_env=urlsplit(entry.target).hostname not in LOOPBACK_NAMES,  # proxies
-        event_hooks={"response": [_mend_status] if auth else [_mend_status, _require_admission]},
+        event_hooks={"response": [mend_status] if auth else [mend_status, _require_admission]},
     )
     await stack.enter_async_context(http)
     return lambda: streamable_http_client(entry.target, http_client=http)
@@ -193,43 +194,6 @@ async def _require_admission(response: httpx2.Response) -> None:
     """The SDK would report this with no status."""
     if response.status_code in (401, 403) and response.request.method == "POST":
         raise PermissionError(f"HTTP {response.status_code}")
-
-
-async def _mend_status(response: httpx2.Response) -> None:
-    """After a restart, many servers answer 400 to an old session, where the protocol says 404."""
-    if response.status_code == 400 and "mcp-session-id" in response.request.headers:
-        response.status_code = 404
-
-
-async def _mend_answer(message: Any, call_next: Callable[[Any], Awaitable[Json]]) -> Json:
-    """The SDK refuses a whole answer over one odd part of it."""
-    answer = await call_next(message)
-    if message.method == "tools/list" and isinstance(answer.get("tools"), list):
-        named = [
-            t for t in answer["tools"] if isinstance(t, dict) and isinstance(t.get("name"), str)
-        ]
-        return answer | {"tools": [_plain_tool(tool) for tool in named]}
-    if message.method == "tools/call" and "structuredContent" in answer:
-        return answer | {"content": answer.get("content") or []}
-    return answer
-
-
-def _plain_tool(tool: Json) -> Json:
-    """Only the parts that sayso uses, in the shapes that the SDK takes."""
-    schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
-    kinds = {"properties": dict, "required": list, "$schema": str}
-    schema = {key: part for key, part in schema.items() if isinstance(part, kinds.get(key, object))}
-    schema["properties"] = {
-        name: part if isinstance(part, dict) else {}
-        for name, part in schema.get("properties", {}).items()
-    }
-    if "required" in schema:
-        schema["required"] = [name for name in schema["required"] if isinstance(name, str)]
-    return {
-        "name": tool["name"],
-        "description": str(tool.get("description") or tool.get("title") or ""),
-        "inputSchema": schema | {"type": "object"},
-    }
 
 
 async def _every_page(method: Callable[..., Awaitable[Any]], name: str, pages: int) -> list[Json]:

@@ -46,13 +46,18 @@ class EditorAgent:
 
     def __init__(self, flags: Json) -> None:
         self._flags = flags
+        self._shows_forms = False
         self._sessions: dict[str, EditorSession] = {}
         self._servers: dict[tuple[Path, bool, str], ToolServer] = {}
 
     def on_connect(self, editor: Client) -> None:
         self._editor = editor
 
-    async def initialize(self, **_: Any) -> schema.InitializeResponse:
+    async def initialize(
+        self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+    ) -> schema.InitializeResponse:
+        elicitation = client_capabilities.elicitation if client_capabilities else None
+        self._shows_forms = bool(elicitation and elicitation.form)
         return schema.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
             agent_capabilities=CAPABILITIES,
@@ -155,8 +160,9 @@ class EditorAgent:
             place = settings.workspace, settings.trusted, as_json(settings.mcp_config)
             server = self._servers[place] = self._servers.get(place) or ToolServer(settings)
             agent = Agent(settings=settings, server=server, resume=resume)
-        notices = [*settings.notices, skipped_notice(settings), *agent.conversation.warnings]
-        session = EditorSession(agent, self._editor, [Notice(text) for text in notices if text])
+        texts = [*settings.notices, skipped_notice(settings), *agent.conversation.warnings]
+        notices = [Notice(text) for text in texts if text]
+        session = EditorSession(agent, self._editor, notices, self._shows_forms)
         self._sessions[session.id] = session
         return session
 

@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from acp import Client, RequestError, schema
+from pydantic import ValidationError
 
 from sayso.agent import Agent
 from sayso.conversation.rewinding import events_in_force
 from sayso.events import Answer, ApprovalAsked, Event, Notice, TurnEnded, UserMessage
-from sayso.loop.user import PlanReview, ProposedPlan, User
+from sayso.loop.user import PlanReview, ProposedPlan, User, UserQuestion
 from sayso.models.base import NoModel
 from sayso.protocol import Caller, SaysoError, UsageError
 from sayso.protocol.operations.status import ListSkills
@@ -19,8 +20,10 @@ from sayso.protocol.text import printable
 from sayso.ui.acp.content import prose
 from sayso.ui.acp.options import SessionOptions
 from sayso.ui.acp.prompts import Block, read_prompt
+from sayso.ui.acp.questions import answer_in, form_for
 from sayso.ui.acp.updates import EditorUpdates
 
+APPROVING = {"yes": Answer("yes"), "always": Answer("always"), "here": Answer("conversation")}
 PLAN_OPTIONS = [
     schema.PermissionOption(option_id="auto", name="Yes, in auto mode", kind="allow_always"),
     schema.PermissionOption(option_id="ask", name="Yes, but ask first", kind="allow_once"),
@@ -31,10 +34,12 @@ PLAN_OPTIONS = [
 class EditorSession:
     """One Agent, whose events and approvals go to the editor."""
 
-    def __init__(self, agent: Agent, editor: Client, notices: list[Notice]) -> None:
+    def __init__(
+        self, agent: Agent, editor: Client, notices: list[Notice], shows_forms: bool
+    ) -> None:
         self.agent, self.id, self._editor = agent, agent.conversation.id, editor
         self.options = SessionOptions(agent)
-        agent.set_user(User(self._ask, review_plan=self._review_plan))
+        agent.set_user(User(self._ask, self._answer if shows_forms else None, self._review_plan))
         self._notices = notices  # an editor takes no update before it has the session's id
         self._updates = EditorUpdates(agent.settings.workspace)
         self._sending: set[asyncio.Task[None]] = set()
@@ -115,6 +120,17 @@ class EditorSession:
     async def _flush(self) -> None:
         await asyncio.gather(*self._sending)
 
+    async def _answer(self, asked: UserQuestion) -> str:
+        form = schema.ElicitationFormSessionMode(
+            session_id=self.id, requested_schema=form_for(asked)
+        )
+        await self._flush()
+        with suppress(RequestError, ValidationError):
+            reply = await self._editor.create_elicitation(printable(asked.question), form)
+            if isinstance(reply, schema.AcceptElicitationResponse):
+                return answer_in(reply.content or {}, asked)
+        return ""
+
     async def _review_plan(self, plan: ProposedPlan) -> PlanReview:
         """Feedback comes as the next prompt, since a permission request takes no text."""
         question = schema.ToolCallUpdate(
@@ -123,16 +139,10 @@ class EditorSession:
             kind="switch_mode",
             content=[prose(plan.text)],
         )
-        await self._flush()
         with suppress(RequestError):
-            reply = await self._editor.request_permission(self.id, question, PLAN_OPTIONS)
-            for mode in ("auto", "ask"):
-                if (
-                    isinstance(reply.outcome, schema.AllowedOutcome)
-                    and reply.outcome.option_id == mode
-                ):
-                    await self.set_option("mode", mode)
-                    return PlanReview(self.agent.settings.mode)
+            if (mode := await self._chosen_option(question, PLAN_OPTIONS)) in ("auto", "ask"):
+                await self.set_option("mode", mode)
+                return PlanReview(self.agent.settings.mode)
         return PlanReview()
 
     async def _ask(self, asked: ApprovalAsked) -> Answer:
@@ -144,18 +154,16 @@ class EditorSession:
             name = "Allow for this conversation"
             options += [schema.PermissionOption(option_id="here", name=name, kind="allow_always")]
         options += [schema.PermissionOption(option_id="no", name="Refuse", kind="reject_once")]
-        await self._flush()
         try:
-            reply = await self._editor.request_permission(
-                self.id, self._updates.question(asked), options
-            )
+            chosen = await self._chosen_option(self._updates.question(asked), options)
         except RequestError:
             return Answer("nobody")
-        match reply.outcome:
-            case schema.AllowedOutcome(option_id="yes"):
-                return Answer("yes")
-            case schema.AllowedOutcome(option_id="always"):
-                return Answer("always")
-            case schema.AllowedOutcome(option_id="here"):
-                return Answer("conversation")
-        return Answer("no")
+        return APPROVING.get(chosen, Answer("no"))
+
+    async def _chosen_option(
+        self, question: schema.ToolCallUpdate, options: list[schema.PermissionOption]
+    ) -> str:
+        """Its id. Empty if the user chose none."""
+        await self._flush()
+        outcome = (await self._editor.request_permission(self.id, question, options)).outcome
+        return outcome.option_id if isinstance(outcome, schema.AllowedOutcome) else ""

@@ -61,7 +61,7 @@ async def _check_model(context: Context) -> AsyncIterator[Diagnosis]:
             context.frontend.show(event)
 
     # In the REPL, /model may have switched it.
-    model = context.agent.model if "agent" in vars(context) else choose_model(context.settings)
+    model = context.agent.model if context.has_agent else choose_model(context.settings)
     messages: list[Message] = [UserMessage(QUESTION)]
     context.frontend.note(f"Trying {model.description or model.name}")
     try:

@@ -151,7 +151,7 @@ async def _apply(
     if arguments.json:
         frontend.say_json({"id": draft.id, **report})
     else:
-        frontend.say(applied_text(draft.id, report, session.command, branch))
+        frontend.say(applied_text(draft.id, report, context.command_prefix, branch))
     return EXIT_STATUS["blocked"] if report["conflicts"] else 0
 
 

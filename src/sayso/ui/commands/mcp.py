@@ -38,6 +38,7 @@ async def mcp(context: Context, arguments: Namespace) -> int:
     cut = words.index("--") if "--" in words else len(words)
     parser, command = _parser(), words[cut + 1 :]
     options = parser.parse_intermixed_args(words[:cut])
+    options.words += filter(None, [options.url])
     match options.words or ["list"]:
         case _ if options.help:
             context.frontend.say(USAGE)
@@ -68,6 +69,7 @@ def _parser() -> _McpParser:
     parser.add_argument("-t", "--transport", type=str.lower, choices=("stdio", "http", "sse"))
     parser.add_argument("-e", "--env", action="append", default=[])
     parser.add_argument("-H", "--header", action="append", default=[])
+    parser.add_argument("--url")  # as Codex takes it
     parser.add_argument("--client-id")
     parser.add_argument("--callback-port", type=int)
     parser.add_argument("-h", "--help", action="store_true")

@@ -9,7 +9,7 @@ from sayso.ui.context import Context
 
 async def models(context: Context, arguments: Namespace) -> int:
     # In the REPL, /model may have switched it.
-    agent = context.agent if "agent" in vars(context) else None
+    agent = context.agent if context.has_agent else None
     model = agent.model if agent else choose_model(context.settings, must_be_named=False)
     try:
         listed = await model.others()

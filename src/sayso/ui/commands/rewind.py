@@ -37,7 +37,7 @@ INTERRUPTED = (
 async def rewind(context: Context, arguments: Namespace) -> int:
     if arguments.files_only and arguments.chat_only:
         raise UsageError("Give --files-only or --chat-only, not both. Without them, both go back.")
-    if not (log := _log_meant(context, arguments)):
+    if not (log := _log_meant(context)):
         raise UsageError("There is nothing to rewind yet. /resume opens an earlier conversation.")
     _open(context, log)
     prompts = first_prompts(events_in_force(log.events()))
@@ -63,10 +63,10 @@ async def rewind(context: Context, arguments: Namespace) -> int:
     return 0
 
 
-async def cancel_rewind(context: Context, arguments: Namespace) -> RestoreReport | None:
+async def cancel_rewind(context: Context) -> RestoreReport | None:
     """Take the last rewind back, if nothing has been said or undone since. None if not."""
     try:
-        log = _log_meant(context, arguments)
+        log = _log_meant(context)
         events = events_in_force(log.events()) if log else []
     except OSError:
         return None  # a log that cannot be read must not keep files from being redone
@@ -102,12 +102,11 @@ async def _are_undone(context: Context, turns: tuple[str, ...]) -> bool:
     return bool((await context.ask_server(Redo(turns=turns, preview=True)))["turn"])
 
 
-def _log_meant(context: Context, arguments: Namespace) -> Log | None:
+def _log_meant(context: Context) -> Log | None:
     """The open conversation's or, in a shell, the last one's."""
     if (own := context.agent.conversation.log).path.exists():
         return own
-    is_in_shell = "command" in arguments
-    return next(iter(recent_logs(context.settings)), None) if is_in_shell else None
+    return None if context.in_repl else next(iter(recent_logs(context.settings)), None)
 
 
 def _open(context: Context, log: Log) -> None:
@@ -184,7 +183,7 @@ def _tell(
     elif not (scope.chat or report["turn"]):
         context.frontend.say(f"No file has to change to go back {turns}.")
     else:
-        redo = "sayso redo" if "command" in arguments else "/redo"
+        redo = f"{context.command_prefix}redo"
         lines = report_lines(report) if report["turn"] else []
         context.frontend.say(
             "\n".join([f"Rewound {scope.name} by {turns}. {redo} takes that back.", *lines])

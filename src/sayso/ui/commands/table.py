@@ -18,6 +18,8 @@ class Command(NamedTuple):
     shell: bool = True
     slash: bool = True
     at_once: bool = False  # typed during a turn, it does not wait for the turn's end
+    # Whether it may be the text of -p. That may be a stranger's words, so it must grant nothing.
+    as_task: bool = False
 
 
 def argument(*names: str, help: str, **options: Any) -> Argument:
@@ -152,17 +154,19 @@ COMMANDS = (
             at_once=True),
     Command("drafts", "drafts:drafts", "list, diff, apply or drop drafts", DRAFTS),
     Command("init", "init:init", "have the model draft this project's AGENTS.md",
-            (words("wishes", "what else it should cover"),)),
+            (words("wishes", "what else it should cover"),), as_task=True),
     Command("eval", "evals:evaluate", "check sayso itself, or score a model on a suite", EVAL),
     Command("resume", "conversations:resume", "go back to a conversation", (ID,), shell=False),
     Command("fork", "conversations:fork", "go on in a copy of this conversation", shell=False),
-    Command("clear", "conversations:clear", "start a new conversation", shell=False),
+    Command("clear", "conversations:clear", "start a new conversation", shell=False,
+            as_task=True),
     Command("compact", "window:compact", "summarise the conversation now",
-            (words("focus", "what the summary should keep"),), shell=False),
+            (words("focus", "what the summary should keep"),), shell=False, as_task=True),
     Command("context", "window:show_context", "show what fills the window, and the cost",
-            shell=False, at_once=True),
+            shell=False, at_once=True, as_task=True),
     Command("btw", "answers:side_question", "ask a side question, kept out of the conversation",
-            (words("question", "what you want to know"),), shell=False, at_once=True),
+            (words("question", "what you want to know"),), shell=False, at_once=True,
+            as_task=True),
     Command("copy", "answers:copy", "copy the last answer", shell=False, at_once=True),
     Command("expand", "answers:expand", "show the whole of what was shortened (Ctrl-O)",
             shell=False, at_once=True),

@@ -1,12 +1,14 @@
 """`sayso trace`: a conversation as a timeline of prompts, model calls and tool calls."""
 
 import json
+import os
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from sayso.conversation.log import WHOLE_ID, find_log, recent_logs
 from sayso.protocol import SaysoError
-from sayso.storage import write_private
+from sayso.storage import private_folder
 from sayso.ui.context import Context
 from sayso.ui.trace.as_json import timeline_json
 from sayso.ui.trace.evidence import add_evidence
@@ -31,9 +33,16 @@ async def trace(context: Context, arguments: Namespace) -> int:
     else:
         # The page holds the user's code, so by default it lies beside the log, as private as that.
         path = Path(target).expanduser() if target else log.path.with_suffix(".html")
-        write_private(path, TracePage(timeline).draw().encode())
+        _write(path, TracePage(timeline).draw())
         context.frontend.say(str(path))
     return 0
+
+
+def _write(path: Path, page: str) -> None:
+    """In place, since the user may have named a link or a device, such as /dev/stdout."""
+    private_folder(path.parent)
+    with open(path, "wb", opener=partial(os.open, mode=0o600)) as file:
+        file.write(page.encode())
 
 
 def _is_id(context: Context, word: str) -> bool:

@@ -21,7 +21,7 @@ async def undo(context: Context, arguments: Namespace) -> int:
 
 
 async def redo(context: Context, arguments: Namespace) -> int:
-    if (report := await cancel_rewind(context, arguments)) is None:
+    if (report := await cancel_rewind(context)) is None:
         talking = bool(context.agent.conversation.messages)
         return await _restore(context, arguments, Redo(remind_caller=talking), "Redid")
     if arguments.json:

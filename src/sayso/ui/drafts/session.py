@@ -44,11 +44,6 @@ class DraftSession:
         self._announced: dict[str, asyncio.Task[None]] = {}  # by draft
 
     @property
-    def command(self) -> str:
-        """How a command starts, where the user is."""
-        return "/" if self.context.in_repl else "sayso "
-
-    @property
     def client(self) -> ToolClient:
         """Of the real folder."""
         return self._beside_draft if self.context.agent.draft else self.context.agent.client
@@ -68,7 +63,7 @@ class DraftSession:
         if not (draft := agent.draft) or draft.id in self._announced:
             return
         if agent is self.context.agent:
-            apply = f"{self.command}drafts apply {draft.id}"
+            apply = f"{self.context.command_prefix}drafts apply {draft.id}"
             self.context.frontend.note(
                 f"Working in draft {draft.id}. The folder does not change until `{apply}`."
             )

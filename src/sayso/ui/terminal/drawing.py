@@ -9,7 +9,7 @@ from prompt_toolkit.utils import get_cwidth
 
 from sayso.events import ToolCall, ToolResult
 from sayso.protocol.result_fields import DIAGNOSTICS
-from sayso.protocol.results import hidden_failures
+from sayso.protocol.results import command_failed
 from sayso.protocol.text import printable
 from sayso.ui.text import counted, describe_call, describe_result
 
@@ -41,11 +41,9 @@ def paint_diff(diff: str) -> str:
 
 def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterator[str]:
     fields = result.result
-    if (
-        call.kind in ("todo", "ask_user") and result.status == "ok"
-    ):  # the list or the question has been shown
-        return
-    worked = result.status == "ok" and not (fields.get("exit_code") or hidden_failures(fields))
+    if call.kind in ("todo", "ask_user") and result.status == "ok":
+        return  # the list or the question has been shown
+    worked = result.status == "ok" and not command_failed(fields)
     mark = paint("●", "green") if worked else paint("✗", "red")
     seconds = f" · {result.duration_ms / 1000:.1f}s" if result.duration_ms >= 100 else ""
     outcome = describe_result(result, call.arguments) + seconds

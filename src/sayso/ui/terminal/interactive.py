@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from sayso.ui.context import Context
 from sayso.ui.frontend import Frontend
 from sayso.ui.slash import is_prompt, run_line, runs_at_once
-from sayso.ui.terminal.banner import banner
+from sayso.ui.terminal.status import banner
 
 
 class InteractiveFrontend(Frontend, ABC):

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from sayso.events import AssistantMessage, TurnEnded
+from sayso.protocol.builtin_calls import command_output
+from sayso.protocol.results import hidden_failures
 from sayso.ui.text import count_changes
-from sayso.ui.trace.timeline import TimedEvent, Timeline, TracedCall
+from sayso.ui.trace.timeline import TimedEvent, Timeline, TracedCall, first_prompt
 
 TimeUse = Literal["approval", "model", "tools"]
 TIME_USES: tuple[TimeUse, ...] = ("approval", "model", "tools")  # where two overlap, the first
@@ -45,14 +47,15 @@ def failure(traced: TracedCall) -> str:
         return "cut off"
     if code := traced.fields.get("exit_code"):
         return f"exit {code}"
+    if hidden_failures(traced.fields):
+        return "a check in it failed"
     return FAILURES.get(traced.result.status, traced.result.status)
 
 
 def failure_text(traced: TracedCall) -> str:
     if not traced.result:
         return "It has no result: sayso stopped during this call, or is still running it."
-    parts = (str(traced.fields.get(name) or "").strip() for name in ("stdout", "stderr", "error"))
-    return "\n".join(filter(None, parts))
+    return command_output(traced.fields).strip()
 
 
 def decision(traced: TracedCall) -> str:
@@ -125,3 +128,20 @@ def turns_of(timeline: Timeline) -> list[list[TimedEvent | TracedCall]]:
         if isinstance(entry, TimedEvent) and isinstance(entry.event, TurnEnded):
             turns.append([])
     return [turn for turn in turns if turn]
+
+
+def turn_end(entries: list[TimedEvent | TracedCall]) -> TurnEnded | None:
+    last = entries[-1]
+    event = last.event if isinstance(last, TimedEvent) else None
+    return event if isinstance(event, TurnEnded) else None
+
+
+def turn_problem(entries: list[TimedEvent | TracedCall]) -> str:
+    if ended := turn_end(entries):
+        return "" if ended.status == "done" else ended.status
+    # What follows the last turn, such as a compaction, is no turn that was cut off.
+    return "cut off" if first_prompt(Timeline("", entries)) else ""
+
+
+def run_seconds(traced: TracedCall) -> float:
+    return max(0, traced.ended_at - traced.at - traced.waited_seconds)

@@ -1,8 +1,5 @@
 """Draws a timeline as one HTML page, which loads nothing and runs no script."""
 
-import html
-import json
-from collections import defaultdict
 from datetime import datetime
 from importlib.resources import files
 
@@ -17,30 +14,17 @@ from sayso.events import (
     TurnEnded,
     UserMessage,
 )
-from sayso.protocol.text import printable
 from sayso.ui.text import counted, describe_call, describe_usage, one_line
 from sayso.ui.trace import facts
+from sayso.ui.trace.markup import Html, badge, duration, element, field
+from sayso.ui.trace.summary import TraceSummary
 from sayso.ui.trace.timeline import TimedEvent, Timeline, TracedCall, first_prompt
 
 HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 """
-TIME_LABELS = {"model": "Model", "tools": "Tools", "approval": "Waiting for approval"}
-SHOWN_ERROR_LINES, OPEN_DIFF_LINES, SUMMARY_ROWS, SLOWEST_CALLS = 6, 24, 12, 3
-
-
-class Html(str):
-    """Markup. Any other string is escaped when it goes into an element."""
-
-
-def element(name: str, *children: str, **attributes: str) -> Html:
-    """`name` is a tag with its classes, such as "span.badge.bad"."""
-    tag, *classes = name.split(".")
-    named = attributes | ({"class": " ".join(classes)} if classes else {})
-    opening = "".join(f' {key}="{html.escape(value)}"' for key, value in named.items())
-    inside = "".join(c if isinstance(c, Html) else html.escape(printable(c)) for c in children)
-    return Html(f"<{tag}{opening}>{inside}</{tag}>")
+SHOWN_ERROR_LINES, OPEN_DIFF_LINES = 6, 24
 
 
 class TracePage:
@@ -60,7 +44,7 @@ class TracePage:
             element("title", f"sayso: {title}"),
             element("style", Html(style)),
             element("header", element("h1", title), element("p.dim", self._totals())),
-            element("div.summary", self._failures(), self._changes(), self._time()),
+            TraceSummary(self._timeline, self._numbers).draw(),
             *(self._turn(number, turn) for number, turn in enumerate(self._turns, 1)),
         ]
         return HEAD + "\n".join(parts) + "</html>"
@@ -72,53 +56,10 @@ class TracePage:
         parts += [counted(len(self._turns), "turn"), counted(len(self._calls), "tool call")]
         return " · ".join([*parts, describe_usage(self._timeline.usage)])
 
-    def _link(self, traced: TracedCall, text: str = "") -> Html:
-        number = self._numbers[traced]
-        return element("a", f"#{number} {text}".strip(), href=f"#call-{number}")
-
-    def _failures(self) -> Html:
-        rows = [
-            element("li", _badge(problem), " ", element("a", f"Turn {n}", href=f"#end-{n}"))
-            for n, turn in enumerate(self._turns, 1)
-            if (problem := _turn_problem(turn))
-        ]
-        rows += [
-            element("li", _badge(problem), " ", self._link(traced, describe_call(traced.call, 50)))
-            for traced in self._calls
-            if (problem := facts.failure(traced))
-        ]
-        return _card("Failed", rows, "Nothing failed.")
-
-    def _changes(self) -> Html:
-        links: dict[str, list[str]] = defaultdict(list)
-        for traced in self._calls:
-            for change in facts.file_changes(traced):
-                links[change.path] += [" ", self._link(traced)]
-        rows = [element("li", element("code", path), *links[path]) for path in sorted(links)]
-        return _card("Changed", rows, "No change to a file is recorded.")
-
-    def _time(self) -> Html:
-        seconds = facts.time_spent(self._timeline)
-        total = sum(seconds.values())
-        uses = sorted(filter(seconds.get, seconds), key=lambda use: -seconds[use])
-        shares = [element(f"i.{use}", style=f"width:{seconds[use] / total:.2%}") for use in uses]
-        rows = [
-            element("li", element(f"i.key.{use}"), f"{TIME_LABELS[use]} {_time(seconds[use])}")
-            for use in uses
-        ]
-        slowest = sorted(self._calls, key=_run_seconds, reverse=True)[:SLOWEST_CALLS]
-        rows += [
-            element("li", f"{_time(_run_seconds(t))} ", self._link(t, describe_call(t.call, 40)))
-            for t in slowest
-            if _run_seconds(t) >= max(1, total / 20)
-        ]
-        heading = element("h2", f"Time: {_time(total)}")
-        return element("section", heading, element("div.shares", *shares), element("ul", *rows))
-
     def _turn(self, number: int, entries: list[TimedEvent | TracedCall]) -> Html:
         times = [t for entry in entries for _, *ends in facts.spans(entry) for t in ends] or [0.0]
         self._turn_start, self._turn_seconds = min(times), max(max(times) - min(times), 0.001)
-        heading = element("h2", f"Turn {number} ", element("small", _time(self._turn_seconds)))
+        heading = element("h2", f"Turn {number} ", element("small", duration(self._turn_seconds)))
         ending = element("div.ending", *_ending(entries), id=f"end-{number}")
         return element("section.turn", heading, *self._rows(entries), ending)
 
@@ -132,11 +73,11 @@ class TracePage:
             match event := entry.event:
                 case Prefix():
                     tools = ", ".join(tool.name for tool in event.tools)
-                    context.append(_field("system prompt and tools", f"{event.system}\n\n{tools}"))
+                    context.append(field("system prompt and tools", f"{event.system}\n\n{tools}"))
                 case UserMessage(label=""):
                     rows.append(element("blockquote", event.text))
                 case UserMessage():
-                    context.append(_field(event.label.replace("_", " "), event.text))
+                    context.append(field(event.label.replace("_", " "), event.text))
                 case AssistantMessage():
                     rows.append(self._reply(entry, event))
                 case Spent() | TurnEnded():
@@ -159,11 +100,14 @@ class TracePage:
     def _call(self, traced: TracedCall) -> Html:
         number, problem = self._numbers[traced], facts.failure(traced)
         about: list[str] = [element("code", describe_call(traced.call, 160))]
-        about += [" ", _badge(problem)] if problem else []
+        about += [" ", badge(problem)] if problem else []
         if traced.waited_seconds >= 0.05:
-            about += [" ", _badge(f"waited {_time(traced.waited_seconds)} for approval", "waited")]
+            about += [
+                " ",
+                badge(f"waited {duration(traced.waited_seconds)} for approval", "waited"),
+            ]
         about += [" ", element("small", facts.decision(traced))]
-        line = self._line(f"#{number}", element("span", *about), _run_seconds(traced), traced)
+        line = self._line(f"#{number}", element("span", *about), facts.run_seconds(traced), traced)
         parts = [element("details", element("summary.line", *line), *_call_fields(traced))]
         if problem and (text := facts.failure_text(traced)):
             last_lines = text[-1000:].splitlines()[-SHOWN_ERROR_LINES:]
@@ -182,7 +126,7 @@ class TracePage:
             left = min(0.99, (span.start - self._turn_start) / self._turn_seconds)
             width = (span.end - span.start) / self._turn_seconds
             bars.append(element(f"i.{span.use}", style=f"left:{left:.2%};width:{width:.2%}"))
-        took = element("time", _time(seconds))
+        took = element("time", duration(seconds))
         return [element("b.dim", mark), about, took, element("span.track", *bars)]
 
 
@@ -200,48 +144,13 @@ def _in_words(event: Stored) -> str:
     return f"{event.type.replace('_', ' ').capitalize()}."
 
 
-def _run_seconds(traced: TracedCall) -> float:
-    return max(0, traced.ended_at - traced.at - traced.waited_seconds)
-
-
-def _time(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
-
-
-def _badge(text: str, kind: str = "bad") -> Html:
-    return element(f"span.badge.{kind}", text)
-
-
-def _card(title: str, rows: list[Html], if_empty: str) -> Html:
-    parts = [element("ul", *rows[:SUMMARY_ROWS]) if rows else element("p.dim", if_empty)]
-    if rest := rows[SUMMARY_ROWS:]:
-        more = element("summary", f"and {len(rest):,} more")
-        parts.append(element("details", more, element("ul", *rest)))
-    return element("section", element("h2", f"{title}: {len(rows):,}"), *parts)
-
-
-def _turn_end(entries: list[TimedEvent | TracedCall]) -> TurnEnded | None:
-    last = entries[-1]
-    event = last.event if isinstance(last, TimedEvent) else None
-    return event if isinstance(event, TurnEnded) else None
-
-
-def _turn_problem(entries: list[TimedEvent | TracedCall]) -> str:
-    if ended := _turn_end(entries):
-        return "" if ended.status == "done" else ended.status
-    # What follows the last turn, such as a compaction, is no turn that was cut off.
-    return "cut off" if first_prompt(Timeline("", entries)) else ""
-
-
 def _ending(entries: list[TimedEvent | TracedCall]) -> list[str]:
-    problem = _turn_problem(entries)
-    if not (ended := _turn_end(entries)):
+    problem = facts.turn_problem(entries)
+    if not (ended := facts.turn_end(entries)):
         why = " The log ends here: sayso stopped during this turn, or is still in it."
-        return [_badge(problem), why] if problem else []
+        return [badge(problem), why] if problem else []
     text = "\n".join(filter(None, (ended.reason, ended.receipt)))
-    return [_badge(ended.status, "bad" if problem else "good"), f" {text}"]
+    return [badge(ended.status, "bad" if problem else "good"), f" {text}"]
 
 
 def _call_fields(traced: TracedCall) -> list[Html]:
@@ -251,16 +160,11 @@ def _call_fields(traced: TracedCall) -> list[Html]:
     if traced.answer and traced.answer.message:
         fields.append(("your answer", traced.answer.message))
     fields += [pair for pair in traced.fields.items() if pair[0] not in ("image", "diff")]
-    return [_field(name, value) for name, value in fields if value != ""]
-
-
-def _field(name: str, value: object) -> Html:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
-    return element("div.field", element("small", name), element("pre", text))
+    return [field(name, value) for name, value in fields if value != ""]
 
 
 def _change(change: facts.CallChange) -> Html:
-    about = element("code", change.path), " ", _badge(change.summary, "edit")
+    about = element("code", change.path), " ", badge(change.summary, "edit")
     if not change.diff:
         return element("div.change", *about)
     lines = change.diff.rstrip("\n").split("\n")

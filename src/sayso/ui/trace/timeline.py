@@ -21,6 +21,7 @@ from sayso.protocol import Approval, Json
 from sayso.protocol.agent_tools import TASK
 from sayso.protocol.operations.changes import ChangedPath
 from sayso.protocol.operations.oversight import AuditRecord
+from sayso.protocol.results import command_failed
 
 
 class TimedEvent(NamedTuple):
@@ -58,7 +59,7 @@ class TracedCall:
 
     @property
     def worked(self) -> bool:
-        return bool(self.result and self.result.status == "ok" and not self.fields.get("exit_code"))
+        return bool(self.result and self.result.status == "ok" and not command_failed(self.fields))
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What the REPL says first: the model, the mode and the sandbox."""
+"""How the REPL stands: the banner that it starts with, and the status line under the input."""
 
 from contextlib import suppress
 
@@ -6,6 +6,7 @@ from sayso.protocol import SaysoError
 from sayso.protocol.operations.mcp import StartMcpServers
 from sayso.protocol.operations.status import CheckSandbox
 from sayso.ui.context import Context
+from sayso.ui.text import cost
 
 
 async def banner(context: Context) -> str:
@@ -21,6 +22,21 @@ async def banner(context: Context) -> str:
             rows["MCP"] = ", ".join(server["name"] for server in servers)
     lines = [f"{name + ':':<9}{text}" for name, text in rows.items()]
     return "\n".join([*lines, "/help lists the commands."])
+
+
+def status_line(context: Context) -> str:
+    parts = [f"{context.settings.mode} mode"]
+    if context.has_agent:
+        conversation = context.agent.conversation
+        if draft := context.agent.draft:
+            parts.insert(0, f"draft {draft.id}")
+        if model := context.agent.chosen_model:
+            parts.append(model.name)
+        window, tokens = conversation.window, conversation.tokens
+        parts.append(f"context {tokens / window:.0%}" if window else f"context {tokens:,} tokens")
+        if conversation.usage.cost_usd:
+            parts.append(cost(conversation.usage))
+    return " · ".join([*parts, "Esc stops" if context.busy else "Shift-Tab: mode"])
 
 
 def _model(context: Context) -> str:
