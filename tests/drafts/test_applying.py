@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import random
@@ -11,6 +12,7 @@ import pytest
 
 from sayso.client.drafts import all_drafts
 from sayso.client.launcher import ToolServer
+from sayso.filesystem.atomic import replace_bytes
 from sayso.protocol import Caller, Rule
 from support.drafting import draft_server, tree_of
 from support.paths import FIXTURES
@@ -278,3 +280,24 @@ def test_a_subfolder_that_holds_the_state_folder(workspace, git, monkeypatch, ki
         server.ask("draft_apply", Caller(mode="auto"), draft=draft.id, branch="try")
     assert git("show", "try:part, one:/a") == TEN + "more"
     assert (part / "a").read_text() == TEN
+
+
+@pytest.mark.slow
+def test_undo_after_an_apply_that_was_cut_off_keeps_the_turn_before(
+    workspace, open_draft, server, monkeypatch
+):
+    def fail_at_b(path, *arguments):
+        if path.name == "b":
+            raise OSError(errno.EIO, "Input/output error")
+        replace_bytes(path, *arguments)
+
+    server.call("Write", {"file_path": "earlier", "content": "kept"})
+    before = tree_of(workspace)
+    with open_draft() as draft:
+        draft.sh("touch a b")
+    monkeypatch.setattr("sayso.undo.restoring.replace_bytes", fail_at_b)
+    body, headers = {"draft": draft.id}, {"Sayso-Mode": "auto"}
+    assert server.http.post("/workspace/draft_apply", json=body, headers=headers).is_error
+    assert (workspace / "a").exists()
+    server.ask("undo")
+    assert tree_of(workspace) == before

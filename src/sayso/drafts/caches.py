@@ -3,7 +3,7 @@
 import os
 
 from sayso.filesystem.draft_view import DraftView
-from sayso.filesystem.ignores import IgnoresByFolder, ignores_above
+from sayso.filesystem.ignores import IgnoresByFolder
 from sayso.undo.rebuildable import FOLDER_ENDINGS, FOLDERS, looks_rebuildable
 from sayso.workspace.workspace import Workspace
 
@@ -16,9 +16,8 @@ class CacheFinder:
     """Other build output counts only where the project ignores it."""
 
     def __init__(self, workspace: Workspace, view: DraftView) -> None:
-        root = self._root = workspace.root
-        self._view = view
-        self._ignores = IgnoresByFolder(root, lambda: ignores_above(root, root))
+        self._root, self._view = workspace.root, view
+        self._ignores = IgnoresByFolder(workspace.root)
 
     def is_cache(self, path: str) -> bool:
         if os.path.basename(path) in NAMES or path.endswith(ENDINGS):

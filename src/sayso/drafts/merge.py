@@ -92,9 +92,8 @@ class Merge:
             step = self._steps.get(folder)
             state = step.after if step else self._draft.real(folder)
             if not (state or step):
-                self._steps[folder] = Change.now(
-                    folder, None, self._draft.own(folder) or NEW_FOLDER
-                )
+                wanted = self._draft.own(folder) or NEW_FOLDER
+                self._steps[folder] = Change.now(folder, None, wanted)
             elif not _is_folder(state):
                 self.conflicts.setdefault(folder, NOT_A_FOLDER)
 

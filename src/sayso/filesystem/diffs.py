@@ -17,10 +17,12 @@ class LineChange(NamedTuple):
     new: range
 
 
-def unified_diff(name: str, before: str | None, after: str) -> str:
-    """`before` is None for a new file."""
+def unified_diff(name: str, before: str | None, after: str | None) -> str:
+    """`before` is None for a new file, and `after` for one that is deleted."""
     old_name = "/dev/null" if before is None else f"a/{name}"
-    return plain(f"--- {old_name}\n+++ b/{name}\n") + "".join(hunk_texts(before or "", after))
+    new_name = "/dev/null" if after is None else f"b/{name}"
+    hunks = hunk_texts(before or "", after or "")
+    return plain(f"--- {old_name}\n+++ {new_name}\n") + "".join(hunks)
 
 
 def hunk_texts(before: str, after: str) -> list[str]:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from sayso.filesystem.globs import glob_regex, literal
@@ -76,8 +76,9 @@ class Ignores:
 class IgnoresByFolder(dict[str, Ignores]):
     """What is in force in each folder from `top` down, read when it is first asked for."""
 
-    def __init__(self, top: Path, inherited: Callable[[], Ignores]) -> None:
-        self._top, self._inherited = str(top), inherited
+    def __init__(self, top: Path, inherited: Callable[[], Ignores] | None = None) -> None:
+        """By default, `top` inherits from the repository that it is in."""
+        self._top, self._inherited = str(top), inherited or partial(ignores_above, top, top)
 
     def __missing__(self, folder: str) -> Ignores:
         above = self._inherited() if folder == self._top else self[os.path.dirname(folder)]

@@ -23,6 +23,7 @@ from sayso.workspace.call import SandboxLevel, Verdict
 from sayso.workspace.workspace import Workspace
 
 MAX_SAVED_LINE = 1000
+MAX_SEARCHED_LINE = 1000  # for the paths that it may name; a longer one is taken to name any
 SANDBOX_LEVELS: dict[Access, SandboxLevel] = {
     Access.READ: "read-only",
     Access.WORKSPACE: "workspace",
@@ -173,7 +174,7 @@ class CommandJudge:
         script = self.line.script
         if not (script.doubt and rules.about("read", "edit").having("deny", "ask")):
             return False
-        if script.hides_words:
+        if script.hides_words or len(self.line.text) > MAX_SEARCHED_LINE:
             return True
         return any(rule_limit(rules, named, real, writes=True) for named, real in self.line.names())
 

@@ -11,11 +11,12 @@ from sayso.policy.conditions import is_within_tools
 from sayso.policy.drafts import beyond_draft
 from sayso.policy.files import judge_file
 from sayso.policy.hosts import asked_hosts
+from sayso.policy.risks import judge_by_risk
 from sayso.policy.rules import Rules, host_of, in_each_folder, parse
 from sayso.policy.saved import SavedRules
-from sayso.policy.verdicts import PLAN, by_guard, by_mode
+from sayso.policy.verdicts import by_guard
 from sayso.policy.visibility import temp_view
-from sayso.protocol import EFFECTS, MCP_PREFIX, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
+from sayso.protocol import EFFECTS, MODES, Caller, Json, Mode, Refusal, Rule, UsageError
 from sayso.protocol.hosts import Host
 from sayso.sandbox.sandbox import Sandbox
 from sayso.storage import StorageError
@@ -165,7 +166,7 @@ class Policy:
         places = [str(arguments[tool.url] or "")] if tool.url else []
         places += self.browsed.get(caller.conversation, ()) if tool.acts_on_page else ()
         is_own = bool(places) and all(map(self.is_own_server, places))
-        return partial(_judge_by_risk, name, tool, subject, is_own), [(offer,)]
+        return partial(judge_by_risk, name, tool, subject, is_own), [(offer,)]
 
     def is_own_server(self, url: str) -> bool:
         """Whether it leads to a server that a background command runs in the sandbox."""
@@ -185,34 +186,3 @@ class Policy:
             settles_hosts = not after.hosts and all(t.startswith("Network(") for t in texts)
             return after.effect == "allow" or (settles_hosts and bool(judge(mode, rules).hosts))
         return False
-
-
-def _judge_by_risk(
-    name: str, tool: Tool, subject: str, is_own_server: bool, mode: Mode, rules: Rules
-) -> Verdict:
-    """For a tool that names no file and no command. No sandbox holds what such a tool executes."""
-    is_free = tool.harmless or tool.risk == "read"
-    names = [name]
-    if tool.url:
-        names.append("webfetch")
-    elif tool.risk == "write" and not is_free:
-        names.append("edit")
-    own = rules.about(*names)
-    subjects = [subject] if subject else []
-    rule = own.limit(*subjects) or own.find("allow", *subjects)
-    # Only the user can tell which of an MCP server's tools just look.
-    is_vouched = name.startswith(MCP_PREFIX) and rule and rule.rule.effect == "allow"
-    if mode == "plan" and not (is_free or is_vouched) and tool.risk != "network":
-        return rule.verdict(name) if rule and rule.rule.effect == "deny" else PLAN
-    if rule:
-        verdict = rule.verdict(subject or name)
-    elif is_free or mode == "full" or (mode == "auto" and (tool.risk == "write" or is_own_server)):
-        verdict = by_mode("allow", mode)
-    else:
-        does = {
-            "write": "makes a lasting change",
-            "execute": "acts where no sandbox holds it",
-            "network": f"reaches {subject}" if subject else "uses the network",
-        }
-        verdict = by_mode("ask", mode, f"{name} {does[tool.risk]}.")
-    return replace(verdict, writes=tool.writes_anywhere or (tool.risk == "execute" and not is_free))

@@ -73,8 +73,6 @@ def _git(workspace: Workspace) -> str:
 def _sandbox(workspace: Workspace, mode: Mode) -> str:
     if mode == "full":
         return "off"
-    return (
-        "none on this machine, so commands ask"
-        if workspace.part(Sandbox).is_known_missing
-        else SANDBOX
-    )
+    if workspace.part(Sandbox).is_known_missing:
+        return "none on this machine, so commands ask"
+    return SANDBOX

@@ -1,23 +1,11 @@
 """What really happened, from the checkpoints and the audit log. The model's claims play no part."""
 
-import os
-import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from pathlib import Path
+from datetime import datetime
 
-from sayso.filesystem.ignores import IgnoresByFolder, ignores_above
 from sayso.gate.gate import Gate
-from sayso.policy.bash.checks import Check, checks_in, gives_status
-from sayso.policy.bash.script import Script, read_script
-from sayso.policy.bash.targets import paths_of, targets_of
 from sayso.policy.verdicts import PLAN
-from sayso.protocol import Caller, Json
+from sayso.protocol import Caller
 from sayso.protocol.operations.changes import (
-    ChangedPath,
-    CheckOutcome,
     CheckRun,
     Evidence,
     GatherEvidence,
@@ -25,42 +13,11 @@ from sayso.protocol.operations.changes import (
     RefusedCall,
 )
 from sayso.protocol.operations.oversight import RAN, AuditRecord
-from sayso.protocol.results import hidden_failures
+from sayso.routes.call_history import CallHistory
 from sayso.undo.caveats import beyond_undo
 from sayso.undo.operations import list_changes
 
 REFUSED = ("deny", "declined")
-BY_PRODUCT = re.compile(
-    r"(^|/)(__pycache__|\.\w+_cache|\.cache|\.hypothesis|\.tox|\.nox|\.venv|node_modules|htmlcov"
-    r"|[^/]+\.egg-info|\.nyc_output|\.gradle)/|(^|/)\.(coverage|eslintcache)$|\.(pyc|tsbuildinfo)$"
-    r"|(^|/)\.git/(?!hooks/.|config$)"
-)
-LOG_ENDINGS = (".log", ".txt", ".out")  # `pytest | tee run.log` edits nothing that was tested
-BROKEN_PIPE = 141  # `pytest | head` says nothing of the tests
-NEVER_STARTED = (126, 127)
-STASH_ACTIONS = ("push", "save", "pop", "apply", "list", "show", "drop")
-
-
-@dataclass(frozen=True)
-class _Run:
-    """One check that a command ran."""
-
-    text: str
-    check: Check | None  # None for the user's own command, which covers everything
-    outcome: CheckOutcome
-    status: int | None
-    until: datetime  # it saw the changes up to this moment,
-    written_later: frozenset[Path] = frozenset()  # but for those that its own line went on to make
-
-    def settles(self, earlier: "_Run") -> bool:
-        """Whether this run's outcome takes the place of an earlier one's."""
-        if self.outcome == "hidden":
-            return False
-        if self.text == earlier.text and not (self.check and earlier.check):
-            return True
-        if earlier.status in NEVER_STARTED or not self.check:
-            return self.outcome == "passed"
-        return bool(earlier.check and self.check.covers(earlier.check))
 
 
 def gather_evidence(request: GatherEvidence, gate: Gate, caller: Caller) -> Evidence:
@@ -82,7 +39,7 @@ def gather_evidence(request: GatherEvidence, gate: Gate, caller: Caller) -> Evid
     refused = (entry for entry in entries if entry["decision"] in REFUSED)
     # To try something in plan mode, and be told to wait, is no fault.
     evidence["refused"] = [_refused(entry) for entry in refused if entry["rule"] != PLAN.rule]
-    history = _History(gate, request.check_commands)
+    history = CallHistory(gate, request.check_commands)
     for entry in entries:
         if entry["decision"] in RAN:
             history.add(entry)
@@ -112,103 +69,3 @@ def _refused(entry: AuditRecord) -> RefusedCall:
     return RefusedCall(
         tool=entry["tool"], args=entry["args"], decision=entry["decision"], rule=entry["rule"]
     )
-
-
-class _History:
-    """Reads the calls that ran, in order, for their checks and the files that they named."""
-
-    def __init__(self, gate: Gate, check_commands: tuple[str, ...]) -> None:
-        self._gate, self._check_commands = gate, check_commands
-        self._root = root = gate.workspace.root
-        self._ignores = IgnoresByFolder(root, lambda: ignores_above(root, root))
-        self._named: set[Path] = set()
-        self._background: dict[str, tuple[str, datetime]] = {}  # by job: its command and start
-        self.runs: list[_Run] = []
-
-    def add(self, entry: AuditRecord) -> None:
-        tool, arguments, result = (
-            self._gate.catalog.tools.get(entry["tool"]),
-            entry["args"],
-            entry["result"],
-        )
-        if not tool:
-            return
-        took = timedelta(milliseconds=entry["duration_ms"] + 1)  # both are rounded
-        ended = datetime.fromisoformat(entry["time"]) + took
-        if tool.kind == "edit":
-            self._named.add(self._gate.workspace.resolve(str(arguments.get(tool.path))))
-        elif tool.command and result.get("running"):
-            self._background[result["id"]] = str(arguments[tool.command]), ended
-        elif tool.command and "stdout" in result:
-            self._add_command(str(arguments[tool.command]), result, ended)
-        elif tool.kind == "job" and "exit_code" in result:
-            job = self._background.pop(str(arguments.get("id")), None)
-            if job and not arguments.get("stop"):
-                self._add_command(job[0], result, job[1])
-
-    def is_work(self, row: ChangedPath) -> bool:
-        """Whether a change is worth naming: caches, build output and git's own state are not."""
-        path = self._root / row["path"]
-        if BY_PRODUCT.search(row["path"]):
-            return path in self._named and not row["path"].endswith("/")
-        if path in self._named or row["kind"] == "deleted" or not path.is_relative_to(self._root):
-            return True
-        return not self._ignores.cover(str(path), is_folder=row["path"].endswith("/"))
-
-    def _add_command(self, command: str, result: Json, until: datetime) -> None:
-        script, status = read_script(command, str(self._root)), result.get("exit_code")
-        self._named.update(_written(script, after=-1))
-        if command in self._check_commands and not (status == 0 and hidden_failures(result)):
-            self.runs.append(
-                _Run(command, None, "failed" if status != 0 else "passed", status, until)
-            )
-            return
-        times_run: Counter[str] = Counter()
-        for check, own_status in self._statuses(script, result):
-            outcome: CheckOutcome = "passed" if own_status == 0 else "failed"
-            if own_status == BROKEN_PIPE or (own_status is None and status == 0):
-                outcome = "hidden"
-            text = check.command.source.text
-            places = [
-                each.source.program_at for each in script.commands if each.source.text == text
-            ]
-            times_run[text] += 1
-            place = places[: times_run[text]][-1] if places else None  # a loop repeats one place
-            if place is not None and _is_stashed(script, place):
-                continue
-            later = _written(script, after=place) if place is not None else ()
-            code = frozenset(path for path in later if path.suffix not in LOG_ENDINGS)
-            self.runs.append(_Run(text, check, outcome, own_status, until, code))
-
-    def _statuses(self, script: Script, result: Json) -> Iterator[tuple[Check, int | None]]:
-        """Each check that ran, with its own exit status where that is known."""
-        if "checks" not in result:
-            for check in checks_in(script):
-                is_last = gives_status(script, check) and check.command is script.commands[-1]
-                yield check, result.get("exit_code") if is_last else None
-            return
-        for noted in result["checks"]:
-            folder = os.path.normpath(self._root / noted.get("in", "."))
-            for check in checks_in(read_script(noted["command"], folder))[-1:]:
-                yield check, noted.get("exit_code")
-
-
-def _is_stashed(script: Script, place: int) -> bool:
-    """In `git stash; pytest; git stash pop`, what is tested is the code without the changes."""
-    before, after = "", ""
-    for command in script.commands:
-        if command.words[:2] == ("git", "stash"):
-            action = next((word for word in command.words[2:] if word in STASH_ACTIONS), "push")
-            if command.source.program_at < place:
-                before = action
-            elif action in ("pop", "apply"):
-                after = action
-    return before in ("push", "save") and bool(after)
-
-
-def _written(script: Script, after: int) -> Iterator[Path]:
-    """The files that a line is known to write, past one place in it."""
-    later = [command for command in script.commands if command.source.program_at > after]
-    targets = [target for command in later for target in targets_of(command)]
-    targets += [target for target in script.redirects if later and target.redirect_at > after]
-    return (real for target in targets if target.writes for _, real in paths_of(target))

@@ -48,10 +48,8 @@ class Gateway:
         password = token_hex(16)
         handler = partial(proxy.serve, access.addresses, password)
         port = await self._listen(socket.AF_INET, 0, handler, until)
-        url, direct = (
-            f"http://sayso:{password}@127.0.0.1:{port}",
-            [*sorted(LOOPBACK_NAMES), "0.0.0.0"],
-        )
+        url = f"http://sayso:{password}@127.0.0.1:{port}"
+        direct = [*sorted(LOOPBACK_NAMES), "0.0.0.0"]
         variables = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": ",".join(direct)}
         variables |= {name.lower(): value for name, value in variables.items()}
         # These tools would else prefer the proxy in their own settings, which is out of reach.

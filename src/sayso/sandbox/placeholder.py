@@ -5,9 +5,31 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
+from sayso.sandbox.repositories import Repository, with_husky_scripts
+from sayso.workspace.workspace import Workspace
+
 MARK = stat.S_ISVTX  # the sticky bit tells it from what the user made
+
+
+def hold_places(
+    workspace: Workspace, repositories: list[Repository], until: ExitStack
+) -> list[Path]:
+    """Keep a command from making the folders and files that would later run outside.
+
+    Gives those for which a placeholder now stands in.
+    """
+    held, folders = [], [workspace.root / ".sayso"]
+    for repository in repositories:
+        hooks = Path(os.path.realpath(repository.hooks_folder()))
+        if workspace.holds(hooks) and "core.hookspath" in repository.settings():
+            folders.append(with_husky_scripts(hooks))
+        for file, top in product(repository.settings_files(), workspace.folders):
+            if top in file.parents and until.enter_context(file_placeholder(file, top)):
+                held.append(file)
+    return held + [folder for folder in folders if until.enter_context(placeholder(folder))]
 
 
 @contextmanager

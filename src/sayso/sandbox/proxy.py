@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 from sayso.protocol.hosts import Host
-from sayso.sandbox.streams import CHUNK_BYTES, Streams, copy, join
+from sayso.sandbox.streams import CHUNK_BYTES, Streams, connect, copy, join
 
 CONNECT_SECONDS = 10
 REQUEST_LINE = re.compile(r"([A-Z]+) ([!-~]+) (HTTP/1\.[01])")
@@ -39,10 +39,8 @@ class ProxyRequest(NamedTuple):
 
     @property
     def host(self) -> Host:
-        is_tunnel = self.method == "CONNECT"
-        return Host.parse(self.url.netloc)._replace(
-            port=self.url.port or (443 if is_tunnel else 80)
-        )
+        usual_port = 443 if self.method == "CONNECT" else 80
+        return Host.parse(self.url.netloc)._replace(port=self.url.port or usual_port)
 
     def header(self, name: str) -> str:
         return ",".join(value for key, value in self.headers if key.lower() == name)
@@ -66,11 +64,8 @@ async def serve(
 
 
 async def dial(host: Host, addresses: list[str]) -> Streams:
-    """Never by name, which could lead elsewhere the second time."""
-    for address in addresses:
-        with suppress(OSError):
-            connecting = asyncio.open_connection(address, host.port)
-            return await asyncio.wait_for(connecting, CONNECT_SECONDS)
+    if streams := await connect(addresses, host.port, CONNECT_SECONDS):
+        return streams
     raise ProxyError(502, f"Nothing answers at {host}." if addresses else f"Cannot find {host}.")
 
 

@@ -1,12 +1,10 @@
 """Confines a command. `layout` says what it may touch, and a backend enforces that."""
 
 import asyncio
-import os
 import re
 import sys
 import threading
 from contextlib import ExitStack
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -17,8 +15,7 @@ from sayso.sandbox.caches import PNPM_STORE
 from sayso.sandbox.explainer import Explainer
 from sayso.sandbox.layout import Layout
 from sayso.sandbox.network import PrivateNetwork
-from sayso.sandbox.placeholder import file_placeholder, placeholder
-from sayso.sandbox.repositories import with_husky_scripts
+from sayso.sandbox.placeholder import hold_places
 from sayso.sandbox.request import SandboxedCommand, SandboxRequest
 from sayso.sandbox.secret_scan import Findings, SecretScan
 from sayso.sandbox.setup import BACKENDS, WorkingSandbox
@@ -78,7 +75,7 @@ class Sandbox:
         """The ports of this machine that lead to a server in the sandbox."""
         return {int(url.rpartition(":")[2]) for urls in self._relayed for url in urls.values()}
 
-    def absence(self, output: str) -> str:
+    def explain_absence(self, output: str) -> str:
         """What a result says of a command that ran outside because there was no inside."""
         return f"It ran with no sandbox. {self._problem}" if self._problem else ""
 
@@ -87,14 +84,11 @@ class Sandbox:
         working, level, findings = await asyncio.to_thread(self._look, request)
         masked = list(findings.secrets)
         if level not in ("read-only", "throwaway"):
-            masked += self._hold_places(findings, until)
+            masked += hold_places(self._workspace, findings.repositories, until)
         temp = self._workspace.temp.made(request.conversation)
         if level != request.level:  # with no overlay, a /tmp of its own is what can be thrown away
-            temp = Path(
-                until.enter_context(
-                    TemporaryDirectory(dir=working.scratch, ignore_cleanup_errors=True)
-                )
-            )
+            throwaway = TemporaryDirectory(dir=working.scratch, ignore_cleanup_errors=True)
+            temp = Path(until.enter_context(throwaway))
         layout, for_caches = self._lay_out(working, request, level, findings, temp)
         network, ports, for_proxy = await self._connect(working, request, until)
 
@@ -144,18 +138,6 @@ class Sandbox:
             level = "read-only"
         return self._working, level, self._workspace.part(SecretScan).look()
 
-    def _hold_places(self, findings: Findings, until: ExitStack) -> list[Path]:
-        """A command must not make the folders and files that would later run outside."""
-        wanted, held = [self._workspace.root / ".sayso"], []
-        for repository in findings.repositories:
-            hooks = Path(os.path.realpath(repository.hooks_folder()))
-            if self._workspace.holds(hooks) and "core.hookspath" in repository.settings():
-                wanted += [with_husky_scripts(hooks)]
-            for file, folder in product(repository.settings_files(), self._workspace.folders):
-                if folder in file.parents and until.enter_context(file_placeholder(file, folder)):
-                    held += [file]
-        return held + [folder for folder in wanted if until.enter_context(placeholder(folder))]
-
     def _lay_out(
         self,
         working: WorkingSandbox,
@@ -183,7 +165,8 @@ class Sandbox:
         if request.isolated:
             own = working.backend.tmpdir(layout) / "caches"
         else:
-            layout.show(own := private_folder(caches.own), "write")
+            own = private_folder(caches.own)
+            layout.show(own, "write")
         writable = [*overlaid, *workspace.folders, *workspace.writable]
         online = bool(request.network and request.network.allows_any_host)
         variables = caches.variables(writable, own, online)

@@ -1,11 +1,28 @@
-"""Joins two connections."""
+"""What the sandbox's proxy and the browser's share: looking up, connecting and joining."""
 
 import asyncio
+import socket
 from contextlib import closing, suppress
 
 CHUNK_BYTES = 1 << 16
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+async def addresses_of(name: str) -> list[str]:
+    """Empty for a name that cannot be found."""
+    with suppress(OSError, UnicodeError):
+        found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
+        return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    return []
+
+
+async def connect(addresses: list[str], port: int | None, seconds: float) -> Streams | None:
+    """To the first that answers. Never by name, which could lead elsewhere the second time."""
+    for address in addresses:
+        with suppress(OSError):
+            return await asyncio.wait_for(asyncio.open_connection(address, port), seconds)
+    return None
 
 
 async def join(one: Streams, other: Streams) -> None:

@@ -1,5 +1,7 @@
-"""The markers that stand for text which a model is not shown, and the guard that keeps them out
-of files: a model that writes back what it saw would replace the real text with its marker."""
+"""Cuts text that a model is shown, and keeps the markers of those cuts out of files.
+
+A model that writes back what it saw would replace the real text with its marker.
+"""
 
 import re
 from collections import Counter
@@ -27,44 +29,19 @@ _CUT_MARKER = re.compile(
     re.VERBOSE,
 )
 MAX_WORD = 200  # a longer one may be cut in two
-_WORD = re.compile(r"""[^\s"',;]*+(?=.)""", re.DOTALL | re.ASCII)
+WORD_ENDS = " \t\r\n\"',;"
 _BY_FORM = Redaction().text  # it knows no values
 _SECRET_MARKER = re.compile(r"\[redacted:[^\]\n]{1,200}\]")
-_TERMINAL_CODE = re.compile(
-    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B])"
-)
-_CURSOR_UP = re.compile(r"\x1b\[([0-9]{0,3})[AF]")
-_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
-
-
-def as_on_screen(output: str) -> str:
-    """Without colours, and with only the last frame of a line that was drawn again and again."""
-    text = _TERMINAL_CODE.sub("", _TO_LINE_START.sub("\r", _without_redrawn_lines(output)))
-    if "\r" not in text:
-        return text
-    return "\n".join(map(_last_frame, text.split("\n")))
-
-
-def _without_redrawn_lines(output: str) -> str:
-    """A display of several lines moves the cursor up, and draws them again."""
-    first, *rest = _CURSOR_UP.split(output)
-    lines = first.split("\n")
-    for count, text in zip(rest[::2], rest[1::2], strict=True):
-        lines[-1 - int(count or 1) :] = text.split("\n")
-    return "\n".join(lines)
-
-
-def _last_frame(line: str) -> str:
-    frames = [frame for frame in line.split("\r") if frame.strip()] or [line.rstrip("\r")]
-    return frames[-1] + ("\r" if line.endswith("\r") and line.count("\r") == 1 else "")  # CRLF
 
 
 def start_of(text: str, room: int) -> str:
     """It ends between words where it can, since half of a secret would not be redacted."""
     if len(text) <= room:
         return text
-    word = _WORD.match(text[max(0, room - MAX_WORD) : room + 1][::-1])
-    return text[: room - max(0, word.end() - 1)] if word else text[:room]
+    for length in range(room, max(0, room - MAX_WORD), -1):
+        if text[length] in WORD_ENDS:
+            return text[:length]
+    return text[:room]
 
 
 def end_of(text: str, room: int) -> str:

@@ -15,9 +15,8 @@ def work_from(differences: Sequence[Difference], began_ns: int, end_ns: int | No
     moves = find_moves(differences)
     # What the user moved away after a crash is not gone.
     moved_away = {move.source for move in moves if move.target in late}
-    gaps = dict.fromkeys(_moved_in(differences, began_ns), MOVED_IN) | dict.fromkeys(
-        late, AFTER_CRASH
-    )
+    gaps = dict.fromkeys(_moved_in(differences, began_ns), MOVED_IN)
+    gaps |= dict.fromkeys(late, AFTER_CRASH)
     changes = [
         each.as_change(gaps.get(each.path, ""))
         for each in differences

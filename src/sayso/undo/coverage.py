@@ -3,8 +3,6 @@
 import hashlib
 import os
 import time
-from collections import deque
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -31,7 +29,6 @@ SMALL_FILE_BYTES = 256 << 10
 IGNORED_SHARE_OF_FILES = 0.75
 MAX_SECONDS = 8.0
 MAX_RESUMED_SECONDS = 2.0  # so that a huge folder does not hold up every command for long
-SAMPLED_ENTRIES = 50
 
 
 class Coverage:
@@ -52,7 +49,7 @@ class Coverage:
         """Get ready for one snapshot of these real folders, which adds to `held`."""
         self._held = held
         if tops != self._ignores.keys():
-            self._ignores = {top: _ignores_from(Path(top)) for top in sorted(tops, reverse=True)}
+            self._ignores = {top: IgnoresByFolder(Path(top)) for top in sorted(tops, reverse=True)}
         if tracked_files != self._tracked_files:
             self._tracked_files, self._fingerprint = tracked_files, ""
             self._tracked = {up for path in tracked_files for up in (path, *folders_above(path))}
@@ -126,28 +123,3 @@ class Coverage:
             is_output = looks_rebuildable(folder, True) or self._is_output(os.path.dirname(folder))
             self._in_build_output[folder] = is_output
         return self._in_build_output[folder]
-
-
-def _ignores_from(top: Path) -> IgnoresByFolder:
-    return IgnoresByFolder(top, lambda: ignores_above(top, top))
-
-
-def split(folder: str) -> tuple[str, str]:
-    """From "a/b/", the parent "a/" and the name "b"."""
-    parent, slash, name = folder[:-1].rpartition("/")
-    return parent + slash, name
-
-
-def sampled_change_times(folder: str) -> int:
-    """A number that changes when one of the first few entries under a folder does."""
-    pending = deque([folder])
-    times: list[int] = []
-    while pending:
-        with suppress(OSError), os.scandir(pending.popleft()) as entries:
-            for entry in entries:
-                if len(times) == SAMPLED_ENTRIES:
-                    return sum(times)
-                times.append(entry.stat(follow_symlinks=False).st_ctime_ns)
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
-    return sum(times)

@@ -2,9 +2,11 @@
 
 import os
 import stat
+from collections import deque
+from contextlib import suppress
 
-from sayso.undo.coverage import Coverage, sampled_change_times, split
-from sayso.undo.folders import Folders, FolderSummary, hash_of_stamps
+from sayso.undo.coverage import Coverage
+from sayso.undo.folders import Folders, FolderSummary, hash_of_stamps, split
 from sayso.undo.states import (
     IGNORED_OVER_LIMIT,
     REBUILDABLE,
@@ -18,6 +20,7 @@ from sayso.undo.watcher import Watcher
 from sayso.workspace.stamps import FileStamp, stamp_fields
 from sayso.workspace.workspace import Workspace
 
+SAMPLED_ENTRIES = 50
 Found = dict[str, os.stat_result | None]  # by name; None for what has gone
 
 
@@ -104,7 +107,7 @@ class FolderReader:
         self._watch_uncovered(f"{folder}{name}/")
         if folder or gap not in (REBUILDABLE, IGNORED_OVER_LIMIT):
             return unstored_entry(info, gap)
-        sample = sampled_change_times(self.real_path(name))
+        sample = _sampled_change_times(self.real_path(name))
         return unstored_entry(info, gap, sample)._replace(settled=False)
 
     def forget(self, folder: str) -> None:
@@ -151,3 +154,18 @@ def _is_unchanged(summary: FolderSummary, descriptor: int) -> bool:
     except FileNotFoundError:
         return False
     return hash_of_stamps(stamps) == summary.stamps_hash
+
+
+def _sampled_change_times(folder: str) -> int:
+    """A number that changes when one of the first few entries under a folder does."""
+    pending = deque([folder])
+    times: list[int] = []
+    while pending:
+        with suppress(OSError), os.scandir(pending.popleft()) as entries:
+            for entry in entries:
+                if len(times) == SAMPLED_ENTRIES:
+                    return sum(times)
+                times.append(entry.stat(follow_symlinks=False).st_ctime_ns)
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+    return sum(times)

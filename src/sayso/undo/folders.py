@@ -33,6 +33,12 @@ def hash_of_stamps(stamps: Iterable[tuple[int, ...]]) -> int:
     return hash(tuple(stamps))
 
 
+def split(folder: str) -> tuple[str, str]:
+    """From "a/b/", the parent "a/" and the name "b"."""
+    parent, slash, name = folder[:-1].rpartition("/")
+    return parent + slash, name
+
+
 class Folders:
     """A folder is known by a prefix: "src/", "" for the root, or a whole path for one outside."""
 

@@ -43,10 +43,9 @@ def net_moves(moves: Iterable[Move]) -> list[Move]:
     by_inode: dict[int, Move] = {}
     for move in moves:
         earlier = by_inode.get(move.inode)
-        continues = earlier and earlier.target == move.source
-        by_inode[move.inode] = (
-            move._replace(source=earlier.source) if earlier and continues else move
-        )
+        if earlier and earlier.target == move.source:
+            move = move._replace(source=earlier.source)
+        by_inode[move.inode] = move
     return sorted(move for move in by_inode.values() if move.source != move.target)
 
 

@@ -224,8 +224,8 @@ class Recorder:
 
     def _work_on_named_files(self, call: OpenCall, end_ns: int | None) -> Work:
         differences = [Difference(path, old, self._look(path)) for path, old in call.files.items()]
-        for path, old, new in differences if self.workspace.settings.draft else ():
-            if (old and old.stamp) != (new and new.stamp):
+        for path, old, new in differences:
+            if self.workspace.settings.draft and (old and old.stamp) != (new and new.stamp):
                 Bases(self.database).note_first(path, old.state if old else None)
         return work_from([each for each in differences if each.is_real], call.began_ns, end_ns)
 

@@ -102,9 +102,8 @@ def diff_of(change: Change, contents: Callable[[str], bytes]) -> str:
         return text + _note(row, f"binary or large, {len(old):,} bytes became {len(new):,}")
     if any(state and stat.S_ISLNK(state.mode) for state in (before, after)):
         text += _note(row, "a symbolic link")
-    name = quoted(change.path)
-    lines = unified_diff(name, decoded(old) if before else None, decoded(new))
-    return text + (lines if after else lines.replace(f"\n+++ b/{name}\n", "\n+++ /dev/null\n", 1))
+    old_text, new_text = decoded(old) if before else None, decoded(new) if after else None
+    return text + unified_diff(quoted(change.path), old_text, new_text)
 
 
 def _note(row: ChangedPath, remark: str) -> str:

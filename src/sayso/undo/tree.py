@@ -7,10 +7,10 @@ import time
 from sayso.filesystem.draft_view import view_of
 from sayso.filesystem.ignores import IGNORE_FILES
 from sayso.undo.bases import Bases
-from sayso.undo.coverage import Coverage, split
+from sayso.undo.coverage import Coverage
 from sayso.undo.database import Database
 from sayso.undo.folder_reader import FolderReader, Found, NoRoomError
-from sayso.undo.folders import Folders
+from sayso.undo.folders import Folders, split
 from sayso.undo.states import (
     GIT,
     IGNORED_OVER_LIMIT,
@@ -171,10 +171,8 @@ class Tree:
             for child in self._visit(folder, is_ignored):
                 if child in self._folders and child in queued:
                     continue
-                is_new = child not in self._folders
-                ignored = is_new and self._coverage.is_ignored(
-                    self._reader.real_path(child[:-1]), True
-                )
+                is_new, real_path = child not in self._folders, self._reader.real_path(child[:-1])
+                ignored = is_new and self._coverage.is_ignored(real_path, is_folder=True)
                 queued.add(child)
                 heapq.heappush(queue, (ignored, depth + 1, child))
 
@@ -210,9 +208,8 @@ class Tree:
             self._coverage.forget_ignore_files()
             self._database.run("UPDATE counters SET rules = ''")
         for name, info in found.items():
-            self._put(
-                folder, name, info and self._reader.entry(folder, name, info, self._after_command)
-            )
+            entry = self._reader.entry(folder, name, info, self._after_command) if info else None
+            self._put(folder, name, entry)
         return [f"{folder}{name}/" for name in found if _is_walked(entries.get(name))]
 
     def _give_up(self, folder: str, gap: str) -> None:
@@ -223,9 +220,8 @@ class Tree:
             return
         parent, name = split(folder)
         try:
-            entry = self._reader.unstored(
-                parent, name, os.lstat(self._reader.real_path(folder[:-1])), gap
-            )
+            info = os.lstat(self._reader.real_path(folder[:-1]))
+            entry = self._reader.unstored(parent, name, info, gap)
         except OSError:
             entry = None
         self._put(parent, name, entry)

@@ -114,8 +114,8 @@ WEB_ADDRESS = re.compile(r"(https?)://(?:[^/@\s]*@)?([\w.-]+(?::\d+)?)(?=[/?#]|$
 
 def only_needs_hosts(words: Words) -> bool:
     """Whether a command that needs the outside would do in the sandbox, given its hosts."""
-    spelled = " ".join([program_of(words), *operands(words)[:3]])
-    return bool(DOWNLOADS.match(spelled)) and INSTALLS_FOR_THE_USER.isdisjoint(words)
+    downloads = DOWNLOADS.match(_with_subcommands(words))
+    return bool(downloads) and INSTALLS_FOR_THE_USER.isdisjoint(words)
 
 
 def hosts_named(words: Words) -> Iterator[Host]:
@@ -183,11 +183,8 @@ def _only_reads(words: Words) -> bool:
 def _access_of_git(words: Words) -> Access:
     action = plain_form(words)[1:]
     if not action or action[0] in GIT_KEEPS_TO_FILES:
-        return (
-            Access.GIT
-            if has_option(action, "3", "--3way", "--index", "--cached")
-            else Access.WORKSPACE
-        )
+        writes_index = has_option(action, "3", "--3way", "--index", "--cached")
+        return Access.GIT if writes_index else Access.WORKSPACE
     if action[0] in GIT_READS or GIT_LISTINGS.fullmatch(" ".join(action)):
         configured = has_option(words[: -len(action)], "c", "--config-env", "--exec-path")
         acts = has_option(action, "", "--output", "--ext-diff", "--open-files-in-pager")
@@ -206,6 +203,8 @@ def _needs_the_outside(program: str, words: Words) -> bool:
         return Unknown not in map(type, words)
     if program == "rsync":
         return any(re.match(r"[\w@.-]+:", word) for word in operands(words))
-    return program in NEED_THE_OUTSIDE or bool(
-        INSTALLS.match(" ".join([program, *operands(words)[:3]]))
-    )
+    return program in NEED_THE_OUTSIDE or bool(INSTALLS.match(_with_subcommands(words)))
+
+
+def _with_subcommands(words: Words) -> str:
+    return " ".join([program_of(words), *operands(words)[:3]])

@@ -55,10 +55,8 @@ class EditedFile:
         """Offer to make `stored` the file's text. The facts go into the result."""
         data = self.encoding.encode(stored)
         self.check_size(len(data))
-        before = None if self.data is None else self.stored
-        if self.data and "\0" in self.stored[:SNIFFED_BYTES]:
-            before = f"(a binary file of {len(self.data):,} bytes)\n"
-        elif self.data and (in_part or not is_utf8(stored)):
+        before = None if self.data is None else self._text_for_diff()
+        if self.data and before == self.stored and (in_part or not is_utf8(stored)):
             self.encoding.refuse_mixing(self.data, self.stored, stored)
         refuse_lost_text(self.call, before or "", stored)
         diff = unified_diff(self.shown, before, stored)
@@ -67,14 +65,10 @@ class EditedFile:
         return Proposal(diff, partial(self._apply, stored, data, in_part, result), follow_up)
 
     def propose_deleting(self) -> Proposal:
-        data = self.require()
+        self.require()
         if os.path.islink(self.call.workspace.root / self.file_path):
             raise ToolError(f"{self.file_path} is a link to {self.shown}. Use rm to remove a link.")
-        is_text = "\0" not in self.stored[:SNIFFED_BYTES]
-        before = self.stored if is_text else f"(a binary file of {len(data):,} bytes)\n"
-        diff = unified_diff(self.shown, before, "").replace(
-            f"+++ b/{self.shown}", "+++ /dev/null", 1
-        )
+        diff = unified_diff(self.shown, self._text_for_diff(), None)
 
         def delete() -> Json:
             self._require_unchanged()
@@ -83,6 +77,11 @@ class EditedFile:
             return {"file_path": self.shown, "deleted": True, "diff": _capped(diff)}
 
         return Proposal(diff, delete)
+
+    def _text_for_diff(self) -> str:
+        if self.data and "\0" in self.stored[:SNIFFED_BYTES]:
+            return f"(a binary file of {len(self.data):,} bytes)\n"
+        return self.stored
 
     def _require_unchanged(self) -> None:
         if self.call.workspace.resolve(self.file_path) != self.path or self._load() != self.data:

@@ -10,9 +10,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from sayso.filesystem.text import BOM, lines_of, restyled
 from sayso.protocol import Example, Json
-from sayso.toolbox.cuts import as_on_screen, both_ends
+from sayso.toolbox.cuts import both_ends
 from sayso.toolbox.files.access import PathArgument, TextArgument
 from sayso.toolbox.files.changes import EditedFile
+from sayso.toolbox.screen import as_on_screen
 from sayso.workspace.call import Call, Proposal, ToolError
 from sayso.workspace.tool import Guide
 

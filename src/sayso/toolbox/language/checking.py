@@ -50,9 +50,8 @@ class LanguageServers:
         self._checks: list[EditCheck] = []  # that nobody has heard of yet
         self._notices: list[str] = []
         self._has_asked_for_trust = False
-        self._waited: dict[
-            str, tuple[tuple[str, str], float]
-        ] = {}  # by reader: a step, and seconds
+        # By reader: its latest step, and the seconds that its edits have waited.
+        self._waited: dict[str, tuple[tuple[str, str], float]] = {}
 
     async def check_edit(self, caller: Caller, path: Path, before: bytes | None) -> Json:
         language = language_of(path)

@@ -73,10 +73,8 @@ class Connection:
         return event.done()
 
     async def close(self) -> None:
-        with suppress(OSError):
-            os.killpg(
-                self._process.pid, signal.SIGKILL
-            )  # it cannot write, so it has nothing to save
+        with suppress(OSError):  # it cannot write, so it has nothing to save
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._reading.cancel()
         self._complaint.cancel()
         await asyncio.wait([self._reading, self._complaint])

@@ -65,6 +65,7 @@ class LanguageServer:
     def __init__(self, workspace: Workspace, language: Language, command: list[str]) -> None:
         self._workspace, self._language, self._command = workspace, language, command
         self.name = Path(command[0]).name
+        self._has_started = False
         self.lock = asyncio.Lock()
         self.files: dict[Path, OpenFile] = {}  # the one that was shown longest ago comes first
         self._must_be_asked = False  # for errors; other servers send them unasked
@@ -75,25 +76,19 @@ class LanguageServer:
 
     async def start(self) -> None:
         """If it has not started yet."""
-        if "connection" in vars(self):
+        if self._has_started:
             return
         root, sandbox = self._workspace.root, self._workspace.part(Sandbox)
-        sandboxed = await sandbox.prepare(
-            SandboxRequest(
-                "",
-                "read-only",
-                shell_environment(root),
-                conversation="",
-                network=None,
-                isolated=True,
-            ),
-            self._sandboxing,
+        request = SandboxRequest(
+            "", "read-only", shell_environment(root), conversation="", network=None, isolated=True
         )
+        sandboxed = await sandbox.prepare(request, self._sandboxing)
         variables = sandboxed.variables
         variables["CARGO_TARGET_DIR"] = f"{variables['TMPDIR']}/target"
         self._modified = await asyncio.to_thread(self._modification_times)
         program = [*sandboxed.wrapper, *self._command]
         self.connection = await Connection.open(program, variables, root, self._hear)
+        self._has_started = True
         greeting = {
             "processId": None,  # it could not see ours, and would take us for dead
             "rootUri": root.as_uri(),
@@ -157,7 +152,7 @@ class LanguageServer:
                 file.is_checked = True
 
     async def close(self) -> None:
-        if "connection" in vars(self):
+        if self._has_started:
             await self.connection.close()
         self._sandboxing.close()
 

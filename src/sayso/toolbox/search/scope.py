@@ -50,9 +50,8 @@ class SearchScope:
     def _unseen_below(self, call: Call) -> Callable[[Path], bool]:
         """A search of / or ~ must not stray into /proc, or another conversation's files."""
         never_seen = partial(is_never_seen, call.workspace)
-        if self.path.is_relative_to(self.root) and not call.workspace.state.is_relative_to(
-            self.root
-        ):
+        holds_state = call.workspace.state.is_relative_to(self.root)
+        if self.path.is_relative_to(self.root) and not holds_state:
             return lambda path: False
         is_unseen = unseen_places(call.workspace, call.workspace.part(Policy).mode_of(call.caller))
         # If the folder itself is such a place, then a rule has opened it.

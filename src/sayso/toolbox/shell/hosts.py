@@ -3,7 +3,6 @@
 import asyncio
 import re
 import shlex
-import socket
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 
@@ -15,6 +14,7 @@ from sayso.protocol import Refusal, Rule
 from sayso.protocol.hosts import Host
 from sayso.protocol.operations.oversight import Decision
 from sayso.sandbox.proxy import ProxyError
+from sayso.sandbox.streams import addresses_of
 from sayso.toolbox.web.addresses import is_public
 from sayso.workspace.call import Call
 
@@ -110,12 +110,7 @@ def _way_to(host: Host) -> str:
 async def _resolve(host: Host) -> list[str]:
     if host.name == "localhost":
         return ["127.0.0.1", "::1"]
-    with suppress(OSError, UnicodeError):
-        found = await asyncio.get_running_loop().getaddrinfo(
-            host.name, None, type=socket.SOCK_STREAM
-        )
-        return list(dict.fromkeys(str(entry[4][0]) for entry in found))
-    return []  # the user's own proxy may still know it
+    return await addresses_of(host.name)  # with none, the user's own proxy may still know it
 
 
 def _is_on_the_internet(address: str) -> bool:

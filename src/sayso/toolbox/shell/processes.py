@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
 from secrets import token_hex
@@ -15,10 +16,10 @@ from typing import TYPE_CHECKING
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller
 from sayso.redaction.variables import is_secret_variable
-from sayso.sandbox.request import SandboxRequest
+from sayso.sandbox.request import SandboxedCommand, SandboxRequest
 from sayso.sandbox.sandbox import Sandbox
 from sayso.storage import private_folder
-from sayso.toolbox.cuts import as_on_screen
+from sayso.toolbox.screen import as_on_screen
 from sayso.toolbox.shell.job import Job
 from sayso.toolbox.shell.statuses import CheckStatuses
 from sayso.workspace.call import Call, SandboxLevel, ToolError
@@ -69,22 +70,17 @@ class Processes:
         try:
             is_plan = self._workspace.part(Policy).mode_of(call.caller) == "plan"
             passed = {} if is_plan else self._passed_variables()
-            wrapper: list[str] = []
-            variables, job.explain = shell_environment(root) | passed, self._sandbox.absence
-            if sandbox_level != "none":
+            variables = shell_environment(root) | passed
+            if sandbox_level == "none":
+                wrapper: list[str] = []
+                job.explain = self._sandbox.explain_absence
+            else:
                 hosts = _hosts_for(call, command, is_plan)
                 conversation = call.caller.conversation
                 request = SandboxRequest(
                     command, sandbox_level, variables, conversation, hosts, background, is_plan
                 )
-                if sandbox_level == "local-git":
-                    from sayso.toolbox.shell.git.broker import GitBroker
-
-                    request = await GitBroker(self._workspace, request).start(job.while_running)
-                sandboxed = await self._sandbox.prepare(request, job.while_running)
-                wrapper, variables, job.explain, _ = sandboxed
-                if exports := self._exports(sandbox_level, is_plan):
-                    wrapper, variables = [*wrapper, *EXPORTER], variables | {EXPORTS: exports}
+                wrapper, variables, job.explain, _ = await self._confine(request, job.while_running)
             if sandbox_level == "none" or sys.platform != "linux":  # bubblewrap sees to this itself
                 self._start_sweeper()
                 wrapper = [*wrapper, *PARENT]
@@ -116,6 +112,17 @@ class Processes:
             job.discard_output()
         if self._sweeper:
             await asyncio.to_thread(self._sweeper.communicate)
+
+    async def _confine(self, request: SandboxRequest, until: ExitStack) -> SandboxedCommand:
+        if request.level == "local-git":
+            from sayso.toolbox.shell.git.broker import GitBroker
+
+            request = await GitBroker(self._workspace, request).start(until)
+        sandboxed = await self._sandbox.prepare(request, until)
+        if exports := self._exports(request.level, is_plan=request.isolated):
+            sandboxed.wrapper.extend(EXPORTER)
+            sandboxed.variables[EXPORTS] = exports
+        return sandboxed
 
     def _failures(self, caller: Caller, audience: Audience) -> Iterator[str]:
         for name, job in list(self.jobs.items()):

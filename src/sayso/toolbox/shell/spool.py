@@ -6,7 +6,8 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from sayso.toolbox.cuts import as_on_screen, end_of, start_of
+from sayso.toolbox.cuts import end_of, start_of
+from sayso.toolbox.screen import as_on_screen
 
 SHOWN_BYTES = 24_000  # of one stream, in one result
 MEMORY_BYTES = 1 << 20

@@ -57,7 +57,7 @@ async def bash(
         await _watch_start_up(job)
         if job.exit_code is None and call.caller.is_model:
             job.owner, job.yet_to_hear = call.caller, {"model", "user"}
-        return _news(job, call) | {"id": name}
+        return _report(job, call) | {"id": name}
 
     limit = min(timeout or DEFAULT_MS, MAX_MS)
     live = LiveOutput(job, call.output)
@@ -69,7 +69,7 @@ async def bash(
             await job.stop()
     await live.catch_up()
 
-    result = _news(job, call)
+    result = _report(job, call)
     if call.caller.is_model:
         await asyncio.to_thread(note_files_shown, call, command, result["stdout"])
     if "cut" in result:
@@ -102,7 +102,7 @@ async def jobs(
     elif wait > 0:
         await job.wait(min(wait, MAX_MS / 1000))
     if offset is None:
-        return _news(job, call)
+        return _report(job, call)
     spool = job.output[stream]
     start, data = spool.page(max(0, offset if offset >= 0 else spool.size + offset))
     page = {stream: data.decode(errors="replace"), "offset": start, "size": spool.size}
@@ -119,7 +119,7 @@ async def _watch_start_up(job: Job) -> None:
         raise
 
 
-def _news(job: Job, call: Call) -> Json:
+def _report(job: Job, call: Call) -> Json:
     """What a job has printed since it was last read, and how it stands."""
     result: Json = {}
     cut = []
@@ -134,9 +134,8 @@ def _news(job: Job, call: Call) -> Json:
     if cut:
         result["cut"] = f"For the middle of {' and '.join(cut)}, call Jobs with id and offset."
     # The status of `pip install x 2>&1 | tail` hides the failure.
-    evidence = result["stderr"] + (
-        result["stdout"] if job.exit_code or "2>&1" in job.command else ""
-    )
+    may_have_failed = job.exit_code or "2>&1" in job.command
+    evidence = result["stderr"] + (result["stdout"] if may_have_failed else "")
     if job.exit_code == CURL_CANNOT_CONNECT and not evidence and "curl " in job.command:
         evidence = f"Failed to connect: {job.command}"  # what -s kept it from saying
     if reason := job.explain(evidence):

@@ -1,11 +1,10 @@
 """Judges each host that a page leads to, since the gate saw only the first address."""
 
-import asyncio
-import socket
 from dataclasses import dataclass
 
 from sayso.policy.policy import Policy
 from sayso.policy.rules import Rules, canonical_host, parse
+from sayso.sandbox.streams import addresses_of
 from sayso.toolbox.web.addresses import bracketed, is_loopback, is_public
 from sayso.workspace.call import Call, ToolError
 from sayso.workspace.tool import Tool
@@ -35,13 +34,8 @@ class HostGuard:
 
     async def addresses(self, host: str, loopback_approved: bool = False) -> list[str]:
         """Connect to these and never to the name, which may resolve differently a second time."""
-        try:
-            found = await asyncio.get_running_loop().getaddrinfo(
-                host, None, type=socket.SOCK_STREAM
-            )
-        except (OSError, UnicodeError):
-            raise ToolError(f"Cannot find {host}. Check its spelling, and the network.") from None
-        resolved = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        if not (resolved := await addresses_of(host)):
+            raise ToolError(f"Cannot find {host}. Check its spelling, and the network.")
         loopback_allowed = is_loopback(host) and (loopback_approved or self._is_named(host))
         usable = [
             address

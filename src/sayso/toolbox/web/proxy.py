@@ -10,7 +10,7 @@ from ipaddress import ip_address
 
 from sayso.policy.rules import canonical_host
 from sayso.protocol import Refusal
-from sayso.sandbox.streams import Streams, join
+from sayso.sandbox.streams import Streams, connect, join
 from sayso.toolbox.web.addresses import bracketed
 from sayso.workspace.call import ToolError
 
@@ -65,11 +65,8 @@ class SocksProxy:
             await join((reader, writer), site)
 
     async def _connect(self, host: str, port: int) -> Streams:
-        for address in await self._addresses(host, port):
-            with suppress(OSError):
-                return await asyncio.wait_for(
-                    asyncio.open_connection(address, port), CONNECT_SECONDS
-                )
+        if streams := await connect(await self._addresses(host, port), port, CONNECT_SECONDS):
+            return streams
         raise ToolError(f"Nothing answers at {host} on port {port}. Is its server running?")
 
 

@@ -57,9 +57,8 @@ class StoredIndexes:
             return after, set()
         due = self.differing_paths(before, after) & self.differing_paths(now, after)
         if paths := due - staged_since:
-            now = self._with_entries(
-                now, {path: self.entries(after).get(path, []) for path in paths}
-            )
+            wanted = {path: self.entries(after).get(path, []) for path in paths}
+            now = self._with_entries(now, wanted)
         return now, due & staged_since
 
     def _with_entries(self, index: str | None, entries: IndexEntries) -> str:

@@ -50,9 +50,8 @@ class GitWriter:
             now, found, wanted = (side.get(name) for side in (state, change.before, change.after))
             try:
                 if name == INDEX:
-                    wanted, _ = StoredIndexes(self._folder, self._database).merged(
-                        now, found, wanted
-                    )
+                    indexes = StoredIndexes(self._folder, self._database)
+                    wanted, _ = indexes.merged(now, found, wanted)
                 elif now not in (found, wanted):
                     raise GitRefusal(0, CHANGED_SINCE)
                 if now != wanted:

@@ -38,9 +38,8 @@ class GitSnapshots:
             return folder
         outer = self._enclosing()
         outer_folder = self.folder(outer) if outer else None
-        return (
-            folder if outer_folder and folder.shared.is_relative_to(outer_folder.shared) else None
-        )
+        is_submodule = outer_folder and folder.shared.is_relative_to(outer_folder.shared)
+        return folder if is_submodule else None
 
     def refresh(self, nested: Iterable[str]) -> None:
         """Take in what the user has done."""
@@ -66,9 +65,8 @@ class GitSnapshots:
                 continue
             changes.append(change)
             touched = (folder.top / path for path in staged or ())
-            if repository.startswith("../") and not all(
-                p.is_relative_to(self._root) for p in touched
-            ):
+            is_above = repository.startswith("../")
+            if is_above and not all(path.is_relative_to(self._root) for path in touched):
                 caveats.append(OUTSIDE)
         return Work(git=changes, caveats=caveats)
 

@@ -120,14 +120,8 @@ class GitBroker:
             also_writable=(config,) if tracks else (),
         )
         sandboxed = await self._sandbox.prepare(request, until)
-        git = [
-            *with_variables(variables),
-            self._git,
-            "-C",
-            call.folder,
-            *lead,
-            *self._options(repository),
-        ]
+        options = ["-C", call.folder, *lead, *self._options(repository)]
+        git = [*with_variables(variables), self._git, *options]
         await check_is_whole(self._workspace, action, git, sandboxed, repository)
         with keeping_controls(repository, tracks):
             return {"status": await run_sandboxed([*git, *action], sandboxed, call.streams)}
@@ -141,21 +135,12 @@ class GitBroker:
         hook = repository.hooks_folder() / call.name
         variables = {n: v for n, v in call.variables.items() if PASSED_TO_HOOKS.fullmatch(n)}
         messages = (repository.own / name for name in MESSAGE_FILES if call.name.endswith("-msg"))
-        request = replace(
-            self._request,
-            background=False,
-            also_writable=tuple(
-                path for path in messages if path.is_file() and not path.is_symlink()
-            ),
-        )
+        writable = tuple(path for path in messages if path.is_file() and not path.is_symlink())
+        request = replace(self._request, background=False, also_writable=writable)
         sandboxed = await self._sandbox.prepare(request, until)
         in_folder = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', call.folder]
-        program = [
-            *with_variables(self._set_by_command(caller, sandboxed) | variables),
-            *in_folder,
-            str(hook),
-            *call.arguments,
-        ]
+        variables = self._set_by_command(caller, sandboxed) | variables
+        program = [*with_variables(variables), *in_folder, str(hook), *call.arguments]
         return {"status": await run_sandboxed(program, sandboxed, call.streams)}
 
     def _set_by_command(self, caller: ShimCall, sandboxed: SandboxedCommand) -> dict[str, str]:
@@ -169,9 +154,8 @@ class GitBroker:
         repository = self._workspace.part(Repositories).around(folder)
         if is_redirected or not repository or not repository.folders:
             return None
-        is_ours = self._workspace.holds(folder) or any(
-            map(repository.holds, self._workspace.folders)
-        )
+        is_around_workspace = any(map(repository.holds, self._workspace.folders))
+        is_ours = is_around_workspace or self._workspace.holds(folder)
         # A folder that a command made could else bring its own settings to the real history.
         return repository if is_ours and repository.own.is_relative_to(repository.shared) else None
 
