@@ -20,10 +20,11 @@ from sayso.storage import open_for_append
 if TYPE_CHECKING:
     from sayso.client.drafts import Draft
 
-# As `-m sayso.server`, but with quicker imports: see `ui/quick_imports.py`.
+# As `-m sayso.server`, but with quicker imports: see `ui/quick_imports.py`. gc is on again by the
+# time that it serves.
 RUN_SERVER = (
-    "import gc, runpy, sys; gc.set_threshold(50_000); sys.dont_write_bytecode = False; "
-    "runpy.run_module('sayso.server', run_name='__main__')"
+    "import gc, runpy, sys; gc.disable(); gc.set_threshold(50_000); "
+    "sys.dont_write_bytecode = False; runpy.run_module('sayso.server', run_name='__main__')"
 )
 
 

@@ -8,7 +8,7 @@ from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 # New objects between two looks for garbage. Imports make many objects, and no garbage.
-WHILE_LOADING, WHILE_WORKING = 200_000, 2000
+WHILE_LOADING, WHILE_WORKING = 50_000, 2000
 # sayso sends and reads plain JSON, and these typed models are half of the SDK's import time.
 UNUSED_PACKAGES = ("openai.types", "openai.types.responses", "openai.types.shared")
 
