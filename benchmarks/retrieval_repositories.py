@@ -1,6 +1,6 @@
 """Asks `search_code` plain questions about real repositories, beside ripgrep.
 
-Run: python benchmarks/retrieval_repositories.py FOLDER [--parts tune extra] [--misses]
+Run: python benchmarks/retrieval_repositories.py FOLDER [--parts tune] [--misses]
 FOLDER holds a clone of each of REPOSITORIES, under its short name and at its commit.
 """
 
@@ -30,6 +30,11 @@ REPOSITORIES = {
     "click": ("pallets/click", "2c8cd3ac958a"),
     "cobra": ("spf13/cobra", "adbc8813901b"),
     "express": ("expressjs/express", "a3714473feb3"),
+    "rich": ("Textualize/rich", "42899d8a0a96"),
+    "llm": ("simonw/llm", "f3f4f29c6e5e"),
+    "marked": ("markedjs/marked", "681373ccc058"),
+    "pflag": ("spf13/pflag", "5fdac2d16c16"),
+    "semver": ("dtolnay/semver", "8591f2344b52"),
 }
 
 
@@ -79,7 +84,7 @@ def ripgrep_search(tree: Path, question: str) -> list[str]:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--parts", nargs="+", default=["tune", "held", "extra"])
+    parser.add_argument("--parts", nargs="+", default=["tune", "held"])
     parser.add_argument("--misses", action="store_true", help="list them, but for the held part")
     options = parser.parse_args()
     questions = [question for question in read_questions() if question.part in options.parts]

@@ -9,11 +9,17 @@ import Stemmer
 from sayso.protocol.text import STOP_WORDS
 
 SEPARATORS = {code: " " for code in range(128) if not chr(code).isalnum()}
+IDENTIFIER_SEPARATORS = SEPARATORS | {ord("_"): "_"}
 HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 
 def words_in(text: str) -> list[str]:
     return text.translate(SEPARATORS).split()
+
+
+def identifiers_in(text: str) -> list[str]:
+    """Its words, with each `get_user` left whole."""
+    return text.translate(IDENTIFIER_SEPARATORS).split()
 
 
 def camel_parts(text: str) -> str:
@@ -29,7 +35,7 @@ def keywords(text: str) -> list[str]:
 
 def stems_in(text: str) -> list[str]:
     """In order, with a name in its parts and whole: `getUsers` is get, user, getuser."""
-    return list(chain.from_iterable(map(_stems_of, words_in(text))))
+    return list(chain.from_iterable(map(stems_of, identifiers_in(text))))
 
 
 @lru_cache(maxsize=50_000)
@@ -40,9 +46,12 @@ def stem(word: str) -> str:
 
 
 @lru_cache(maxsize=50_000)
-def _stems_of(word: str) -> tuple[str, ...]:
-    parts = HUMP.sub(" ", word).lower().split()
-    return tuple(map(stem, [*parts, word.lower()] if len(parts) > 1 else parts))
+def stems_of(identifier: str) -> tuple[str, ...]:
+    words = []
+    for word in identifier.split("_"):
+        parts = HUMP.sub(" ", word).lower().split()
+        words += [*parts, word.lower()] if len(parts) > 1 else parts
+    return tuple(map(stem, words))
 
 
 @lru_cache(maxsize=20_000)

@@ -122,3 +122,36 @@ def test_an_inherited_method_is_found_by_its_heir(found):
         assert found(files, query)[0] == first, query
         files = {}
     assert found({}, "Loop.save")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {  # the better one is called where the question's other words stand
+            "a.py": "def scale(image): return image.crop()",
+            "b.py": "def shrink(image): return image.crop()",
+            "c.md": "An avatar goes through `shrink` first.",
+        },
+        {  # it decides something
+            "a.py": "def scale(image):\n    assert image.avatar\n    crop()",
+            "b.py": "def shrink(image):\n    if image.avatar:\n        crop()",
+        },
+        {  # it is no constructor
+            "a.py": "def __init__(image): image.avatar.crop()",
+            "b.py": "def shrink(image): image.avatar.crop()",
+        },
+        {  # it has the start of a word
+            "a.py": "def scale(image): image.old.crop()",
+            "b.py": "def shrink(image): image.ava.crop()",
+        },
+    ],
+)
+def test_of_two_functions_with_the_same_words_the_likelier_comes_first(found, files):
+    assert found(files, "where is the image of an avatar cropped")[0].endswith(" shrink")
+
+
+def test_a_short_piece_of_a_message_is_found_among_closer_words(found):
+    files = {"b.py": "".join(f"def at_{n}(position, column): repeat()\n" for n in range(70))}
+    files["a.py"] = "def parse():\n    raise fault('nothing to repeat')\n" + "    go()\n" * 300
+    files["c.py"] = "".join(f"def f{n}(position): nothing.repeat\n" for n in range(70))
+    assert found(files, "error: nothing to repeat at position 4")[0] == "a.py:2 parse"

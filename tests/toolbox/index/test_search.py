@@ -125,6 +125,15 @@ def test_secret_ignored_and_binary_files_never_enter_the_index(workspace, server
     assert stat.S_IMODE(stored.stat().st_mode) == 0o600
 
 
+def test_a_cut_line_shows_no_half_of_a_known_secret(workspace, server):
+    secret = "plumjam" + "0123456789" * 4
+    write(workspace, {".env": f"API_TOKEN={secret}\n"})
+    write(workspace, {"a.py": f"walrus('{'x ' * 85}{secret} {'x ' * 85}')"})
+    for query in ("walrus", "who calls walrus"):
+        [hit] = server.call("search_code", {"query": query})["results"]
+        assert hit["text"].endswith("[cut]") and "plumjam" not in hit["text"]
+
+
 def test_a_file_that_becomes_secret_leaves_the_index(workspace, server, settled):
     write(workspace, {"vault.txt": "plum7"})
     assert paths(server, "plum7") == ["vault.txt"]

@@ -22,7 +22,7 @@ PATHS = {  # the first that matches
     Area.EXAMPLES: re.compile(r"(?i)(?:^|/)_?(?:examples|samples|demos|bench(?:es|marks)|vendor)/"),
 }
 # What a file keeps of its score, unless the query has one of the words that ask for it.
-SHARES = {Area.CODE: 1.0, Area.TESTS: 0.5, Area.DOCS: 0.55, Area.EXAMPLES: 0.6, Area.HISTORY: 0.3}
+SHARES = {Area.CODE: 1.0, Area.TESTS: 0.38, Area.DOCS: 0.38, Area.EXAMPLES: 0.45, Area.HISTORY: 0.2}
 ASKED_FOR_BY = {
     Area.TESTS: {"test", "tests", "tested"},
     Area.DOCS: {"docs", "documentation", "documented", "readme", "guide", "tutorial"},

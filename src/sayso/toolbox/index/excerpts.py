@@ -1,10 +1,13 @@
 """Picks the few lines of a chunk that a search shows."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from sayso.toolbox.cuts import part_of_line
 from sayso.toolbox.index.store import StoredChunk
 from sayso.toolbox.keywords import stem, stems_in
+
+Redact = Callable[[str], str]  # applied before a line is cut, so that no half of a secret shows
 
 LINES = 6
 LINE_CHARACTERS = 200
@@ -19,22 +22,23 @@ class SearchHit(NamedTuple):
     text: str
 
 
-def excerpt(entry: StoredChunk, text: str, keywords: list[str], at_name: bool) -> SearchHit:
+def excerpt(
+    chunk: StoredChunk, text: str, keywords: list[str], at_name: bool, redact: Redact
+) -> SearchHit:
     """From the definition's name, or else from the line that holds the most keywords."""
-    stems = [stem(word) for word in keywords]
+    stems, lines = [stem(word) for word in keywords], text.split("\n")
     if at_name:
-        start = entry.named_at - entry.line
+        start = chunk.named_at - chunk.line
     else:
-        counts = [len(set(stems_in(line)).intersection(stems)) for line in text.split("\n")]
+        wanted = set(stems)
+        counts = [len(wanted.intersection(stems_in(line))) for line in lines]
         start = counts.index(max(counts))
-    lines = [
-        cut_line(line, [*keywords, *stems]) for line in text.split("\n")[start : start + LINES]
-    ]
-    return SearchHit(entry.path, entry.line + start, entry.symbol, "\n".join(lines).rstrip())
+    shown = [cut_line(line, [*keywords, *stems], redact) for line in lines[start : start + LINES]]
+    return SearchHit(chunk.path, chunk.line + start, chunk.symbol, "\n".join(shown).rstrip())
 
 
-def cut_line(line: str, words: list[str]) -> str:
+def cut_line(line: str, words: list[str], redact: Redact) -> str:
     if len(line) <= LINE_CHARACTERS:
         return line
     found = next((place for place in map(line.lower().find, words) if place >= 0), 0)
-    return part_of_line(line, found, LINE_CHARACTERS)
+    return part_of_line(line, found, LINE_CHARACTERS, redact)

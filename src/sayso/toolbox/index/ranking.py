@@ -1,21 +1,20 @@
 """Decides what a query finds: exact symbols first, then exact wording, then the closest words."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from itertools import islice
 
 from sayso.protocol.text import STOP_WORDS
 from sayso.toolbox.index.areas import shares_for
-from sayso.toolbox.index.excerpts import SearchHit, excerpt
-from sayso.toolbox.index.relevance import relevance, terms_of
-from sayso.toolbox.index.store import IndexStore, StoredChunk
-from sayso.toolbox.index.symbols import IN_FILE, PathFilter, definitions
+from sayso.toolbox.index.evidence import answer_scores
+from sayso.toolbox.index.excerpts import Redact, SearchHit, excerpt
+from sayso.toolbox.index.relevance import terms_of
+from sayso.toolbox.index.store import IndexStore, Scores, StoredChunk
+from sayso.toolbox.index.symbols import IN_FILE, PathFilter, definitions, last_part
 from sayso.toolbox.index.wording import CODE_LIKE, QueryWording
 from sayso.toolbox.keywords import keywords
 
-Scores = dict[StoredChunk, float]
-
-CANDIDATES = 50
+CANDIDATES = 60
 SCORED_SHARE = 0.07  # of all chunks, the most that a query scores,
 MIN_SCORED = 2000  # though never fewer than these
 MAX_KEYWORDS = 40
@@ -24,16 +23,17 @@ NAME = re.compile(r"[^\W\d][\w$]*(?:(?:\.|::)[^\W\d][\w$]*)*")
 # What a match gains, as a share of the best score that words alone earned.
 THE_SYMBOL = 20.0  # the query is this symbol
 A_SYMBOL = 0.5  # the query names this symbol; shared among its namesakes
-NEIGHBOURS = 0.1  # times the scores of the file's next best chunks
 DECLARATIONS = 3  # of the best hits, so many pass their score on to the functions that use them,
 MAX_USERS = 6  # if there are no more than these
 USER_SHARE = 0.9  # of the declaration's score,
 OWN_SHARE = 0.5  # and of the function's own
 STUB_SHARE = 0.4  # what a stub keeps of the gain for its name
-SAME_FILE_SHARE = 0.9  # what a hit keeps for each better one in its file
+SAME_FILE_SHARE = 0.95  # what a hit keeps for each better one in its file
 
 
-def search(store: IndexStore, query: str, readable: PathFilter, limit: int) -> list[SearchHit]:
+def search(
+    store: IndexStore, query: str, readable: PathFilter, limit: int, redact: Redact
+) -> list[SearchHit]:
     wording = QueryWording(query)
     wanted = keywords(wording.text)[:MAX_KEYWORDS]
     if not wanted:
@@ -45,18 +45,10 @@ def search(store: IndexStore, query: str, readable: PathFilter, limit: int) -> l
         return list(islice((chunk for chunk in matches if readable(chunk.path)), CANDIDATES))
 
     named = _named(store, wording.text, readable)
-    related = [word for term in terms for word in term.words]
-    candidates = [*named, *closest(related)]
-    if any(word not in wanted for word in related):  # or a rare synonym could crowd them out
-        candidates += closest(wanted)
-    for phrase in (*wording.phrases, *wording.identifiers):
-        candidates += closest([phrase])
-    if fixed := keywords(wording.template)[:MAX_KEYWORDS]:
-        candidates += closest(fixed)
+    lookups = [[word for term in terms for word in term.words], *wording.lookups()]
+    candidates = [*named, *(chunk for phrases in lookups for chunk in closest(phrases))]
     texts = {chunk: store.text_of(chunk) for chunk in dict.fromkeys(candidates)}
-    scores = _with_neighbours(
-        {chunk: relevance(terms, chunk, text) * shares[chunk.area] for chunk, text in texts.items()}
-    )
+    scores = answer_scores(store, terms, texts, shares)
     for chunk, text in texts.items():
         share = shares[chunk.area]  # tests and docs quote a message whole, so it cuts that twice
         scores[chunk] += share * (named.get(chunk, 0.0) + share * wording.gain(text))
@@ -69,7 +61,7 @@ def search(store: IndexStore, query: str, readable: PathFilter, limit: int) -> l
                 own = scores.get(user, 0.0)
                 scores[user] = max(own, USER_SHARE * scores[declared] + OWN_SHARE * own)
     return [
-        excerpt(chunk, texts[chunk], wanted, at_name=chunk in named)
+        excerpt(chunk, texts[chunk], wanted, at_name=chunk in named, redact=redact)
         for chunk in _varied(scores)[:limit]
     ]
 
@@ -97,17 +89,6 @@ def _rarest(store: IndexStore, phrases: list[str]) -> list[str]:
     return rarest
 
 
-def _with_neighbours(scores: Scores) -> Scores:
-    """A file that matches in several places is more likely to be about the query."""
-    best, by_file = max(scores.values(), default=0) or 1, defaultdict(list)
-    for chunk in _best_first(scores):
-        by_file[chunk.path].append(scores[chunk])
-    return {
-        chunk: (score + NEIGHBOURS * sum(by_file[chunk.path][1:3])) / best
-        for chunk, score in scores.items()
-    }
-
-
 def _named(store: IndexStore, query: str, readable: PathFilter) -> Scores:
     """The definitions that the query names: as a whole, or by a word that looks like code."""
     names = [name for name in NAME.findall(query) if name.lower() not in STOP_WORDS][:MAX_KEYWORDS]
@@ -128,7 +109,7 @@ def _fit(chunk: StoredChunk, name: str) -> float:
     share = STUB_SHARE if chunk.kind == "stub" else 1.0
     if chunk.symbol == name.replace("::", "."):
         return share
-    return share * (0.9 if chunk.name == re.split("[.:]", name)[-1] else 0.3)
+    return share * (0.9 if chunk.name == last_part(name) else 0.3)
 
 
 def _varied(scores: Scores) -> list[StoredChunk]:

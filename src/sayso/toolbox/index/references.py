@@ -8,21 +8,25 @@ from functools import partial
 from sayso.protocol.searches import ReferenceQuestion
 from sayso.toolbox.index.chunks import PROSE
 from sayso.toolbox.index.definitions import definitions_in
-from sayso.toolbox.index.excerpts import SearchHit, cut_line
+from sayso.toolbox.index.excerpts import Redact, SearchHit, cut_line
 from sayso.toolbox.index.imports import ImportedName
 from sayso.toolbox.index.parsing import grammar_of, matches_of, python_tree, text_of
 from sayso.toolbox.index.store import IndexStore
-from sayso.toolbox.index.symbols import PathFilter
+from sayso.toolbox.index.symbols import PathFilter, last_part
 
 
 def references(
-    store: IndexStore, question: ReferenceQuestion, wanted: PathFilter, read: Callable[[str], str]
+    store: IndexStore,
+    question: ReferenceQuestion,
+    wanted: PathFilter,
+    read: Callable[[str], str],
+    redact: Redact,
 ) -> Iterator[SearchHit]:
     """Each line that calls or imports it, in code before tests. Files are parsed as needed."""
     lines_in: Callable[[str, str], Iterator[int]]
     if question.relation == "call":
         # A parser does not know the type of `x` in `x.save()`, so only the last part counts.
-        name = re.split("[.:]", question.name)[-1]
+        name = last_part(question.name)
         words, lines_in = [name], partial(_calling_lines, name)
     else:
         imported = ImportedName(store, question.name)
@@ -33,7 +37,7 @@ def references(
             lines, defined = text.split("\n"), definitions_in(path, text)
             for number in numbers:
                 around = [each.symbol for each in defined if each.first <= number <= each.last]
-                line = cut_line(lines[number - 1].strip(), words)
+                line = cut_line(lines[number - 1].strip(), words, redact)
                 yield SearchHit(path, number, around[-1] if around else "", line)
 
 

@@ -1,42 +1,39 @@
-"""Scores a chunk against a question's words: BM25, with a definition's name and place apart."""
+"""Scores chunks by a question's words: BM25, with a definition's name and place apart."""
 
 import math
 import os
-from collections import Counter
-from itertools import filterfalse, pairwise, product
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from sayso.protocol.text import STOP_WORDS
-from sayso.toolbox.index.store import IndexStore, StoredChunk
-from sayso.toolbox.index.synonyms import related
-from sayso.toolbox.keywords import HUMP, stem, stems_in
-
-MAX_SCORED_CHARACTERS = 30_000
+from sayso.toolbox.index.store import IndexStore, Scores, StoredChunk
+from sayso.toolbox.index.synonyms import is_vague, related
+from sayso.toolbox.keywords import identifiers_in, stem, stems_of
 
 # How many times a word counts in each place, where once in a text of usual length counts 1.
 IN_NAME = 1.5
-IN_OWNER = 1.0  # the name of its class
-IN_PATH = 1.0
+IN_OWNER = 2.5  # the name of its class, which a method's text seldom repeats
+IN_PATH = 1.5
+# What a word counts for in place of the query's own.
 SYNONYM = 0.4
+ABBREVIATION = 0.2  # any start of the word, such as `prio` for priority
+MIN_ABBREVIATION_LETTERS = 3
 SATURATION = 1.5  # BM25's k1
-LENGTH_EFFECT = 0.5  # and its b
-USUAL_WORDS = 100
-# Gains, in shares of the weight of the words that earn them.
-WHOLE_NAME = 0.3  # the query has every word of the name
-ADJACENT = 0.15  # two words stand together, as they do in the query
-# A question about behaviour is answered by a function more often than by a declaration.
-KIND_SHARES = {"function": 1.0, "type": 0.8, "value": 0.7, "stub": 0.6, "": 0.7}
+LENGTH_EFFECT = 0.75  # and its b
+USUAL_IDENTIFIERS = 75
+# Under 1, since the rarest word of a question is often one that its answer does not use.
+RARITY_EXPONENT = 0.65
+VAGUE_SHARE = 0.5
 
 
 class Term(NamedTuple):
     """One word of a query."""
 
     weight: float  # more for a rarer word
-    stems: dict[str, float]  # what counts as the word, and for how much
-    words: list[str]  # the same, for the index to look up
-
-    def count_in(self, stems: Counter[str]) -> float:
-        return sum(share * stems[each] for each, share in self.stems.items() if each in stems)
+    words: list[str]  # its spellings and synonyms, for the index to look up
+    stems: dict[str, float]  # all that counts as the word, and for how much
 
 
 def terms_of(store: IndexStore, words: list[str]) -> list[Term]:
@@ -44,11 +41,14 @@ def terms_of(store: IndexStore, words: list[str]) -> list[Term]:
     distinct = list({stem(word): word for word in words}.values())
     for place, word in enumerate(distinct):
         spellings, synonyms = related(word)
-        synonyms |= _joined(distinct, place)
         holders = store.count(sorted(spellings))
-        weight = math.log(1 + (chunks - holders + 0.5) / (holders + 0.5))
-        stems = {stem(each): SYNONYM for each in synonyms} | {stem(each): 1 for each in spellings}
-        terms.append(Term(weight, stems, sorted(spellings | synonyms)))
+        rarity = math.log(1 + (chunks - holders + 0.5) / (holders + 0.5))
+        weight = rarity**RARITY_EXPONENT * (VAGUE_SHARE if is_vague(word) else 1)
+        spellings |= _joined(distinct, place)
+        starts = {word[:end] for end in range(MIN_ABBREVIATION_LETTERS, len(word))} - STOP_WORDS
+        forms = ((starts, ABBREVIATION), (synonyms, SYNONYM), (spellings, 1.0))
+        stems = {stem(each): share for group, share in forms for each in group}
+        terms.append(Term(weight, sorted(spellings | synonyms), stems))
     return terms
 
 
@@ -57,37 +57,45 @@ def _joined(words: list[str], place: int) -> set[str]:
     return {first + second for first, second in pairwise(words[max(0, place - 1) : place + 2])}
 
 
-def relevance(terms: list[Term], chunk: StoredChunk, text: str) -> float:
+def relevance(terms: list[Term], identifiers: Mapping[StoredChunk, Counter[str]]) -> Scores:
+    """For each chunk, given how often its text has each identifier."""
+    labels = {chunk: _labels(chunk) for chunk in identifiers}
+    meanings = _meanings(terms, set().union(*identifiers.values(), *labels.values()))
+    scores = {}
+    for chunk, in_text in identifiers.items():
+        length = 1 - LENGTH_EFFECT + LENGTH_EFFECT * in_text.total() / USUAL_IDENTIFIERS
+        in_labels, counts = labels[chunk], [0.0] * len(terms)
+        for identifier in sorted(meanings.keys() & {*in_text, *in_labels}):
+            times = in_text[identifier] / length + in_labels.get(identifier, 0)
+            for place, share in meanings[identifier]:
+                counts[place] += share * times
+        scores[chunk] = sum(
+            term.weight * count / (count + SATURATION)
+            for term, count in zip(terms, counts, strict=True)
+        )
+    return scores
+
+
+def _labels(chunk: StoredChunk) -> dict[str, float]:
+    """The identifiers that say what and where it is, and how many times each counts."""
     owner, _, name = chunk.symbol.rpartition(".")
-    name_stems = [each for each in stems_in(HUMP.sub(" ", name)) if each not in STOP_WORDS]
-    text_stems = stems_in(text[:MAX_SCORED_CHARACTERS])
-    length = 1 - LENGTH_EFFECT + LENGTH_EFFECT * len(text_stems) / USUAL_WORDS
-    places = (
-        (1 / length, Counter(text_stems)),
-        (IN_NAME, Counter(stems_in(name))),
-        (IN_OWNER, Counter(stems_in(owner))),
-        (IN_PATH, Counter(set(stems_in(os.path.splitext(chunk.path)[0])))),
-    )
-    score = 0.0
-    for term in terms:
-        count = sum(times * term.count_in(stems) for times, stems in places)
-        score += term.weight * count / (count + SATURATION)
-    score += WHOLE_NAME * _named(terms, name_stems) + ADJACENT * _adjacent(terms, text_stems)
-    return score * KIND_SHARES[chunk.kind]
+    labels: defaultdict[str, float] = defaultdict(float)
+    path = os.path.splitext(chunk.path)[0]
+    for text, times in ((name, IN_NAME), (owner, IN_OWNER), (path, IN_PATH)):
+        for identifier in set(identifiers_in(text)):
+            labels[identifier] += times
+    return labels
 
 
-def _named(terms: list[Term], name: list[str]) -> float:
-    """The weight of the terms in the name, by the share of the name that they make up."""
-    found = [max((term.stems.get(each, 0), term.weight) for term in terms) for each in name]
-    whole = sum(share for share, _ in found) / (len(name) or 1)
-    return whole * sum(share * weight for share, weight in found)
-
-
-def _adjacent(terms: list[Term], text: list[str]) -> float:
-    pairs = set(pairwise(filterfalse(STOP_WORDS.__contains__, text)))
-    return sum(
-        min(first.weight, second.weight)
-        for first, second in pairwise(terms)
-        if not pairs.isdisjoint(product(first.stems, second.stems))
-        or not pairs.isdisjoint(product(second.stems, first.stems))
-    )
+def _meanings(terms: list[Term], identifiers: set[str]) -> dict[str, list[tuple[int, float]]]:
+    """Those that hold a term, each with the places of its terms and what it counts for."""
+    by_stem = defaultdict(list)
+    for place, term in enumerate(terms):
+        for each, share in term.stems.items():
+            by_stem[each].append((place, share))
+    known = by_stem.keys()
+    return {
+        identifier: [meaning for each in stems_of(identifier) for meaning in by_stem.get(each, ())]
+        for identifier in identifiers
+        if not known.isdisjoint(stems_of(identifier))
+    }

@@ -15,7 +15,7 @@ from sayso.protocol import Json
 from sayso.toolbox.index.excerpts import SearchHit
 from sayso.toolbox.index.index import SKIPPED_FOLDERS, Index
 from sayso.toolbox.index.store import IndexStore, StoredChunk
-from sayso.toolbox.index.symbols import PathFilter, definitions, overridden_by
+from sayso.toolbox.index.symbols import PathFilter, definitions, last_part, overridden_by
 from sayso.toolbox.language.checking import LanguageServers
 from sayso.toolbox.language.connection import ServerFailed
 from sayso.toolbox.language.languages import language_of
@@ -42,7 +42,7 @@ class ResolvedCalls(NamedTuple):
 def callee_of(store: IndexStore, symbol: str, readable: PathFilter) -> Callee | None:
     if not (meant := definitions(store, symbol, readable)):
         return None
-    name = re.split("[.:]", symbol)[-1]
+    name = last_part(symbol)
     reaching = {*meant, *(base for each in meant for base in overridden_by(store, each, readable))}
     others = (each for each in store.defining(name) if each.name == name and each not in reaching)
     return Callee(name, [each for each in others if each.kind != "stub"])

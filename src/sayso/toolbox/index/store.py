@@ -57,7 +57,8 @@ class StoredChunk(NamedTuple):
         return self.symbol.rpartition(".")[2]
 
 
-ENTRY = ", ".join(f"chunks.{column}" for column in StoredChunk._fields)
+Scores = dict[StoredChunk, float]
+COLUMNS = ", ".join(f"chunks.{column}" for column in StoredChunk._fields)
 
 
 class IndexStore:
@@ -124,8 +125,11 @@ class IndexStore:
 
     def defining(self, name: str) -> Iterator[StoredChunk]:
         """The definitions of a name, whatever its case and underscores."""
-        found = f"SELECT {ENTRY} FROM chunks WHERE key = ? ORDER BY path, line"
-        return map(_entry, self._db.execute(found, (key_of(name),)))
+        found = f"SELECT {COLUMNS} FROM chunks WHERE key = ? ORDER BY path, line"
+        return map(_stored, self._db.execute(found, (key_of(name),)))
+
+    def count_defining(self, name: str) -> int:
+        return int(self._value("SELECT count(*) FROM chunks WHERE key = ?", key_of(name)))
 
     def files_holding(self, phrases: list[str]) -> list[str]:
         """Those with any of the phrases: code first, and then by path."""
@@ -149,15 +153,15 @@ class IndexStore:
         """The chunks that hold one of `needed`, by their BM25 score for all the phrases."""
         cases = " ".join(f"WHEN {area:d} THEN {share:f}" for area, share in shares.items())
         ranked = f"""
-            SELECT {ENTRY}, -bm25(words, {SYMBOL_WEIGHT}) * CASE area {cases} END AS score
+            SELECT {COLUMNS}, -bm25(words, {SYMBOL_WEIGHT}) * CASE area {cases} END AS score
             FROM words(?) CROSS JOIN chunks ON id = words.rowid
             WHERE +words.rowid IN (SELECT rowid FROM words(?)) ORDER BY score DESC
         """  # without the plus, SQLite would run the outer search again for each row
         rows = self._db.execute(ranked, (_any_of(phrases), _any_of(needed)))
-        return (_entry(row[:-1]) for row in rows)
+        return (_stored(row[:-1]) for row in rows)
 
-    def text_of(self, entry: StoredChunk) -> str:
-        return str(self._value("SELECT text FROM words WHERE rowid = ?", entry.id))
+    def text_of(self, chunk: StoredChunk) -> str:
+        return str(self._value("SELECT text FROM words WHERE rowid = ?", chunk.id))
 
     def _value(self, query: str, *values: object) -> Any:
         rows = self._db.execute(query, values).fetchall()
@@ -199,7 +203,7 @@ def key_of(symbol: str) -> str:
     return symbol.rpartition(".")[2].replace("_", "").lower()
 
 
-def _entry(row: Sequence[Any]) -> StoredChunk:
+def _stored(row: Sequence[Any]) -> StoredChunk:
     return StoredChunk(row[0], os.fsdecode(row[1]), *row[2:])
 
 

@@ -38,6 +38,11 @@ def definitions(store: IndexStore, name: str, readable: PathFilter) -> list[Stor
     return sorted(dict.fromkeys(found), key=lambda chunk: (chunk.kind == "stub", chunk.area))
 
 
+def last_part(name: str) -> str:
+    """The `save` of `Cart.save` or `Cart::save`."""
+    return re.split("[.:]", name)[-1]
+
+
 def overridden_by(
     store: IndexStore, method: StoredChunk, readable: PathFilter
 ) -> list[StoredChunk]:

@@ -19,7 +19,17 @@ SPELLINGS = """
     specification spec, string str, synchronous sync, temporary temp tmp, utility util,
     value val, variable var, normalize normalise, serialize serialise, parse parser, route router,
     handle handler, write written writer, read reader, build built builder, send sent,
-    child children, find found, choose chosen, hide hidden, run ran, catch caught, throw thrown
+    child children, find found, choose chosen, hide hidden, run ran, catch caught, throw thrown,
+    allocate alloc, compare comparison cmp, equal eq, iterate iterator iter, column col,
+    header hdr, signature sig, regex regexp, remove rm, delete del, receive recv, manager mgr,
+    administrator admin, permission perm, statement stmt, transaction tx txn, pointer ptr,
+    millisecond ms millis, second sec, language lang, count cnt, average avg, button btn,
+    literal lit, operator operation op, property prop, element elem, description desc,
+    verify verification, resolve resolution, expand expansion, validate valid, index indices,
+    split splitter, load loader, match matcher, wrap wrapper, format formatter, encode encoder,
+    decode decoder, render renderer, compile compiler, log logger, listen listener, bind bound,
+    break broken, begin began, hold held, keep kept, lose lost, show shown, draw drawn,
+    freeze frozen, leaf leaves, analyze analyse, behavior behaviour, recognize recognise
 """
 # Each group is several words with nearly one meaning.
 MEANINGS = """
@@ -32,8 +42,34 @@ MEANINGS = """
     split separate, add append insert register, change update modify, ask prompt, big large,
     limit max, copy clone duplicate, hide mask redact, serialize encode dump marshal,
     deserialize decode unmarshal, close shutdown, wait sleep delay, retry attempt, sort order,
-    guess infer detect, clean normalize sanitize, compare equal, parallel concurrent
+    guess infer detect, clean normalize sanitize, compare equal, parallel concurrent,
+    reply respond response answer, complain warn, forbid block prevent disallow deny,
+    allow permit accept, skip ignore omit exclude, trim strip, shorten truncate crop cut,
+    pad fill, blank empty, space whitespace, replace substitute, escape quote, break split divide,
+    walk visit traverse iterate, loop cycle circular, duplicate repeat twice, unique distinct,
+    reset clear, free release dispose, cleanup teardown, setup initialize, restore recover,
+    undo revert rollback, cache memoize reuse, expire stale ttl, timeout deadline, duration elapsed,
+    time date timestamp, secret sensitive password credential, hash digest checksum,
+    compress gzip deflate zip, domain host, url uri link, folder path, template view,
+    argument parameter, option flag, field attribute property, item element entry, list array slice,
+    dictionary map, text string, type kind, hook callback listener, emit dispatch trigger fire,
+    task job, lock mutex, random shuffle, parse tokenize, extract pull, collect gather,
+    count number, missing required, invalid bad wrong malformed, similar suggest,
+    old previous legacy, exit quit, crash panic, enable activate, disable deactivate,
+    terminal console tty, width wide narrow, draw render, disk file, upload multipart,
+    inherit parent ancestor
 """
+# Words with which a question is framed. They say little of its subject, however rare in code.
+VAGUE = """
+    after all also another apply before between both come decide down each end every get give go
+    happen just keep let like look make many more most much need once one only other out over own
+    put same see several some still such take tell than thing through too turn two under up use
+    way without work
+"""
+
+
+def is_vague(word: str) -> bool:
+    return bool(_sharing_a_group(VAGUE, word))
 
 
 def related(word: str) -> tuple[frozenset[str], frozenset[str]]:

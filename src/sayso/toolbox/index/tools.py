@@ -12,6 +12,7 @@ from sayso.filesystem.globs import glob_regex, literal
 from sayso.protocol import Example, Json
 from sayso.protocol.searches import MAX_RESULTS, reference_question
 from sayso.workspace.call import Call, ToolError
+from sayso.workspace.secrets import Secrets
 from sayso.workspace.tool import Guide
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ async def search_code(
         raise ToolError("The query is empty. Give a symbol, an error message or a question.")
     index = call.workspace.part(Index)
     readable, is_in_path = index.readable_by(call.caller), _path_filter(path, call)
+    redact = call.workspace.part(Secrets).redactor.current().text
     question = reference_question(query)
     most = limit or (USUAL_REFERENCES if question else USUAL_RESULTS)
 
@@ -60,8 +62,8 @@ async def search_code(
         if path and not any(map(is_wanted, store.stamps())):
             raise ToolError(f"No indexed file is in {path}. Name a folder, a file or a glob.")
         if not question:
-            return search(store, query, is_wanted, most), None
-        found = references(store, question, is_wanted, index.text_of)
+            return search(store, query, is_wanted, most, redact), None
+        found = references(store, question, is_wanted, index.text_of, redact)
         callee = callee_of(store, question.name, readable) if question.relation == "call" else None
         return list(islice(found, (MAX_RESULTS if callee else most) + 1)), callee
 

@@ -2,7 +2,7 @@
 
 import re
 
-from sayso.toolbox.keywords import words_in
+from sayso.toolbox.keywords import keywords, words_in
 
 MAX_PHRASE_WORDS = 40
 MESSAGE = re.compile(r"(?im)^ *(?:[\w.]*(?:error|exception)|panic|fatal): +(\S.*)")
@@ -13,7 +13,7 @@ CODE_LIKE = re.compile(r"_|\w[.:]+\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 LITERAL = re.compile(r"""(["'`])((?:(?!\1)[^\n\\]|\\.){0,400}+)\1""")
 MIN_PIECE_WORDS = 3
 MAX_IDENTIFIERS = 5
-RAISING = (" raise ", " throw ", " panic ", " errorf ", " errors new ", " err ", " fail ")
+RAISING = re.compile(r"(?<![a-z\d])(?:raise|throw|panic|errorf|errors\.new|err|fail)(?![a-z\d])")
 
 # As shares of the best score that words alone earned.
 THE_WORDING = 4.0  # it stands here word for word,
@@ -29,25 +29,40 @@ class QueryWording:
         # Of a traceback, the source holds only the message.
         self.text = [query, *MESSAGE.findall(query)][-1]
         template = VALUE.sub(" ", self.text)
-        self.template = template if template != self.text and len(_words(template)) > 2 else ""
+        has_values = template != self.text and len(_words(template)) > 2
+        self._template = template if has_values else ""
+        self._is_message = has_values or self.text != query
         quotation = QUOTATION.search(self.text)
         texts = (self.text, quotation[2] if quotation else "")
-        self.phrases = [text for text in texts if 1 < len(words_in(text)) <= MAX_PHRASE_WORDS]
+        self._phrases = [text for text in texts if 1 < len(words_in(text)) <= MAX_PHRASE_WORDS]
         tokens = re.findall(r"\w{3,}", self.text)
-        self.identifiers = list(filter(CODE_LIKE.search, tokens))[:MAX_IDENTIFIERS]
+        self._identifiers = list(filter(CODE_LIKE.search, tokens))[:MAX_IDENTIFIERS]
         self._spoken = _spaced(words_in(self.text.lower()))
-        self._forms = [_words(text)[:MAX_PHRASE_WORDS] for text in (*self.phrases, self.template)]
+        forms = (_words(text)[:MAX_PHRASE_WORDS] for text in (*self._phrases, self._template))
+        self._forms = [words for words in forms if len(words) > 1]
+
+    def lookups(self) -> list[list[str]]:
+        """Searches of the index that may find the wording, each for any of its phrases."""
+        words = words_in(self.text)[:MAX_PHRASE_WORDS] if self._is_message else []
+        # Of a message, the code may hold no more than a few words in a row.
+        starts = range(len(words) - MIN_PIECE_WORDS + 1)
+        pieces = [" ".join(words[start : start + MIN_PIECE_WORDS]) for start in starts]
+        whole = [[phrase] for phrase in (*self._phrases, *self._identifiers)]
+        return list(filter(None, [*whole, pieces, keywords(self._template)[:MAX_PHRASE_WORDS]]))
 
     def gain(self, text: str) -> float:
         if self._spoken.count(" ") < 3:
             return 0.0
-        held = _spaced(_words(text))
-        is_whole = any(_spaced(words) in held for words in self._forms if len(words) > 1)
+        lowered = text.lower()
+        # Cutting a text into words is slow, and few texts have even the letters of a whole form.
+        forms = [words for words in self._forms if all(word in lowered for word in words)]
+        held = _spaced(_words(text)) if forms else ""
+        is_whole = any(_spaced(words) in held for words in forms)
         gain = THE_WORDING if is_whole else min(THE_WORDING, PIECES * self._share_in_pieces(text))
-        if any(verb in held for verb in RAISING):
+        if gain and RAISING.search(lowered):
             gain *= RAISES
-        present = sum(identifier in text for identifier in self.identifiers)
-        return gain + AN_IDENTIFIER * present / (len(self.identifiers) or 1)
+        present = sum(identifier in text for identifier in self._identifiers)
+        return gain + AN_IDENTIFIER * present / (len(self._identifiers) or 1)
 
     def _share_in_pieces(self, text: str) -> float:
         """A message is often put together from literals, with values between them."""
