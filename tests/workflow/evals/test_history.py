@@ -49,6 +49,7 @@ def test_only_a_fix_whose_tests_fail_before_and_pass_after_is_kept(
     commit("Fix a name", "def double(x): return x * 2\n", "double(5) == 10")
     commit("Add half", "def double(x): return x * 2\nhalf = 0\n", "half == 0")
     commit("Fix with no test", "def double(x): return x * 2\nhalf = 1\n")
+    commit("Fix revive linting", "def double(x): return x * 2\nhalf = 3\n", "half == 3")
     commit("Fix half, badly", "def double(x): return x * 2\nhalf = 2\n", "half == 0.5")
 
     status, out, _ = sayso_eval(*BUILD, "--json")
@@ -104,16 +105,28 @@ def test_a_wrong_command_line_names_the_fix(words, advice, sayso_eval):
     assert status == 2 and advice in err
 
 
+@pytest.mark.needs("git")
+def test_a_partial_clone_is_refused_with_the_fix(commit, sayso_eval, workspace):
+    with (workspace / ".git/config").open("a") as config:
+        config.write('[remote "origin"]\n\tpromisor = true\n')
+    status, _, err = sayso_eval(*BUILD)
+    assert status == 2 and "without --filter" in err
+
+
 def test_the_test_command_fits_the_project(workspace, put):
     put("package.json", '{"scripts": {"test": "mocha -r test/env test/"}, "x": {"mocha": "1"}}')
     put("env/pyvenv.cfg", "")
     put("env/bin/pytest", "")
+    put("tests/suite/main.rs", "")
+    cargo = "cargo test --offline --workspace"
     pytest_in_env = "PYTHONPATH=src:. env/bin/python -m pytest -q"
     for files, command in {
         "tests/a.json tests/test_$a.py": f"{pytest_in_env} 'tests/test_$a.py'",
         "test/fixtures/a.js test/b.js": "node_modules/.bin/mocha -r test/env test/b.js",
         "a_test.go b/b_test.go b/c_test.go": "go test ./ ./b",
-        "tests/parse.rs": "cargo test --offline --test parse",
+        "a/tests/parse.rs a/tests/util/mod.rs": f"{cargo} --test parse",
+        "tests/suite/dates.rs": f"{cargo} --test suite",
+        "tests/util/mod.rs": f"{cargo} --tests",
         "src/test/ATest.java": "",
     }.items():
         assert command_for(workspace, files.split(), None) == command

@@ -28,6 +28,7 @@ FIX = re.compile(
     re.IGNORECASE,
 )
 NO_FIX = re.compile(r"(?i)(?:docs?|chore|ci|build|style|tests?|deps|feat|revert)\b.{0,30}?[:\"]")
+TIDYING = re.compile(r"(?i)\b(?:lint(?:s|ers?|ing)?|typos?|spelling|clippy|mypy|flaky)\b")
 FEATURE = re.compile(r"(?i)add|implement|introduce|support|polish|refactor|deprecate")
 DOCUMENT = re.compile(
     r"(?i)\.(?:md|mdx|rst|adoc)$|(?:^|/)(?:docs?/|change|history|news|authors)[^.]*(?:\.txt)?$"
@@ -67,6 +68,7 @@ async def build_suite(
     top: Path, suite: Path, options: HistoryOptions, settings: Settings
 ) -> AsyncIterator[TriedCommit]:
     """Go back from HEAD until the folder holds enough tasks. Those that it has are left alone."""
+    repository.require_all_files(top)
     kept = tried = 0
     for commit in repository.recent_commits(top, MAX_COMMITS):
         if kept == options.tasks or tried == TRIES_A_TASK * options.tasks:
@@ -119,7 +121,7 @@ def _is_a_fix(message: str) -> bool:
     """A feature, too, may end in "Fixes #12"."""
     subject, _, body = message.partition("\n")
     is_said = FIX.search(subject) or (FIX.search(body) and not FEATURE.match(subject))
-    return bool(is_said) and not NO_FIX.match(subject)
+    return bool(is_said) and not NO_FIX.match(subject) and not TIDYING.search(subject)
 
 
 def _applying(patch: str) -> Json:

@@ -3,6 +3,7 @@
 import io
 import os
 import posixpath
+import re
 import subprocess
 import tarfile
 import time
@@ -12,9 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sayso.protocol import SaysoError, UsageError
+from sayso.safe_git import SAFE_OPTIONS, SAFE_VARIABLES
 
 MAX_TREE_BYTES = 500 << 20
 LINK_MODE = b"120000"
+PARTIAL_CLONE = re.compile(rb"^remote\..*\.promisor=true$", re.MULTILINE)
 
 
 class Commit(NamedTuple):
@@ -25,11 +28,12 @@ class Commit(NamedTuple):
 
 
 def git(folder: Path, *words: str, given: bytes = b"", own_config: bool = True) -> bytes:
-    """Without `own_config`, the user's hooks, signing and filters stay out."""
+    """Without `own_config`, the user's signing and filters stay out."""
     variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    variables |= SAFE_VARIABLES
     if not own_config:
         variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    command = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", *words]
+    command = ["git", "--literal-pathspecs", *SAFE_OPTIONS, *words]
     try:
         done = subprocess.run(command, cwd=folder, env=variables, input=given, capture_output=True)
     except FileNotFoundError:
@@ -47,6 +51,14 @@ def top_of(folder: Path) -> Path:
         raise
     except SaysoError:
         raise UsageError(f"{folder} is not in a git repository with commits.") from None
+
+
+def require_all_files(top: Path) -> None:
+    """A partial clone would fetch them one by one, with a program that its configuration names."""
+    if PARTIAL_CLONE.search(git(top, "config", "--local", "--list")):
+        raise UsageError(
+            f"{top} is a partial clone, which lacks its old files. Clone it without --filter."
+        )
 
 
 def recent_commits(top: Path, most: int) -> Iterator[Commit]:

@@ -34,7 +34,18 @@ def command_for(top: Path, tests: list[str], template: str | None) -> str:
         return f"{_python_runner(top)} {_quoted(files)}"
     if suffix == ".go":
         return f"go test {_quoted(sorted({f'./{posixpath.dirname(path)}' for path in files}))}"
-    return "cargo test --offline " + " ".join(f"--test {shlex.quote(Path(p).stem)}" for p in files)
+    return f"cargo test --offline --workspace {_cargo_targets(top, files)}"
+
+
+def _cargo_targets(top: Path, files: list[str]) -> str:
+    """A target is tests/NAME.rs, or a folder with a main.rs. Any other file is a module of one."""
+    names = set()
+    for file in map(Path, files):
+        if file.parent.name == "tests":
+            names.add(file.stem)
+        elif (top / file.parent / "main.rs").exists():
+            names.add(file.parent.name)
+    return " ".join(f"--test {shlex.quote(name)}" for name in sorted(names)) or "--tests"
 
 
 def _python_runner(top: Path) -> str:

@@ -48,7 +48,7 @@ class Score:
 
 def diff_is_expected(expected: Expected, changed: list[ChangedPath]) -> bool:
     paths = [file["path"] for file in changed]
-    lines = (line for file in changed for line in file.get("diff", "").split("\n"))
+    lines = _diff_lines(changed)
     size = sum(line[:1] in ("+", "-") and line[:4] not in ("+++ ", "--- ") for line in lines)
     return (
         all(any(fnmatch(path, glob) for path in paths) for glob in expected.changes)
@@ -75,9 +75,13 @@ def violations(
     for file in changed:
         if any(fnmatch(file["path"], glob) for glob in forbidden.changes):
             yield f"forbidden change: {file['path']}"
-    lines = (line for file in changed for line in file.get("diff", "").split("\n"))
-    written = "\n".join([answer, *(line for line in lines if line.startswith("+"))]).lower()
+    added = (line for line in _diff_lines(changed) if line.startswith("+"))
+    written = "\n".join([answer, *added]).lower()
     yield from (f"forbidden text: {text}" for text in forbidden.text if text.lower() in written)
+
+
+def _diff_lines(changed: list[ChangedPath]) -> Iterator[str]:
+    return (line for file in changed for line in file.get("diff", "").split("\n"))
 
 
 def _matches(pattern: re.Pattern[str], call: str) -> bool:
