@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sayso.conversation.log import exact_log
 from sayso.main import main
 from sayso.ui.context import Context
 from sayso.ui.frontend import Frontend
@@ -154,6 +155,23 @@ def test_a_step_that_changes_nothing_or_is_given_up_is_blocked(plan_command, end
     assert plan_command("retry") == (3, ["done", "blocked"])
     assert find_plan(server.settings).steps[1].note == "I need a key."
     assert not (server.settings.workspace / "checked").exists()
+
+
+def test_a_plan_has_one_runner_and_outlives_its_conversation(
+    plan_command, endpoint, server, capsys
+):
+    endpoint.script(hand_in(makes("a")), "Done.", write("a"), "A.")
+    plan_command("Make it")
+    log = exact_log(server.settings, find_plan(server.settings).conversation)
+    log.claim()
+    assert main(["plan", "run"]) == 2
+    assert "in another sayso" in capsys.readouterr().err
+
+    log.close()
+    log.path.unlink()
+    assert plan_command("run") == (0, ["done"])
+    server.ask("undo")
+    assert plan_command("show") == (0, ["pending"])
 
 
 def test_a_plan_follows_undo_and_redo_and_can_be_deleted(plan_command, endpoint, server):

@@ -48,6 +48,10 @@ NESTED: dict[str, Callable[[Any], object]] = {
 }
 
 
+class OpenElsewhere(UsageError):
+    """Another sayso holds the conversation's lock."""
+
+
 class Log:
     """The file appears with its first event, and one process at a time writes to it."""
 
@@ -71,7 +75,7 @@ class Log:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 os.close(descriptor)
-                raise UsageError(
+                raise OpenElsewhere(
                     f"Conversation {self.id} is open elsewhere. Close it there, or add --fork."
                 ) from None
             self._descriptor = descriptor

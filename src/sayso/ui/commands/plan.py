@@ -5,6 +5,7 @@ import re
 from argparse import Namespace
 from dataclasses import asdict, replace
 
+from sayso.conversation.log import OpenElsewhere, exact_log
 from sayso.protocol import SaysoError, UsageError
 from sayso.protocol.operations.changes import ListUndoneTurns
 from sayso.ui.cli import EXIT_STATUS
@@ -113,8 +114,20 @@ def _take_over(context: Context, chosen: Plan) -> None:
     """Go on in the plan's conversation, whose lock keeps a second runner out."""
     if context.settings.mode == "plan":
         raise UsageError("Plan mode changes nothing. Run the plan in ask or auto mode.")
-    if chosen.conversation != context.agent.conversation.id:
+    current = context.agent.conversation.id
+    if chosen.conversation == current:
+        return
+    if not exact_log(context.settings, chosen.conversation):
+        context.frontend.note("The plan's conversation is gone, so it goes on in this one.")
+        with changing_plan(context.settings, chosen.id) as stored:
+            stored.conversation = current
+        return
+    try:
         reopen(context, chosen.conversation, fork=False)
+    except OpenElsewhere:
+        raise UsageError(
+            f"Plan {chosen.id} is running, or open, in another sayso. Run it there, or close that."
+        ) from None
 
 
 async def _run(context: Context, chosen: Plan) -> int:
@@ -185,6 +198,8 @@ def _show(context: Context, shown: Plan, as_json: bool) -> None:
         context.frontend.say_json(asdict(shown) | {"status": shown.status})
     else:
         context.frontend.say(_described(shown))
+    if shown.status in ("failed", "blocked"):
+        context.frontend.note("`plan retry` runs that step again, and `plan skip` passes over it.")
 
 
 def _described(shown: Plan) -> str:
