@@ -31,7 +31,6 @@ TOP = 5
 
 
 class Query(NamedTuple):
-    half: str
     kind: str
     files: str  # any one of them is right
     text: str
@@ -103,7 +102,7 @@ async def compare(call: Call, queries: list[Query], score: bool, misses: bool) -
             times[name].append(time.perf_counter() - started)
         if query.is_answered_by(paths):
             right["search_code"].append(query)
-        elif misses and query.half == "tune":
+        elif misses:
             print(f"  missed {query.text!r}: {' '.join(paths[:TOP])}")
         if score and query.is_answered_by(keyword_search(tree, query.text)):
             right["rg keywords"].append(query)
@@ -121,7 +120,7 @@ async def compare(call: Call, queries: list[Query], score: bool, misses: bool) -
 
 
 def _tally(queries: list[Query]) -> Counter[str]:
-    return Counter(group for query in queries for group in ("all", query.half, query.kind))
+    return Counter(group for query in queries for group in ("all", query.kind))
 
 
 def peak_megabytes() -> float:
@@ -133,7 +132,7 @@ async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--copies", type=int, default=1, help="10 is the ten-times run")
     parser.add_argument("--with-tests", action="store_true", help="index the library's tests too")
-    parser.add_argument("--misses", action="store_true", help="list the tuning half's misses")
+    parser.add_argument("--misses", action="store_true", help="list the misses")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = f"{folder}/home"
