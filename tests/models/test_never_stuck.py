@@ -170,6 +170,24 @@ async def test_a_large_request_refused_in_unknown_words_is_an_overflow(endpoint,
             await ask(UserMessage(text))
 
 
+def test_a_server_that_breaks_on_a_long_request_gets_a_summary(endpoint, make_agent):
+    def break_if_long(body):
+        return error(500, "Internal error") if len(json.dumps(body)) > 30_000 else "Short."
+
+    endpoint.script("word " * 5000, *[break_if_long] * 12)
+    agent = make_agent()
+    agent.chat("First.")
+    assert agent.chat("Second.") == "Short."
+    assert "word word" not in json.dumps(endpoint.requests[-1])
+
+
+async def test_an_outage_is_not_taken_for_an_overflow(endpoint, ask):
+    endpoint.script(*[lambda _: error(500, "Internal error")] * 10)
+    with pytest.raises(ModelError, match=r"Gave up after 5 tries\.$") as outage:
+        await ask(UserMessage("word " * 5000))
+    assert not isinstance(outage.value, ContextOverflow)
+
+
 @pytest.mark.parametrize(
     ("history", "prompt"),
     [("word " * 5000, "Go."), ("Hi.", "word " * 5000)],

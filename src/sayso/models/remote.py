@@ -111,7 +111,7 @@ class RemoteModel(Model):
                 if not remedy:
                     if before_guesses:
                         self._speak(before_guesses)
-                    if isinstance(error, Rejected) and error.status == 400:
+                    if isinstance(error, Rejected) and error.status in (400, 500):
                         raise await self._diagnosed(error, request, emit) from None
                     raise
             if remedy.is_guess:
@@ -131,7 +131,7 @@ class RemoteModel(Model):
                     reply = await self.api.ask(short, ignore)
                     emit(Spent(self._usage(reply), "a check of the request's size"))
                 return ContextOverflow(str(rejected))
-        if request.conversation:
+        if request.conversation and rejected.status == 400:  # a 500 is more often an outage
             return ModelError(f"{rejected} {REWIND_ADVICE}")
         return rejected
 
