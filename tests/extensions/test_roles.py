@@ -1,5 +1,6 @@
 import pytest
 
+from sayso.client.drafts import all_drafts
 from sayso.protocol import Caller
 from support.scripts import ScriptedModel, call
 
@@ -95,6 +96,16 @@ def test_a_role_gets_the_model_of_the_users_profile_of_that_name(put, home, make
     endpoint.script("report")
     make_agent(ScriptedModel(call("Task", prompt="Go", subagent_type="quick"), "ok")).chat("Go")
     assert [request["model"] for request in endpoint.requests] == ["small"]
+
+
+def test_a_role_whose_profile_is_broken_fails_only_its_call(put, home, make_agent):
+    put(home / "config.toml", 'profiles.haiku = {model = "small"}')
+    put(".claude/agents/quick.md", "---\nmodel: haiku\nisolation: worktree\n---\nBe quick.")
+    model = ScriptedModel(call("Task", prompt="Go", subagent_type="quick"), "I did it myself.")
+    agent = make_agent(model)
+    assert agent.chat("Go") == "I did it myself."
+    assert "quick has no model. The profile haiku needs" in model.results_seen[0].result["error"]
+    assert not all_drafts(agent.settings)
 
 
 def test_a_patch_counts_as_the_edit_that_it_stands_for(server, put):

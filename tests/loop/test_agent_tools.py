@@ -77,6 +77,20 @@ def test_the_finder_gives_schemas_and_the_tool_list_stays_fixed(make_agent):
     assert "open_page" not in [tool.name for tool in model.requests[0].tools]
 
 
+def test_the_finder_offers_no_tool_that_the_user_left_out(make_agent):
+    model = ScriptedModel(call("find_tools", query="screenshot"), "None.")
+    make_agent(model, tools=("Read", "find_tools", "use_tool")).chat("Look")
+    assert model.results_seen[0].result == {"tools": [], "other_names": []}
+
+
+def test_a_call_is_logged_with_the_kind_of_the_tool_that_it_means(make_agent):
+    indirect = call("use_tool", name="Bash", arguments={"command": "true"})
+    agent = make_agent(ScriptedModel(call("todowrite", todos=[]), indirect, "Done."), mode="full")
+    agent.chat("Go")
+    logged = [c for m in agent.conversation.messages for c in getattr(m, "calls", ())]
+    assert [(c.name, c.kind) for c in logged] == [("todowrite", "todo"), ("use_tool", "command")]
+
+
 def test_a_parent_does_not_overwrite_its_sub_agents_edit_unseen(make_agent, put):
     put("api/AGENTS.md", "Use tabs.")
     put("api/b.txt", "b")

@@ -1,21 +1,14 @@
 """Runs the tools that need a model, the conversation or the user. The gate judges them first."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from sayso.events import ToolCall
+from sayso.loop.arguments import BadArguments
 from sayso.loop.turn import Turn
 from sayso.protocol import Approval, Caller, Json, Refusal, ToolSpec, as_json
 from sayso.protocol.builtin_calls import READ
 from sayso.protocol.operations.turns import AdmitAgentCall, FinishAgentCall
-
-Shape = TypeVar("Shape")
-TEXT: Json = {"type": "string"}
-
-
-class BadArguments(Exception):
-    """A call does not fit its tool's schema."""
 
 
 @dataclass(frozen=True)
@@ -28,37 +21,17 @@ class AgentTool:
     needs_person: bool = False  # it is listed only where somebody can answer
 
 
-def object_of(required: Sequence[str], **properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(required)}
-
-
-def read_as(shape: type[Shape], value: object) -> Shape:
-    """Arguments as a typed value. A null counts as absent."""
-    from pydantic import TypeAdapter, ValidationError
-
-    try:
-        return TypeAdapter(shape).validate_python(_without_nulls(value))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise BadArguments(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
-
-
-def _without_nulls(value: object) -> object:
-    if isinstance(value, dict):
-        return {name: _without_nulls(part) for name, part in value.items() if part is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
-
-
-def list_of(items: Json) -> Json:
-    return {"type": "array", "items": items}
-
-
 def offered_agent_tools(turn: Turn) -> dict[str, AgentTool]:
     """They serve coding work, so they join only a server that has files. Its names win."""
     served = {spec.name for spec in turn.served}
     if READ not in served:
         return {}
     return {tool.spec.name: tool for tool in turn.role.agent_tools if tool.spec.name not in served}
+
+
+def offered_specs(turn: Turn) -> list[ToolSpec]:
+    """Every tool that the turn can call: the server's, and then the agent's own."""
+    return [*turn.served, *(tool.spec for tool in offered_agent_tools(turn).values())]
 
 
 async def run_agent_tool(

@@ -3,10 +3,17 @@
 from dataclasses import replace
 
 from sayso.events import ToolCall
-from sayso.loop.agent_tools import offered_agent_tools
+from sayso.loop.agent_tools import offered_specs
 from sayso.loop.chosen_tools import is_chosen
 from sayso.loop.turn import Turn
 from sayso.protocol.agent_tools import USE_TOOL
+
+
+def with_kind(call: ToolCall, turn: Turn) -> ToolCall:
+    """The call as the model wrote it, which the history needs, with the kind that it means."""
+    name = as_meant(call, turn).name
+    kinds = (spec.kind for spec in offered_specs(turn) if spec.name == name)
+    return replace(call, kind=next(kinds, call.kind))
 
 
 def as_meant(call: ToolCall, turn: Turn) -> ToolCall:
@@ -19,12 +26,7 @@ def as_meant(call: ToolCall, turn: Turn) -> ToolCall:
     if not is_chosen(name, turn.settings):
         listed = ", ".join(turn.conversation.tool_names) or "none"
         call = replace(call, problem=f"--tools leaves {name:.100} out. The tools are: {listed}.")
-    return with_kind(replace(call, name=name), turn)
-
-
-def with_kind(call: ToolCall, turn: Turn) -> ToolCall:
-    specs = (*turn.served, *(tool.spec for tool in offered_agent_tools(turn).values()))
-    return next((replace(call, kind=spec.kind) for spec in specs if spec.name == call.name), call)
+    return replace(call, name=name)
 
 
 def _listed_name(name: str, listed: list[str]) -> str:

@@ -1,8 +1,6 @@
 """Runs one reply's calls. Whatever goes wrong with a call comes back as its result."""
 
 import asyncio
-import inspect
-import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,8 +10,6 @@ from sayso.client.tools import ConnectionLost, TokenRefused, Unreachable
 from sayso.conversation.conversation import OUTCOME_UNKNOWN
 from sayso.events import (
     Answer,
-    ApprovalAnswered,
-    ApprovalAsked,
     CallStarted,
     Notice,
     OutputDelta,
@@ -22,17 +18,18 @@ from sayso.events import (
     ToolResult,
 )
 from sayso.loop.agent_tools import offered_agent_tools, run_agent_tool
+from sayso.loop.approvals import ask_approval, decline
 from sayso.loop.call_names import as_meant
 from sayso.loop.turn import Turn
 from sayso.protocol import Approval, Json, Refusal, SaysoError
-from sayso.protocol.operations.turns import Decline, Decliner, FindWriters
+from sayso.protocol.operations.turns import FindWriters
 
 Outcome = tuple[Json, ResultStatus]
 MAX_PARALLEL = 16
 
 
 class CallRunner:
-    """Takes one turn's calls to the tool server, and their approvals to the user."""
+    """Takes one turn's calls to the tool server."""
 
     def __init__(self, turn: Turn) -> None:
         self.turn, self.client = turn, turn.client
@@ -84,7 +81,7 @@ class CallRunner:
             if call.problem:
                 outcome: Outcome = {"error": call.problem}, "not_run"
             elif isinstance(first := await self._post(call), Approval):
-                answer = Answer("yes") if approved else await self.ask(call, first)
+                answer = Answer("yes") if approved else await ask_approval(self.turn, call, first)
                 started = time.monotonic()
                 outcome = await self._follow(call, first, answer)
             else:
@@ -125,16 +122,6 @@ class CallRunner:
             return result
         return result, "failed" if result.get("error") else "ok"
 
-    async def ask(self, call: ToolCall, approval: Approval) -> Answer:
-        role = self.turn.role
-        async with role.one_question:
-            self.turn.emit(asked := ApprovalAsked(call, approval))
-            given = role.user.approve(asked) if role.user.approve else Answer("nobody")
-            given = await given if inspect.isawaitable(given) else given
-            answer = given if isinstance(given, Answer) else Answer("yes" if given else "no")
-            self.turn.emit(ApprovalAnswered(call.id, answer))
-        return answer
-
     async def _follow(self, call: ToolCall, approval: Approval, answer: Answer) -> Outcome:
         """Do as the user answered."""
         if answer.choice == "conversation":  # a sub-agent's log is not the main one
@@ -144,39 +131,9 @@ class CallRunner:
             if isinstance(outcome, Approval):  # a restarted server has forgotten the ticket
                 return {"error": "The approval lapsed, and the call did not run."}, "not_run"
             return outcome
-        by: Decliner
-        if answer.choice == "nobody":
-            advice = _how_to_allow(call, approval)
-            if advice not in self.turn.unapproved:
-                self.turn.unapproved.append(advice)
-            by, error = "nobody was there to ask", "This needs approval, and nobody can give it."
-            if approval.hosts:
-                flags = _flags_for(approval)
-                error += f" {approval.detail}" + (f" The user can pass {flags}." if flags else "")
-        else:
-            by, error = "the user", "The user refused this call."
-        try:
-            await self.client.ask_if_offered(
-                Decline(call.name, call.arguments, by), self.turn.caller
-            )
-        except SaysoError as lost:
-            error += f" {lost}"
-        advice = f"They say: {answer.message}" if answer.message else "Do not work around it."
-        return {"error": f"{error} {advice}"}, "refused"
-
-
-def _flags_for(approval: Approval) -> str:
-    return " ".join(f"--allowedTools {shlex.quote(rule)}" for rule in approval.always)
+        return {"error": await decline(self.turn, call, approval, answer)}, "refused"
 
 
 def _shares_folder(call: ToolCall) -> bool:
     """Whether it starts a sub-agent that has no draft of its own."""
     return call.kind == "delegate" and not call.arguments.get("isolation")
-
-
-def _how_to_allow(call: ToolCall, approval: Approval) -> str:
-    rules = _flags_for(approval)
-    is_plain_edit = approval.risk == "write" and approval.decided_by == "mode"
-    wider = " (or --mode auto, for all edits)" if is_plain_edit else ""
-    fix = f"To allow it, pass {rules}{wider}." if rules else "Approve it in a terminal."
-    return f"{call.name} needed approval ({approval.rule}), and nobody was there to give it. {fix}"

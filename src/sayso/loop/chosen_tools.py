@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sayso.events import Notice, Prefix
-from sayso.loop.agent_tools import offered_agent_tools
+from sayso.loop.agent_tools import offered_specs
 from sayso.loop.turn import Turn
 from sayso.protocol import MCP_PREFIX
 from sayso.protocol.builtin_calls import APPLY_PATCH, EDIT
@@ -26,7 +26,7 @@ def as_flags_say(prefix: Prefix, turn: Turn) -> Prefix:
         prefix = replace(prefix, system=turn.role.system_prompt)
     if settings.tools is None:
         return prefix
-    specs = [*turn.served, *(tool.spec for tool in offered_agent_tools(turn).values())]
+    specs = offered_specs(turn)
     known = {spec.name.lower() for spec in specs}
     unknown = [name for name in settings.tools if name.lower() not in known]
     if unknown and not turn.caller.context:  # a sub-agent lacks some, such as Task

@@ -16,14 +16,16 @@ from sayso.events import (
     ToolCall,
     UserMessage,
 )
-from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, object_of
+from sayso.loop.agent_tools import AgentTool
+from sayso.loop.arguments import TEXT, object_of, required_text
 from sayso.loop.ending import take_turn
 from sayso.loop.inbox import Inbox
 from sayso.loop.isolation import new_draft, role_in, take_changes
 from sayso.loop.role import Role
 from sayso.loop.turn import Turn
+from sayso.models.base import Model
 from sayso.models.choose import choose_model
-from sayso.protocol import MODES, Json, Rule, ToolSpec
+from sayso.protocol import MODES, Json, Refusal, Rule, ToolSpec, UsageError
 from sayso.protocol.agent_tools import TASK
 from sayso.protocol.operations.turns import FindRole, RoleDefinition
 from sayso.settings import Settings
@@ -77,30 +79,36 @@ def narrowed(role: Role, definition: RoleDefinition) -> Role:
 
 
 async def _definition_of(parent: Turn, call: ToolCall) -> RoleDefinition | None:
-    if not (name := call.arguments.get("subagent_type")):
+    if not call.arguments.get("subagent_type"):
         return None
-    if not isinstance(name, str):
-        raise BadArguments
+    name = required_text(call, "subagent_type")
     definition = await parent.client.ask_if_offered(FindRole(name), parent.caller)
     for notice in definition["notices"] if definition else ():
         parent.emit(Notice(notice))
     return definition
 
 
+def _model_of(definition: RoleDefinition, settings: Settings) -> Model | None:
+    """That of the user's profile which the role names. A broken one fails only this call."""
+    if definition["model"] not in (settings.profiles or ()):
+        return None
+    try:
+        return choose_model(settings, definition["model"])
+    except UsageError as error:
+        raise Refusal(400, f"The sub-agent {definition['name']} has no model. {error}") from None
+
+
 async def _delegate(parent: Turn, call: ToolCall) -> Json:
-    prompt = call.arguments.get("prompt")
-    if not isinstance(prompt, str) or not prompt.strip():
-        raise BadArguments
+    prompt = required_text(call, "prompt")
     definition = await _definition_of(parent, call)
+    own_model = _model_of(definition, parent.settings) if definition else None
     is_isolated = call.arguments.get("isolation") or (definition and definition["isolated"])
     draft = new_draft(parent) if is_isolated else None
     conversation = Conversation(Log.new_in(parent.conversation.log.path.with_suffix(".tasks")))
     role = sub_agent_role(parent.role, conversation)
     role = narrowed(role, definition) if definition else role
-    own_model = None
-    if definition and definition["model"] in (parent.settings.profiles or ()):
-        own_model = model = choose_model(parent.settings, definition["model"])
-        role = replace(role, model=lambda: model)
+    if own_model:
+        role = replace(role, model=lambda: own_model)
     try:
         async with role_in(draft, role, parent) if draft else nullcontext(role) as role:
             turn = Turn(conversation, role, partial(_pass_on, parent, call.id))

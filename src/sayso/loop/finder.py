@@ -3,7 +3,9 @@
 import re
 
 from sayso.events import ToolCall
-from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, object_of
+from sayso.loop.agent_tools import AgentTool
+from sayso.loop.arguments import TEXT, BadArguments, object_of
+from sayso.loop.chosen_tools import is_chosen
 from sayso.loop.turn import Turn
 from sayso.protocol import Json, ToolSpec
 from sayso.protocol.agent_tools import FIND_TOOLS, USE_TOOL
@@ -17,7 +19,11 @@ async def _find(turn: Turn, call: ToolCall) -> Json:
     if not isinstance(query, str):
         raise BadArguments
     listed = turn.conversation.tool_names
-    specs = [spec for spec in await turn.client.specs(wait=True) if spec.name not in listed]
+    specs = [
+        spec
+        for spec in await turn.client.specs(wait=True)
+        if spec.name not in listed and is_chosen(spec.name, turn.settings)
+    ]
     scores = {spec.name: _score(spec, query.lower()) for spec in specs}
     matching = (spec for spec in specs if scores[spec.name])
     found = sorted(matching, key=lambda spec: -scores[spec.name])[:MAX_FOUND]

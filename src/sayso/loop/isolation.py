@@ -10,7 +10,7 @@ from sayso.client.drafts import Draft
 from sayso.client.launcher import ToolServer
 from sayso.client.tools import ToolClient
 from sayso.events import Notice, ToolCall, TurnEnded
-from sayso.loop.calls import CallRunner
+from sayso.loop.approvals import ask_approval
 from sayso.loop.role import Role
 from sayso.loop.turn import Turn
 from sayso.protocol import Approval, Json, Refusal
@@ -63,10 +63,10 @@ async def _apply(parent: Turn, call: ToolCall, draft: Draft) -> str:
     """Give why nothing was applied, or ""."""
 
     async def approve(approval: Approval) -> bool:
-        answer = await CallRunner(parent).ask(call, approval)
+        answer = await ask_approval(parent, call, approval)
         if answer.choice == "nobody":
             parent.unapproved.append(f"To take its changes, run `sayso drafts apply {draft.id}`.")
-        return answer.choice in ("yes", "always")
+        return answer.approves
 
     caller = replace(parent.caller, call=call.id)
     try:

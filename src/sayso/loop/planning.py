@@ -4,7 +4,8 @@ A step of a stored plan that cannot be done ends here too.
 """
 
 from sayso.events import Notice, ToolCall
-from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, list_of, object_of, read_as
+from sayso.loop.agent_tools import AgentTool
+from sayso.loop.arguments import TEXT, BadArguments, list_of, object_of, read_as, required_text
 from sayso.loop.role import TurnCheck
 from sayso.loop.turn import Turn
 from sayso.loop.user import ProposedPlan
@@ -57,10 +58,7 @@ EXIT_PLAN_MODE_TOOL = AgentTool(
 
 
 async def _report_blocked(turn: Turn, call: ToolCall) -> Json:
-    reason = call.arguments.get("reason")
-    if not (isinstance(reason, str) and reason.strip()):
-        raise BadArguments
-    turn.obstacle = " ".join(reason.split())
+    turn.obstacle = " ".join(required_text(call, "reason").split())
     return {"next": "Stop here, and tell the user what you need."}
 
 

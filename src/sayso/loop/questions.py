@@ -1,7 +1,8 @@
 """Lets the model ask the user a question, with choices."""
 
 from sayso.events import ToolCall
-from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, list_of, object_of, read_as
+from sayso.loop.agent_tools import AgentTool
+from sayso.loop.arguments import TEXT, BadArguments, list_of, object_of, read_as
 from sayso.loop.turn import Turn
 from sayso.loop.user import UserQuestion
 from sayso.protocol import Json, ToolSpec

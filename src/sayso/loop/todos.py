@@ -1,7 +1,8 @@
 """The model's to-do list."""
 
 from sayso.events import Notice, ToolCall
-from sayso.loop.agent_tools import TEXT, AgentTool, BadArguments, list_of, object_of
+from sayso.loop.agent_tools import AgentTool
+from sayso.loop.arguments import TEXT, BadArguments, list_of, object_of
 from sayso.loop.turn import Turn
 from sayso.protocol import Json, ToolSpec
 from sayso.protocol.agent_tools import TODO_WRITE

@@ -176,6 +176,7 @@ def _job(fields: Json) -> Iterator[str]:
         yield "It has ended, with exit code 0."
 
 
+# By name, since that is all that a stored result says of its tool.
 WORDINGS: dict[str, Wording] = {
     "Read": _read,
     "Write": _write,

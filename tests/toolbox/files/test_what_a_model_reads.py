@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from sayso.extensions.mcp.remote import RemoteTool
-from sayso.protocol.results import result_text
+from sayso.protocol.results import WORDINGS, result_text
+from sayso.tools import TOOL_REGISTRY
 from support.scripts import call
 
 CODE = 'print("a\\tb", "é")\n'
@@ -71,6 +72,10 @@ def test_a_change_is_confirmed_in_a_line(model):
 )
 def test_a_result_reads_as_text_and_loses_nothing(tool, result, text):
     assert result_text(tool, result) == text
+
+
+def test_every_wording_is_that_of_a_built_in_tool():
+    assert WORDINGS.keys() <= TOOL_REGISTRY.keys()
 
 
 def test_cut_output_keeps_its_end_and_says_how_to_get_the_rest(model):

@@ -11,8 +11,8 @@ from sayso.client.drafts import Draft
 from sayso.conversation.conversation import Conversation
 from sayso.conversation.log import Log
 from sayso.events import Emit, Event, Spent, TurnEnded
-from sayso.loop.agent_tools import TEXT, list_of, object_of
 from sayso.loop.answer_format import structured
+from sayso.loop.arguments import TEXT, list_of, object_of
 from sayso.loop.user import User
 from sayso.protocol import Json
 from sayso.protocol.operations.changes import WorkInGit
