@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+from sayso.events import Answer
+from support.scripts import ScriptedModel, call
 from support.serving import tool_server
 
 NOTE = {"file_path": "note.txt", "content": "hello\n"}
@@ -69,3 +71,31 @@ def test_a_ticket_or_a_token_that_does_not_work_is_called_what_it_is(server):
     assert "ticket" not in detail(NOTE, {})
     assert "token is wrong" in detail(NOTE, {"Authorization": "Bearer other"})
     assert "needs the header" in detail(NOTE, {"Authorization": ""})
+
+
+def test_one_answer_allows_a_conversations_edits_and_nothing_else(make_agent, workspace):
+    asked = []
+
+    def approve(question):
+        asked.append(next(iter(question.call.arguments.values())))
+        return Answer("conversation" if question.approval.conversation_rules else "no")
+
+    def writes(*names):
+        return [call("Write", file_path=name, content="x") for name in names]
+
+    outside = str(workspace.parent / "outside")
+    steps = [*writes("a", "src/b", ".mcp.json", outside), call("Bash", command="touch c")]
+    with make_agent(ScriptedModel(*steps, "Done."), approve=approve) as agent:
+        agent.chat("Go")
+    with make_agent(ScriptedModel(*writes("resumed"), "Done."), resume="") as agent:
+        agent.chat("More")
+    make_agent(ScriptedModel(*writes("other"), "Done."), approve=approve).chat("Anew")
+
+    assert asked == ["a", ".mcp.json", outside, "touch c", "other"]
+    made = {path.name for path in workspace.rglob("*") if path.is_file()}
+    assert made == {"a", "b", "resumed", "other"}
+
+
+def test_all_edits_are_not_offered_where_the_ceiling_would_still_ask(workspace):
+    with tool_server(workspace, max_mode="ask") as server:
+        assert server.post("Write", NOTE).json()["is_routine_edit"] is False

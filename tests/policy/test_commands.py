@@ -392,3 +392,8 @@ def test_a_program_in_a_variable_asks_only_beside_a_path_that_a_rule_covers(judg
         '$CC; eval "$x"',
     ):
         assert judge.bash(line, "auto", **rules).effect == "ask", line
+
+
+def test_always_offers_no_rule_that_is_in_force_already(judge):
+    verdict = judge.bash("cargo fmt --check && cargo test -q", allow=["Bash(cargo test *)"])
+    assert verdict.always == ("Bash(cargo fmt *)",)

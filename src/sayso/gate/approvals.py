@@ -49,6 +49,7 @@ class Tickets:
             always=verdict.always,
             decided_by=verdict.decided_by,
             hosts=verdict.hosts,
+            is_routine_edit=verdict.is_routine_edit,
         )
         redactor = self._workspace.part(Secrets).redactor.current()
         return Approval.from_json(redactor.json(vars(approval)) | {"ticket": code})

@@ -73,7 +73,9 @@ def judge_file(
     if allowing:
         return replace(allowing[0].verdict(shown), writes=writes)
     if writes and mode == "ask" and not is_own_temp(real):
-        return replace(by_mode("ask", mode, f"This changes {shown}."), writes=True, always=always)
+        verdict = by_mode("ask", mode, f"This changes {shown}.")
+        can_be_allowed = workspace.settings.max_mode != "ask"  # a ceiling drops the caller's rules
+        return replace(verdict, writes=True, always=always, is_routine_edit=can_be_allowed)
     return replace(by_mode("allow", mode), writes=writes)
 
 

@@ -60,7 +60,8 @@ class Policy:
         if verdict.effect == "ask":
             offers = [verdict.always] if verdict.always else offers
             allowing = (texts for texts in offers if self._would_help(texts, judge, mode, rules))
-            return replace(verdict, always=next(allowing, ()))
+            held = {each.rule.text for each in rules.having("allow") if not each.confined}
+            return replace(verdict, always=tuple(t for t in next(allowing, ()) if t not in held))
         if verdict.effect == "allow" and settings.max_mode != "full":
             ceiling = judge(settings.max_mode, self.under_ceiling(caller))
             if ceiling.effect != "allow":

@@ -125,6 +125,7 @@ class Approval:
     always: tuple[str, ...] = ()  # the narrow allow rules that an "always" would save
     decided_by: Decider = "rule"
     hosts: tuple[str, ...] = ()  # that a command asks for. They can be allowed for a conversation
+    is_routine_edit: bool = False  # if so, all such edits can be allowed for a conversation
 
     @classmethod
     def from_json(cls, fields: Json) -> Self:
@@ -137,10 +138,11 @@ class Approval:
             always=tuple(fields.get("always", ())),
             decided_by=fields.get("decided_by", "rule"),
             hosts=tuple(fields.get("hosts", ())),
+            is_routine_edit=bool(fields.get("is_routine_edit")),
         )
 
     @property
     def conversation_rules(self) -> tuple[Rule, ...]:
         """What the answer "conversation" allows. Empty where that answer is not offered."""
-        texts = self.always if self.hosts else ()
+        texts = self.always if self.hosts else ("Edit",) if self.is_routine_edit else ()
         return tuple(Rule("allow", text, "your answer in this conversation") for text in texts)

@@ -133,7 +133,9 @@ class Frontend:
         prompt = "$ " if asked.call.kind == "command" else ""
         about = f"{prompt}{approval.preview.rstrip()}\n{approval.detail} ({approval.rule})"
         always = f"[a]lways {', '.join(approval.always)}, " if approval.always else ""
-        always = f"for this [c]onversation, {always}" if approval.conversation_rules else always
+        if approval.conversation_rules:
+            what = "all edits in" if approval.is_routine_edit else "for"
+            always = f"{what} this [c]onversation, {always}"
         question = f"Allow {asked.call.name}? [y]es, {always}[n]o, or say what to do instead: "
         typed = (await self.ask(question, about) or "").strip()
         if approval.conversation_rules and typed.lower() in FOR_CONVERSATION:

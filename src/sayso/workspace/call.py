@@ -35,6 +35,7 @@ class Verdict:
     always: tuple[str, ...] = ()  # the narrow allow rules that an "always" would save
     decided_by: Decider = "rule"  # `rule` in a form that code can test
     hosts: tuple[str, ...] = ()  # those that a yes lets a command reach, as no rule does
+    is_routine_edit: bool = False  # it asks only as every edit does in `ask` mode
 
 
 @dataclass(frozen=True)

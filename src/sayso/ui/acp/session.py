@@ -150,7 +150,7 @@ class EditorSession:
         if asked.approval.always:
             name = printable(f"Always allow {', '.join(asked.approval.always)}")
             options += [schema.PermissionOption(option_id="always", name=name, kind="allow_always")]
-        if asked.approval.conversation_rules:
+        if asked.approval.hosts and asked.approval.conversation_rules:
             name = "Allow for this conversation"
             options += [schema.PermissionOption(option_id="here", name=name, kind="allow_always")]
         options += [schema.PermissionOption(option_id="no", name="Refuse", kind="reject_once")]
