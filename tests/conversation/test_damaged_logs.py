@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from sayso.main import main
 from support.scripts import ScriptedModel, call
 
@@ -41,3 +43,20 @@ def test_a_field_of_another_type_damages_its_line_alone(make_agent):
     kinds = [event.type for event in log.events()]
 
     assert kinds == [record["type"] for record in records] + ["notice"] * len(wrong)
+
+
+@pytest.mark.parametrize("flags", [["-c"], ["-c", "--fork"]])
+@pytest.mark.parametrize("left", [b"", b"\0" * 500, b'{"type": "header", "format": 2}\nx\ny\n'])
+def test_a_log_with_no_readable_message_is_refused_and_left_alone(
+    make_agent, endpoint, workspace, monkeypatch, capsys, flags, left
+):
+    with make_agent(ScriptedModel("Hello.")) as agent:
+        agent.chat("Hi")
+    path = agent.conversation.log.path
+    path.write_bytes(left)
+    monkeypatch.chdir(workspace)
+
+    assert main([*flags, "-p", "Go on"]) == 2
+
+    assert f"no message in {path} can be read" in capsys.readouterr().err
+    assert (path.read_bytes(), list(path.parent.iterdir()), endpoint.requests) == (left, [path], [])

@@ -63,6 +63,7 @@ class Conversation:
         self.last_model = self.last_mode = ""  # of the last prompt that a model got
         self.draft = ""  # the one that its last prompt was worked on in
         self.turns = 0  # that have ended
+        self.was_cut_off = False  # whether sayso had died in the last turn, when this was opened
         self.briefed = False  # whether the model still has the project's instructions
         self.usage = Usage()
         self.known_cost_usd = 0.0  # leaves out replies whose price is unknown
@@ -79,6 +80,8 @@ class Conversation:
 
     @classmethod
     def resume(cls, log: Log) -> "Conversation":
+        if log.path.exists():
+            log.require_readable()
         log.claim()
         conversation = cls(log)
         try:
@@ -131,9 +134,10 @@ class Conversation:
         ]
 
     def _close_open_turn(self) -> None:
-        for result in self.missing_results("sayso stopped before this call finished."):
+        for result in self.missing_results("sayso was stopped."):
             self.record(result)
         if self.requests:
+            self.was_cut_off = True
             self.record(TurnEnded("interrupted", reason="sayso stopped during this turn."))
 
     def _fold(self, event: Stored) -> None:

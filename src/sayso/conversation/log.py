@@ -25,7 +25,7 @@ from typing import (
 )
 
 from sayso.conversation.places import agent_state
-from sayso.events import Answer, Notice, Stored, ToolCall, Usage
+from sayso.events import Answer, Message, Notice, Stored, ToolCall, Usage
 from sayso.protocol import Approval, Json, ToolSpec, UsageError, as_json
 from sayso.settings import Settings
 from sayso.storage import append_line, check_format, open_for_append, writing
@@ -109,6 +109,19 @@ class Log:
 
     def events(self) -> Iterator[Stored]:
         return (event for _, event in self.timed_events())
+
+    def require_readable(self) -> None:
+        """Refuse a log whose damage has left nothing that was said. It is not written to."""
+        is_damaged = not self.path.stat().st_size
+        for event in self.events():
+            if isinstance(event, Message):
+                return
+            is_damaged = is_damaged or isinstance(event, Damaged)
+        if is_damaged:
+            raise UsageError(
+                f"Conversation {self.id} is damaged: no message in {self.path} can be read. "
+                "Restore or remove that file, or choose another from `sayso sessions`."
+            )
 
     def _write(self, record: Json) -> None:
         descriptor = self.claim()

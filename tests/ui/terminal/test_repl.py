@@ -7,7 +7,7 @@ import threading
 import pytest
 from starlette.responses import StreamingResponse
 
-from sayso.events import Compacted
+from sayso.events import Compacted, UserMessage
 from support.providers import delta, error
 from support.scripts import call
 from support.serving import TOKEN
@@ -284,3 +284,10 @@ def test_continuing_keeps_the_model_and_the_mode_unless_it_was_full(start, endpo
         terminal.type("Go\rexit\r")
         terminal.wait_for_exit()
         assert re.search(rf"Model: +cheap .*\nMode: +{kept}", start("-c").text)
+
+
+@pytest.mark.slow
+def test_a_resume_says_that_the_last_turn_was_cut_off(start, endpoint, make_agent):
+    with make_agent() as killed:
+        killed.conversation.record(UserMessage("Fix it"))
+    assert "Its last turn was cut off" in start("-c").text

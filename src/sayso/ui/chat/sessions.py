@@ -8,7 +8,7 @@ from dataclasses import replace
 from sayso.agent import Agent
 from sayso.client.launcher import ToolServer
 from sayso.conversation.conversation import Conversation
-from sayso.conversation.log import exact_log
+from sayso.conversation.log import OpenElsewhere, exact_log
 from sayso.events import Answer
 from sayso.models.base import Model
 from sayso.protocol import MODES, Mode, Refusal, UsageError
@@ -79,5 +79,7 @@ class ChatSessions:
             raise Refusal(404, f"There is no conversation {session_id!r:.100}. Give the whole id.")
         try:
             return Conversation.resume(log)
-        except UsageError:
+        except OpenElsewhere:
             raise Refusal(409, "That conversation is open in another sayso. Close it.") from None
+        except UsageError as error:
+            raise Refusal(409, str(error)) from None

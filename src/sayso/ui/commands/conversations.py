@@ -78,6 +78,7 @@ def reopen(context: Context, wanted: str, fork: bool, copy_id: str | None = None
     log = find_log(context.settings, wanted)
     is_other = log.id != context.agent.conversation.id
     if fork:
+        log.require_readable()
         conversation = Conversation.copy(log.events(), new_log(context.settings, copy_id))
     else:
         conversation = Conversation.resume(log) if is_other else context.agent.conversation
@@ -89,6 +90,8 @@ def reopen(context: Context, wanted: str, fork: bool, copy_id: str | None = None
         show_so_far(events_in_force(conversation.log.events()), context.frontend)
     done = f"Forked {log.id} as" if fork else "Resumed"
     context.frontend.note(f"{done} {conversation.id}, after {counted(conversation.turns, 'turn')}.")
+    if conversation.was_cut_off and context.frontend.attended and is_other:
+        context.frontend.note("Its last turn was cut off. To finish it, type: continue")
 
 
 def _restore_choices(context: Context) -> None:
