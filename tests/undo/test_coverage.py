@@ -4,9 +4,10 @@ import time
 
 import pytest
 
+from sayso.gate.attempt import Attempt
 from sayso.undo import coverage, folder_reader, planning, states, store, tree
 from sayso.workspace import stamps
-from support.undoing import everything_in, paths, shell
+from support.undoing import Session, everything_in, paths, shell
 
 
 def reasons(report):
@@ -269,3 +270,23 @@ async def test_only_so_many_turns_are_kept(session, monkeypatch):
     for name in "abc":
         await session.write(name, "x", turn=name)
     assert [session.undo()["turn"] for _ in range(3)] == ["c", "b", None]
+
+
+async def test_a_slow_snapshot_says_what_the_command_waits_for(workspace, monkeypatch):
+    session, shown = Session(workspace), []
+    attempt = Attempt("Bash", {"command": "echo ran | tee a"}, session.caller("one"))
+
+    async def watch(text):
+        shown.append(text)
+
+    monkeypatch.setattr("sayso.undo.checkpoints.SLOW_SECONDS", 0)
+    result = await session.gate.call(attempt, watch)
+    waiting, done, output = "".join(shown).splitlines()
+    assert "snapshot" in waiting and "done" in done
+    assert (output, result["stdout"]) == ("ran", "ran\n")
+
+    shown.clear()
+    monkeypatch.setattr("sayso.undo.checkpoints.SLOW_SECONDS", 60)
+    await session.gate.call(attempt, watch)
+    await session.close()
+    assert "".join(shown) == "ran\n"

@@ -76,7 +76,7 @@ class Gate:
             if waits:
                 return await self._ask(judged, entry, proposal)  # 4. approve
             self._note_approval(judged, entry)
-            async with self._checkpoint(judged) as entry.changed:  # 5. checkpoint
+            async with self._checkpoint(judged, output) as entry.changed:  # 5. checkpoint
                 with self._own_changes(judged):
                     result = await self._run(judged, entry, proposal, call)  # 6. run
         if proposal and proposal.follow_up:
@@ -182,13 +182,16 @@ class Gate:
         if judged.attempt.always and judged.verdict.always:
             self.policy.saved.add(judged.verdict.always)
 
-    def _checkpoint(self, judged: JudgedCall) -> AbstractAsyncContextManager[list[str]]:
+    def _checkpoint(
+        self, judged: JudgedCall, output: Output
+    ) -> AbstractAsyncContextManager[list[str]]:
         if not judged.verdict.writes or (judged.file and is_own_temp(judged.file)):
             return nullcontext([])
         leaves_process = bool(judged.arguments.get(judged.tool.background))
         command = judged.arguments.get(judged.tool.command, "")
         checkpoints = self.workspace.part(Checkpoints)
-        return checkpoints.recording(judged.attempt.caller, judged.file, leaves_process, command)
+        caller = judged.attempt.caller
+        return checkpoints.recording(caller, judged.file, leaves_process, command, output)
 
     def _own_changes(self, judged: JudgedCall) -> AbstractContextManager[object]:
         """A model need not read a file again because its own command, or a hook, changed it."""

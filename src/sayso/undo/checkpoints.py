@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from sayso.protocol import Caller
 from sayso.undo.caveats import BACKGROUND, PUSHED
-from sayso.workspace.call import ToolError, Verdict
+from sayso.workspace.call import Output, ToolError, Verdict, discard
 from sayso.workspace.threads import to_the_end
 from sayso.workspace.workspace import Workspace
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 STORE = "checkpoints/store.sqlite"
 HEARTBEAT_SECONDS = 0.1
+SLOW_SECONDS = 1.0  # a snapshot that takes longer says what the wait is for
 BEYOND_UNDO = "built-in: beyond undo"
 
 
@@ -55,7 +56,12 @@ class Checkpoints:
 
     @asynccontextmanager
     async def recording(
-        self, caller: Caller, file: Path | None, leaves_process: bool = False, command: str = ""
+        self,
+        caller: Caller,
+        file: Path | None,
+        leaves_process: bool = False,
+        command: str = "",
+        output: Output = discard,
     ) -> AsyncIterator[list[str]]:
         """Record what the body changes: in one file, or with None, anywhere in the workspace.
 
@@ -67,7 +73,8 @@ class Checkpoints:
         heartbeat = asyncio.create_task(_beat(leases))
         try:
             with _required():
-                await to_the_end(lambda: leases.append(self.recorder().begin(caller, file)))
+                async with _explaining_wait(output):
+                    await to_the_end(lambda: leases.append(self.recorder().begin(caller, file)))
             yield changed
         finally:
             heartbeat.cancel()
@@ -100,6 +107,23 @@ def _required() -> Iterator[None]:
         yield
     except OSError as error:
         raise ToolError(f"Not run, since it could not be undone: {error}") from error
+
+
+@asynccontextmanager
+async def _explaining_wait(output: Output) -> AsyncIterator[None]:
+    async def explain() -> None:
+        await asyncio.sleep(SLOW_SECONDS)
+        await output(
+            "sayso: Taking a snapshot of the folder, for undo. The first is the slowest.\n"
+        )
+
+    explaining = asyncio.create_task(explain())
+    try:
+        yield
+    finally:
+        was_slow = not explaining.cancel()
+    if was_slow:
+        await output("sayso: The snapshot is done.\n")
 
 
 async def _beat(leases: list["Lease"]) -> None:
