@@ -171,3 +171,10 @@ async def test_a_killed_undo_of_git_is_finished(open_session, workspace):
         assert as_git_sees(workspace) == before
         session.redo()
     assert not list(workspace.rglob(".sayso-*"))
+
+
+@pytest.mark.parametrize("operation", ["merge", "cherry-pick", "rebase"])
+def test_undo_names_the_operation_that_it_brings_back(server, workspace, operation):
+    shell(workspace, f"! git {operation} side")
+    server.call("Bash", {"command": f"git {operation} --abort"}, mode="full")
+    assert f"the state of the {operation}" in server.ask("undo")["git"]

@@ -1,11 +1,22 @@
 """Finds a repository's folders from its files alone, without running git."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 MAX_POINTER_BYTES = 4096
+# The operation in progress, by the files in `.git` that show it. A rebase comes first,
+# since it makes merges and picks of its own.
+OPERATIONS = {
+    "rebase": ("rebase-merge/head-name", "rebase-apply/rebasing"),
+    "git am": ("rebase-apply/applying",),
+    "merge": ("MERGE_HEAD",),
+    "cherry-pick": ("CHERRY_PICK_HEAD",),
+    "revert": ("REVERT_HEAD",),
+    "bisect": ("BISECT_START",),
+}
 
 
 class GitPlaces(NamedTuple):
@@ -19,6 +30,11 @@ class GitPlaces(NamedTuple):
         """`marker` is the `.git`: a folder, or in a worktree or a submodule, a file."""
         own = pointed_to(marker, "gitdir:") or Path(os.path.realpath(marker))
         return cls(own, pointed_to(own / "commondir") or own)
+
+
+def operation_among(has: Callable[[str], bool]) -> str:
+    """Such as "merge", or empty. `has` says whether a name is in `.git`."""
+    return next((name for name, files in OPERATIONS.items() if any(map(has, files))), "")
 
 
 def repository_top(path: Path) -> Path | None:

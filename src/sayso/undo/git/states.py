@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sayso.filesystem.git_places import operation_among
+
 # A ref has an object id, HEAD its text, and a file the digest of its bytes. The index has that
 # digest and its time, by which git knows which entries not to trust.
 GitState = dict[str, str]
@@ -50,7 +52,9 @@ class GitChange(NamedTuple):
         """For a person: "branch main", "the index"."""
         folder = self.repository.removesuffix(".git").rstrip("/")
         where = f" in {folder}" if folder.strip("./") else ""
-        return [f"{what}{where}" for what in dict.fromkeys(map(_describe, self.names))]
+        operation = operation_among(lambda name: name in self.before or name in self.after)
+        described = (_describe(name, operation or "operation") for name in self.names)
+        return [f"{what}{where}" for what in dict.fromkeys(described)]
 
 
 def is_ref(name: str) -> bool:
@@ -81,11 +85,11 @@ def digests_in(state: GitState) -> Iterator[str]:
             yield value.partition(" ")[0]
 
 
-def _describe(name: str) -> str:
+def _describe(name: str, operation: str) -> str:
     if name in (STASH, STASH_LOG):
         return "the stash"
     if is_operation(name):
-        return "the operation in progress"
+        return f"the state of the {operation}"
     for prefix, kind in (("refs/heads/", "branch "), ("refs/tags/", "tag ")):
         if name.startswith(prefix):
             return kind + name.removeprefix(prefix)
