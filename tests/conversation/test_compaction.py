@@ -102,6 +102,7 @@ def test_one_result_larger_than_the_window_is_cut(make_agent, workspace):
 def test_three_summaries_that_say_nothing_lose_nothing_essential(make_agent, workspace, put):
     put("api/AGENTS.md", "Name every handler in French.")
     put("api/app.py", "x = 1")
+    put("cache.sh", "mkdir .pytest_cache; touch .pytest_cache/nodeids")
     put("run_tests.sh", "echo AssertionError in 42; exit 1")
     todos = [{"content": "Mend the größe test", "status": "in_progress"}]
     model = SmallModel(
@@ -109,6 +110,7 @@ def test_three_summaries_that_say_nothing_lose_nothing_essential(make_agent, wor
         call("TodoWrite", todos=todos),
         call("Read", file_path="api/app.py"),
         call("Bash", command="echo made > by_shell.txt"),
+        call("Bash", command="sh cache.sh"),
         call("Bash", command="sh run_tests.sh | tail"),
         *reads(workspace, 70),
         "Done.",
@@ -124,6 +126,7 @@ def test_three_summaries_that_say_nothing_lose_nothing_essential(make_agent, wor
     wanted = ["never touch the schema", "The first", "Mend the größe test", "in French"]
     wanted += ["by_shell.txt", "AssertionError in 42", "Mode: full"]
     assert [seen.count(words) for words in wanted] == [1] * len(wanted)
+    assert ".pytest_cache" not in seen
 
 
 def test_a_subfolders_instructions_outlast_trimming(make_agent, workspace, put):

@@ -10,7 +10,7 @@ from sayso.loop import arithmetic
 from sayso.loop.call_names import with_kind
 from sayso.loop.turn import Turn
 from sayso.models.base import ContextOverflow
-from sayso.protocol.operations.changes import ListChanges, changed_paths
+from sayso.protocol.operations.changes import GatherEvidence, changed_paths
 from sayso.protocol.operations.turns import RunCompactionHooks, Trigger
 
 
@@ -65,7 +65,8 @@ class Replies:
 
     async def _changed_files(self) -> list[str]:
         turn = self._turn
-        changes = await turn.client.ask_if_offered(ListChanges(diffs=False), turn.caller)
+        request = GatherEvidence(turn.caller.conversation)  # as in a receipt, it names no caches
+        changes = await turn.client.ask_if_offered(request, turn.caller)
         return changed_paths(changes) if changes else []
 
 

@@ -152,3 +152,9 @@ def test_an_rg_inside_the_workspace_is_not_run(server, workspace, monkeypatch):
     (workspace / "bin/rg").chmod(0o755)
     monkeypatch.setenv("PATH", str(workspace / "bin"), prepend=os.pathsep)
     assert server.call("Grep", {"pattern": "pin"}) == {"files": ["f"]}
+
+
+def test_no_match_in_one_file_does_not_blame_files_that_are_left_out(server, put):
+    put("a.txt", "plum")
+    assert server.call("Grep", {"pattern": "pear", "path": "a.txt"})["note"] == "No match."
+    assert "left out" in server.call("Grep", {"pattern": "pear"})["note"]

@@ -13,6 +13,13 @@ def test_a_calls_line_says_nothing_twice():
     assert re.sub(r"\x1b\[\d+m", "", line).endswith(") translated=bonjour")
 
 
+def test_a_refusal_is_shown_without_the_advice_to_the_model():
+    asked = call("Bash", command="make")
+    result = ToolResult(asked.id, asked.name, {"error": "Do not work around it."}, "refused")
+    [line] = finished_call(asked, result, previewed=False)
+    assert re.sub(r"\x1b\[\d+m", "", line) == "✗ Bash(make) not approved"
+
+
 def test_a_line_is_cut_by_the_columns_that_it_takes():
     assert [fitted(line, 6) for line in ("", "abcdef", "日本語で", "\x1b[2K")] == [
         "",

@@ -68,7 +68,7 @@ def grep(
     around = context or around
     before, after = (0, 0) if only_matching else (_extent(before, around), _extent(after, around))
     query = GrepQuery(pattern, ignore_case, multiline, only_matching, before, after, wanted.names)
-    page = GrepPage(offset, head_limit)
+    page = GrepPage(offset, head_limit, scope.is_folder)
 
     engine, found = _search(scope, query, page)
     # Judged one by one as the page fills, since a common word is in far more files than it holds.

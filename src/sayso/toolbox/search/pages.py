@@ -16,10 +16,11 @@ T = TypeVar("T")
 class GrepPage:
     """Takes the entries that `offset` and `limit` select, as far as size and time allow."""
 
-    def __init__(self, offset: int, limit: int) -> None:
+    def __init__(self, offset: int, limit: int, is_folder: bool) -> None:
         self.offset, self.limit = offset, min(limit or MAX_ENTRIES, MAX_ENTRIES)
         self.notes: list[str] = []
         self._is_late = False
+        self._no_match = f"No match. {LEFT_OUT}" if is_folder else "No match."
 
     def in_time(self, findings: Iterator[T]) -> Iterator[T]:
         """Those that come before the time limit."""
@@ -49,5 +50,5 @@ class GrepPage:
         # An empty list would say that there is no match, which nobody knows.
         if self._is_late:
             raise ToolError(note)
-        nothing = "No match is past that offset." if self.offset else f"No match. {LEFT_OUT}"
+        nothing = "No match is past that offset." if self.offset else self._no_match
         return {name: found, "note": note or nothing}
