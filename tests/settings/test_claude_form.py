@@ -253,3 +253,10 @@ def test_git_commits_under_an_env_with_its_own_path(project, workspace):
     with tool_server(workspace, trust_folder=True) as server:
         server.call("Bash", {"command": "git commit -q --allow-empty -m first"})
     assert subprocess.check_output(["git", "log", "--format=%an %s"], cwd=workspace) == b"a first\n"
+
+
+def test_manual_mode_is_ask(project, workspace, home):
+    (home / "config.toml").write_text('mode = "auto"')
+    project(permissions={"defaultMode": "manual"})
+    settings = load_settings(workspace, trust_folder=True)
+    assert (settings.mode, settings.notices) == ("ask", ())

@@ -32,6 +32,7 @@ def parsed(line):
         ("--disallowed-tools 'Bash (rm *)'", {"deny": ["Bash (rm *)"]}),
         ("--disallowedTools 'Bash(echo :) *)'", {"deny": ["Bash(echo :) *)"]}),
         ("--permission-mode acceptEdits", {"mode": "ask", "allow": ["Edit"]}),
+        ("--permission-mode manual", {"mode": "ask"}),
         ("--permission-mode bypassPermissions", {"mode": "full"}),
         ("--dangerously-skip-permissions", {"mode": "full"}),
         ("--max-turns 3 --max-budget-usd=0.5", {"max_steps": "3", "max_cost": "0.5"}),

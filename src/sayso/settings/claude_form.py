@@ -22,7 +22,7 @@ SECTIONS = ("permissions", "sandbox", "sandbox.filesystem", "sandbox.network")
 MAY_FORBID = re.compile(r"(deny\w*|denied\w*|ask|PreToolUse)\W{0,3}:(?!\s*\[\s*\])", re.IGNORECASE)
 SERVER_KEYS = {"serverName", "serverCommand", "serverUrl"}
 FOR_THE_AGENT = re.compile(r"(ANTHROPIC|CLAUDE_CODE|SAYSO|MCP)_|BASH_(DEFAULT|MAX)_")
-MODES = {"plan": "plan", "default": "ask", "acceptedits": "ask", "auto": "auto"}
+MODES = {"plan": "plan", "default": "ask", "manual": "ask", "acceptedits": "ask", "auto": "auto"}
 
 
 class SettingsFile:

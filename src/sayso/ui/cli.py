@@ -14,7 +14,7 @@ EPILOG = """Exit status: 0 done; 1 the model or the server failed; 2 usage or co
 3 blocked by an approval that nobody could give, a limit or no progress; 130 interrupted."""
 
 # Claude Code's modes, and ours under its names.
-PERMISSION_MODES = {"default": "ask", "acceptEdits": "ask", "dontAsk": "ask"}
+PERMISSION_MODES = {"default": "ask", "manual": "ask", "acceptEdits": "ask", "dontAsk": "ask"}
 PERMISSION_MODES |= {"plan": "plan", "auto": "auto", "bypassPermissions": "full"}
 MAX_ATTEMPTS = 20
 NO_ID = "\0"  # what -r holds when no id follows it
