@@ -20,7 +20,8 @@ OUTSIDE = "What git did to the repository's files outside this workspace."
 def folders_left_out(folders: set[str]) -> str:
     shallow_first = sorted(folders, key=lambda folder: (folder.count("/"), folder))
     named = ", ".join(_first_few([folder or "./" for folder in shallow_first]))
-    return f"What commands changed in folders too big or closed to snapshot: {named}."
+    which = "folders that are unreadable, or that the snapshot had no time or room for"
+    return f"What commands changed in {which}: {named}."
 
 
 def beyond_undo(changes: "Changes") -> list[str]:
