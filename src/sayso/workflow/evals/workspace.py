@@ -92,9 +92,30 @@ def _unpack(archive: bytes, root: Path) -> None:
             sizes = accumulate(member.size for member in files)
             if any(size > MAX_TREE_BYTES for size in sizes):
                 raise SaysoError(f"The task's files are over {MAX_TREE_BYTES >> 20} MiB.")
-            files.extractall(root, filter="data")  # it refuses what would land outside
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+            _write_members(files, root)
+    except (tarfile.TarError, EOFError, KeyError, OSError, zlib.error) as error:
         raise SaysoError(f"The task's start cannot be unpacked: {error}") from None
+
+
+def _write_members(files: tarfile.TarFile, root: Path) -> None:
+    """By hand, since Debian 12's Python 3.11.2 has no `filter` to keep `extractall` inside."""
+    links = {}
+    for member in files:
+        place = Path(os.path.normpath(root / member.name.lstrip("/")))
+        if not place.is_relative_to(root):
+            raise tarfile.TarError(f"{member.name!r} leads out of the folder.")
+        (place if member.isdir() else place.parent).mkdir(parents=True, exist_ok=True)
+        if member.issym():
+            links[place] = member.linkname
+        elif content := files.extractfile(member):
+            place.write_bytes(content.read())
+            place.chmod(0o755 if member.mode & 0o100 else 0o644)
+            os.utime(place, (member.mtime, member.mtime))
+    for place, text in links.items():  # last, so that nothing is written through one
+        place.symlink_to(text)
+    for place in links:
+        if not Path(os.path.realpath(place)).is_relative_to(root):
+            raise tarfile.TarError(f"{place.name!r} leads out of the folder.")
 
 
 def _as_repository(root: Path, dependencies: list[Path]) -> None:
