@@ -22,8 +22,10 @@ def find_endpoint(settings: Settings, name: str = "") -> Endpoint:
     """`name` is a model, a profile, PROFILE:MODEL, or empty."""
     profile_name, _, model = name.partition(":")
     if profile := _named(settings, profile_name.lower()):
-        return _endpoint(settings, profile, model.strip())
-    if profile := _by_family(settings, name) or _first_set(settings):
+        return _endpoint(settings, _with_own_api(profile, settings.api), model.strip())
+    if profile := _by_family(settings, name):
+        return _endpoint(settings, _with_own_api(profile, settings.api), name)
+    if profile := _first_set(settings):
         return _endpoint(settings, profile, name)
     problem = first_run.choices()
     if name:
@@ -70,6 +72,13 @@ def _named(settings: Settings, name: str) -> Json | None:
     if "base_url" not in own:
         raise UsageError(f"The profile {name} needs a base_url or a provider. Add one.")
     return own
+
+
+def _with_own_api(profile: Json, setting: str) -> Json:
+    """SAYSO_API is for the usual endpoint. It takes no named service to Messages, or from it."""
+    provider = provider_named(profile.get("provider", ""))
+    crosses = setting and (setting == "messages") != (provider.dialect.api == "messages")
+    return {"api": provider.dialect.api} | profile if provider.is_hosted and crosses else profile
 
 
 def _by_family(settings: Settings, model: str) -> Json | None:
