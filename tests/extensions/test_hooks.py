@@ -375,5 +375,24 @@ def test_a_hook_gets_the_variables_that_published_ones_read(hooked, workspace):
 
 async def test_a_variable_that_a_hook_will_not_get_is_named(hooked):
     command = ': "$CLAUDE_ENV_FILE" "${CLAUDE_MINE:-x}" "$CLAUDE_PROJECT_DIR"'
-    _, notices = await take_turn(hooked(hooks("SessionStart", command)), ScriptedModel("Hi."))
+    _, notices = await take_turn(hooked(hooks("Stop", command)), ScriptedModel("Hi."))
     assert len(notices) == 1 and ": $CLAUDE_ENV_FILE. A hook gets no such" in notices[0]
+
+
+@pytest.mark.needs("bwrap")
+async def test_a_start_hook_sets_variables_for_its_conversations_sandboxed_commands(hooked):
+    lines = ("export A='1 2' PATH=\"$PATH:/extra\"", 'declare -x B="$A 3"')
+    writers = " ".join(f'echo {shlex.quote(line)} >> "$CLAUDE_ENV_FILE";' for line in lines)
+    server = hooked(hooks("SessionStart", writers))
+    show = "printenv B PATH"
+    model = ScriptedModel(call("Bash", command=show), "Done.")
+    _, notices = await take_turn(server, model)
+    shown = model.results_seen[-1].result["stdout"]
+    assert shown.startswith("1 2 3\n") and shown.endswith(":/extra\n") and not notices
+    assert "1 2 3" not in server.call("Bash", {"command": show}, conversation="other")["stdout"]
+
+
+async def test_an_env_file_that_bash_cannot_run_is_named(hooked):
+    server = hooked(hooks("SessionStart", 'echo "export A=\'" > "$CLAUDE_ENV_FILE"'))
+    _, notices = await take_turn(server, ScriptedModel("Hi."))
+    assert len(notices) == 1 and notices[0].startswith("$CLAUDE_ENV_FILE failed, and sets")

@@ -2,9 +2,13 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sayso.extensions.hooks import CLOSING_SECONDS, GENERAL_ROLE, HookDecision, Hooks
 from sayso.protocol import Caller
+from sayso.workspace.secrets import Secrets
 from sayso.workspace.workspace import Workspace
 
 IDLE_SECONDS = 60
@@ -14,8 +18,9 @@ class SessionHooks:
     """Knows which conversations this server has seen begin."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._hooks = workspace.part(Hooks)
+        self._workspace, self._hooks = workspace, workspace.part(Hooks)
         # Each is by conversation.
+        self.variables: dict[str, dict[str, str]] = {}  # that its hooks set for commands
         self._open: set[str] = set()
         self._compacted: set[str] = set()
         self._said_at_start: dict[str, HookDecision] = {}
@@ -42,8 +47,24 @@ class SessionHooks:
                 return
             self._compacted.discard(conversation)
             self._open.add(conversation)
-            said = await self._hooks.run("SessionStart", caller, source, source=source)
+            said = await self._on_start(caller, source)
         self._said_at_start[caller.reader] = said
+
+    async def _on_start(self, caller: Caller, source: str) -> HookDecision:
+        if not self._hooks.has("SessionStart"):
+            return HookDecision()
+        from sayso.extensions.env_file import read_env_file
+
+        with TemporaryDirectory(prefix="sayso-hook-") as folder:
+            (file := Path(folder, "env.sh")).touch()
+            facts = {"source": source, "env_file": str(file), "session_id": caller.conversation}
+            said = await self._hooks.run("SessionStart", caller, source, **facts)
+            if not (file.is_file() and file.stat().st_size):
+                return said
+            variables, notice = await read_env_file(facts, self._workspace.settings)
+        self.variables.setdefault(caller.conversation, {}).update(variables)
+        notice = self._workspace.part(Secrets).redact(notice)
+        return replace(said, notice=f"{said.notice}\n{notice}".strip())
 
     def take_said_at_start(self, caller: Caller) -> HookDecision:
         """It waits for a prompt that goes through."""
@@ -61,6 +82,7 @@ class SessionHooks:
         if caller.conversation not in self._open:
             return HookDecision()
         self._open.discard(caller.conversation)
+        self.variables.pop(caller.conversation, None)
         return await self._hooks.run("SessionEnd", caller, reason, reason=reason)
 
     async def on_stop(self, caller: Caller, again: bool) -> HookDecision:

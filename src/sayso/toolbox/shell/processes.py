@@ -13,6 +13,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import TYPE_CHECKING
 
+from sayso.extensions.session_hooks import SessionHooks
 from sayso.policy.policy import Policy
 from sayso.protocol import Caller
 from sayso.redaction.variables import is_secret_variable
@@ -22,7 +23,7 @@ from sayso.storage import private_folder
 from sayso.toolbox.screen import as_on_screen
 from sayso.toolbox.shell.job import Job
 from sayso.toolbox.shell.statuses import CheckStatuses
-from sayso.workspace.call import Call, SandboxLevel, ToolError
+from sayso.workspace.call import Call, ToolError
 from sayso.workspace.environment import passed_variables, shell_environment
 from sayso.workspace.news import Audience, News
 from sayso.workspace.secrets import Secrets
@@ -119,7 +120,7 @@ class Processes:
 
             request = await GitBroker(self._workspace, request).start(until)
         sandboxed = await self._sandbox.prepare(request, until)
-        if exports := self._exports(request.level, is_plan=request.isolated):
+        if exports := self._exports(request):
             sandboxed.wrapper.extend(EXPORTER)
             sandboxed.variables[EXPORTS] = exports
         return sandboxed
@@ -149,10 +150,13 @@ class Processes:
             self._workspace.part(Secrets).redactor.learn_passed(name, value)
         return passed
 
-    def _exports(self, sandbox_level: SandboxLevel, is_plan: bool) -> str:
-        """The `env` of a settings.json, as a line of shell."""
+    def _exports(self, request: SandboxRequest) -> str:
+        """The `env` of a settings.json, and what SessionStart hooks set, as a line of shell."""
+        sandbox_level, is_plan = request.level, request.isolated
+        from_hooks = self._workspace.part(SessionHooks).variables.get(request.conversation, {})
+        variables = {**(self._workspace.settings.command_variables or {}), **from_hooks}
         words = []
-        for name, value in (self._workspace.settings.command_variables or {}).items():
+        for name, value in variables.items():
             if is_secret := is_secret_variable(name, value):
                 self._workspace.part(Secrets).redactor.learn_passed(name, value)
             # PATH or GIT_CONFIG would let another program write in .git.
