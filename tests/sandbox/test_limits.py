@@ -230,3 +230,10 @@ def test_the_fix_for_no_namespaces_fits_the_machine(put, monkeypatch):
     assert "Ubuntu" not in setup.fix_for("bwrap: No space left on device")
     monkeypatch.setattr(setup, "CONTAINER_MARKS", (put(".dockerenv", ""),))
     assert "seccomp=unconfined" in setup.fix_for(complaint)
+
+
+async def test_a_rename_into_tmp_is_explained_with_a_way_that_works(sandboxed, put):
+    put("a", "")
+    rename = "python3 -c \"import os, tempfile; os.rename('a', tempfile.mkdtemp() + '/a')\""
+    assert "Set TMPDIR" in (await sandboxed.run(rename))["sandbox"]
+    assert (await sandboxed.run(f"TMPDIR=$PWD {rename}"))["exit_code"] == 0

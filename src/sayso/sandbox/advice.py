@@ -21,6 +21,7 @@ NO_NETWORK = (
 NO_SERVER = "(couldn't|cannot|failed to|could not) connect|connection refused|ECONNREFUSED"
 NO_ACCESS = "Permission denied|EACCES|not permitted"
 NO_FILE = "No such file|ENOENT"
+NO_RENAME = "cross-device link|EXDEV"
 PORT = re.compile(r"(?:port |(?:localhost|127\.0\.0\.1|::1\]?)(?:[:/]|', ))(\d{2,5})\b")
 LEAVE = "set outside_sandbox, which asks the user"
 MAX_NAMED = 5
@@ -44,6 +45,11 @@ def advice(workspace: Workspace, layout: Layout, observed: Observed, output: str
         *_writes(layout, output),
         *(() if observed.refusals else _network(output)),
     ]
+    if _lines(NO_RENAME, output) and not workspace.settings.draft:  # a draft has its own cause
+        told += [
+            "In the sandbox, /tmp is another file system than the workspace, so rename() and hard "
+            "links between them fail. Set TMPDIR to a folder in the workspace."
+        ]
     if observed.left_running:
         told += ["What it left running ended with it. To keep a server, set run_in_background."]
     if _lines("^(bwrap|nsenter|sandbox-exec): ", output):

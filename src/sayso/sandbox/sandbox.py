@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from sayso.sandbox.gateway import Gateway
 
 # The first process of a sandbox: all the others end with it. `kill -0 -1` asks if any is left.
-NOTE_WHAT_IS_LEFT = '"$@"; s=$?; kill -0 -1 2>/dev/null && true >"$0"; exit $s'
+# A command that a signal stopped, as at its time-out, did not choose to leave anything.
+NOTE_WHAT_IS_LEFT = '"$@"; s=$?; [ $s -le 128 ] && kill -0 -1 2>/dev/null && true >"$0"; exit $s'
 WAIT_FOR_WHAT_IS_LEFT = '"$@"; s=$?; while kill -0 -1 2>/dev/null; do sleep 0.2; done; exit $s'
 HELPERS = Path("/run/sayso")
 UV_DOWNLOADS = re.compile(r"\buvx\b|\buv (add|sync|lock|pip|tool)\b")

@@ -43,6 +43,11 @@ async def test_a_time_out_ends_a_command_that_ignores_sigterm(shell, workspace):
     await eventually(lambda: not sleepers(workspace))
 
 
+async def test_a_time_out_is_not_taken_for_a_server_left_running(shell):
+    result = await shell.run("(trap '' TERM; sleep 99) | tail", timeout=400)
+    assert "Timed out" in result["error"] and "left running" not in result.get("sandbox", "")
+
+
 @pytest.mark.needs("setsid", "timeout")
 async def test_a_cancel_ends_the_whole_tree(shell, workspace):
     running = asyncio.ensure_future(shell.run(RUNAWAYS))
