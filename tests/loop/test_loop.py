@@ -237,6 +237,16 @@ async def test_every_call_that_nobody_could_approve_names_its_flag(make_agent):
     assert "Edit(./a.txt)" in ended.reason and "Edit(./b.txt)" in ended.reason
 
 
+@pytest.mark.needs("bwrap")
+@pytest.mark.parametrize(("mode", "outside"), [("ask", False), ("auto", True)])
+async def test_a_command_that_nobody_could_approve_names_auto_mode_in_ask_mode(
+    make_agent, mode, outside
+):
+    model = ScriptedModel(call("Bash", command="pip install x", outside_sandbox=outside), "No.")
+    ended = await make_agent(model, mode=mode).run("Install it")
+    assert (ended.status, "--mode auto" in ended.reason) == ("blocked", mode == "ask")
+
+
 def test_an_agent_that_was_dropped_unclosed_frees_its_conversation(make_agent):
     settings = make_agent().settings
     Agent(settings=settings).chat("1 + 1")

@@ -47,7 +47,8 @@ def test_an_approval_that_nobody_can_give_exits_3_and_names_a_flag_that_works(
     assert not (workspace / "app").exists()
 
     rule = refused.stderr.split("--allowedTools '")[1].split("'")[0]
-    assert sayso("-c", "-p", "Again", "--allowedTools", rule).returncode == 0
+    conversation = re.search(r"and add -r (\w+)\.", refused.stderr)[1]
+    assert sayso("-r", conversation, "-p", "Again", "--allowedTools", rule).returncode == 0
     assert (workspace / "app/main.py").read_text() == "VERBOSE = True\n"
     assert "I was refused." in json.dumps(endpoint.requests[-1]["messages"])
 

@@ -5,7 +5,7 @@ import shlex
 
 from sayso.events import Answer, ApprovalAnswered, ApprovalAsked, ToolCall
 from sayso.loop.turn import Turn
-from sayso.protocol import Approval, SaysoError
+from sayso.protocol import Approval, Mode, SaysoError
 from sayso.protocol.operations.turns import Decline, Decliner
 
 
@@ -24,7 +24,7 @@ async def decline(turn: Turn, call: ToolCall, approval: Approval, answer: Answer
     """Have the refusal audited, and give the error that the model reads."""
     by: Decliner
     if answer.choice == "nobody":
-        advice = _how_to_allow(call, approval)
+        advice = _how_to_allow(call, approval, turn.settings.mode)
         if advice not in turn.unapproved:
             turn.unapproved.append(advice)
         by, error = "nobody was there to ask", "This needs approval, and nobody can give it."
@@ -45,9 +45,10 @@ def _flags_for(approval: Approval) -> str:
     return " ".join(f"--allowedTools {shlex.quote(rule)}" for rule in approval.always)
 
 
-def _how_to_allow(call: ToolCall, approval: Approval) -> str:
+def _how_to_allow(call: ToolCall, approval: Approval, mode: Mode) -> str:
     rules = _flags_for(approval)
-    is_plain_edit = approval.risk == "write" and approval.decided_by == "mode"
-    wider = " (or --mode auto, for all edits)" if is_plain_edit else ""
-    fix = f"To allow it, pass {rules}{wider}." if rules else "Approve it in a terminal."
+    fix = f"To allow it, pass {rules}." if rules else "Approve it in a terminal."
+    may_run_in_auto = approval.risk == "write" or call.kind == "command"
+    if mode == "ask" and approval.decided_by == "mode" and may_run_in_auto:
+        fix += " With --mode auto, edits and sandboxed commands run unasked."
     return f"{call.name} needed approval ({approval.rule}), and nobody was there to give it. {fix}"

@@ -87,6 +87,10 @@ def _report(context: Context, arguments: Namespace, ended: TurnEnded) -> int:
         from sayso.loop.answer_format import structured
 
         result["structured_output"] = structured(ended.answer)
+    if ended.status == "blocked" and ended.refused and not ended.draft:
+        # -c alone would lose this run's mode and rules.
+        resume = f"-r {context.agent.conversation.id}"
+        context.frontend.note(f"To go on from here, keep this run's flags, and add {resume}.")
     if arguments.output_format != "text":
         context.frontend.say_json(result)
     elif "structured_output" in result:
