@@ -52,6 +52,13 @@ class CommandLine:
         return [why for file in self.files if (why := self._outside_write(*file))]
 
     @cached_property
+    def printed_by_git(self) -> list[tuple[Path, str]]:
+        from sayso.policy.git_output import files_in_output
+
+        root = self.workspace.root
+        return [file for command in self.commands for file in files_in_output(command, root)]
+
+    @cached_property
     def signs(self) -> bool:
         return any(map(self._signs, self.commands))
 

@@ -1,6 +1,7 @@
 """Judges a command line: whether it runs, and at which level of the sandbox."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
@@ -120,6 +121,8 @@ class CommandJudge:
         rules = rules if self._is_sandboxed else rules.unconfined()
         own = rules.about(self.name, "bash", *(["unsandboxed"] if self.leaves else []))
         limits = [*self._command_limits(own), *self._file_limits(mode, rules)]
+        if not any(limit.effect == "deny" for limit in limits):
+            limits += self._git_output_limits(rules)
         if denial := next((limit for limit in limits if limit.effect == "deny"), None):
             return denial
         is_tried = mode == "plan" and self._can_be_tried()
@@ -168,6 +171,20 @@ class CommandJudge:
             is_touched = target.writes or target.from_history or os.path.exists(real)
             if is_touched and (limit := rule_limit(rules, named, real, target.writes)):
                 yield limit
+
+    def _git_output_limits(self, rules: Rules) -> Iterator[Verdict]:
+        """Git is only asked for its files where a rule could cover one."""
+        reading = Rules(r for r in rules.about("read").having("deny", "ask") if r.pattern)
+        if not reading.having("deny", "ask"):
+            return
+        for top, name in self.line.printed_by_git:
+            if rule := reading.limit(f"{top}/{name}"):
+                verdict = rule.verdict(f"{name}, which git may print here,")
+                without = shlex.quote(f":(top,exclude){name}")
+                advice = f"After --, name the paths that you need, or leave it out: {without}."
+                yield replace(verdict, reason=f"{verdict.reason} {advice}")
+                if verdict.effect == "deny":
+                    return
 
     def _may_break_a_path_rule(self, rules: Rules) -> bool:
         """Where only a program is unknown, it is taken to change each file that the line names."""
