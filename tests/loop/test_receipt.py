@@ -99,6 +99,22 @@ def test_a_narrower_pass_leaves_a_failure_standing(server):
     assert [finding.kind for finding in review(evidence, None)] == ["failed_check"]
 
 
+@pytest.mark.parametrize("command", ["sh test.sh hang", "sh test.sh hang | tail"])
+def test_a_check_that_timed_out_is_not_said_to_have_failed(server, put, command):
+    put("test.sh", 'test -z "$1" || sleep 99\n')
+    evidence_of(server, EDIT)
+    caller = {"mode": "full", "conversation": "c", "turn": "t"}
+    server.call("Bash", {"command": command, "timeout": 500}, **caller)
+    evidence = evidence_of(server)
+    assert receipt_of(evidence) == "Changed app.py. Since then `sh test.sh hang` TIMED OUT."
+    assert evidence["checks"][0]["still_fails"]
+
+
+def test_counts_of_matches_are_shown_in_words():
+    result = ToolResult("1", "Grep", {"counts": {"a.py": 2, "b.py": 27}})
+    assert describe_result(result) == "matches in 2 files"
+
+
 @pytest.mark.slow
 def test_a_check_in_the_background_counts_once_it_has_ended(server):
     evidence_of(server, EDIT)

@@ -6,7 +6,12 @@ from sayso.protocol.operations.changes import CheckRun, GatherEvidence, changed_
 
 NAMED_FILES = 4
 QUOTED_CHARACTERS = 500
-OUTCOMES = {"passed": "passed", "failed": "FAILED", "hidden": "ran, with its exit status hidden"}
+OUTCOMES = {
+    "passed": "passed",
+    "failed": "FAILED",
+    "unfinished": "TIMED OUT",
+    "hidden": "ran, with its exit status hidden",
+}
 
 
 async def receipt(turn: Turn) -> str:
@@ -44,7 +49,8 @@ def describe(paths: list[str], checks: list[CheckRun]) -> str:
     outcomes = [f"{_quoted(check)} {OUTCOMES[check['outcome']]}" for check in shown]
     sentences.append(f"Since then {', and '.join(outcomes)}." if shown else "No check ran since.")
     if failing := [check for check in checks if check["still_fails"] and check not in shown]:
-        sentences.append(f"Earlier, {_quoted(failing[-1])} FAILED, and it has not passed since.")
+        ending = f"{_quoted(failing[-1])} {OUTCOMES[failing[-1]['outcome']]}"
+        sentences.append(f"Earlier, {ending}, and it has not passed since.")
     return " ".join(" ".join(sentences).split())
 
 

@@ -29,6 +29,7 @@ BY_PRODUCT = re.compile(
 LOG_ENDINGS = (".log", ".txt", ".out")  # `pytest | tee run.log` edits nothing that was tested
 BROKEN_PIPE = 141  # `pytest | head` says nothing of the tests
 NEVER_STARTED = (126, 127)
+STOPPED = (None, 137, 143)  # with no status, by SIGKILL or by SIGTERM
 STASH_ACTIONS = ("push", "save", "pop", "apply", "list", "show", "drop")
 
 
@@ -95,12 +96,11 @@ class CallHistory:
         script, status = read_script(command, str(self._root)), result.get("exit_code")
         self._named.update(_written(script, after=-1))
         if command in self._check_commands and not (status == 0 and hidden_failures(result)):
-            outcome: CheckOutcome = "passed" if status == 0 else "failed"
-            self.runs.append(RanCheck(command, None, outcome, status, until))
+            self.runs.append(RanCheck(command, None, _outcome(status, status), status, until))
             return
         times_run: Counter[str] = Counter()
         for check, own_status in self._statuses(script, result):
-            outcome = "passed" if own_status == 0 else "failed"
+            outcome = _outcome(own_status, status)
             if own_status == BROKEN_PIPE or (own_status is None and status == 0):
                 outcome = "hidden"
             text = check.command.source.text
@@ -126,6 +126,13 @@ class CallHistory:
             folder = os.path.normpath(self._root / noted.get("in", "."))
             for check in checks_in(read_script(noted["command"], folder))[-1:]:
                 yield check, noted.get("exit_code")
+
+
+def _outcome(own_status: int | None, line_status: int | None) -> CheckOutcome:
+    """A line that timed out has no status, and the check that it was in may show our signal."""
+    if own_status == 0:
+        return "passed"
+    return "unfinished" if line_status is None and own_status in STOPPED else "failed"
 
 
 def _is_stashed(script: Script, place: int) -> bool:

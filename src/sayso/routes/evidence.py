@@ -58,7 +58,7 @@ def gather_evidence(request: GatherEvidence, gate: Gate, caller: Caller) -> Evid
                 command=run.text,
                 kind=run.check.kind if run.check else "test",
                 outcome=run.outcome,
-                still_fails=run.outcome == "failed" and not is_settled,
+                still_fails=run.outcome in ("failed", "unfinished") and not is_settled,
                 edited_after=edited_after,
             )
         )

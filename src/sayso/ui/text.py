@@ -17,7 +17,7 @@ def one_line(text: str, width: int = 100) -> str:
 def describe_call(call: ToolCall, width: int = 100) -> str:
     if call.kind in ("todo", "ask_user"):  # the list or the question itself is shown
         return call.name
-    for main in ("command", "file_path", "pattern", "url", "description"):
+    for main in ("command", "file_path", "pattern", "url", "query", "description"):
         if main in call.arguments:
             return f"{call.name}({one_line(str(call.arguments[main]), width)})"
     return f"{call.name}({one_line(_pairs(call.arguments), width)})"
@@ -44,6 +44,8 @@ def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
         return counted(len(fields["content"].splitlines()), "line")
     if isinstance(fields.get("matches"), list):  # with their context
         return counted(len(fields["matches"]), "line")
+    if isinstance(counts := fields.get("counts"), dict):
+        return f"matches in {counted(len(counts), 'file')}"
     for name, value in fields.items():
         if isinstance(value, list):
             return f"{name}: {len(value)}"

@@ -8,7 +8,8 @@ from sayso.protocol.operations.base import Operation
 
 ChangeKind = Literal["created", "deleted", "modified", "mode"]
 CheckKind = Literal["test", "lint"]  # type checks and builds count as lint
-CheckOutcome = Literal["passed", "failed", "hidden"]  # hidden: as by `sh -c 'pytest | tail'`
+# unfinished: stopped at its time-out. hidden: as by `sh -c 'pytest | tail'`.
+CheckOutcome = Literal["passed", "failed", "unfinished", "hidden"]
 
 
 class ChangedPath(TypedDict):
@@ -108,7 +109,7 @@ class CheckRun(TypedDict):
     command: str
     kind: CheckKind
     outcome: CheckOutcome
-    still_fails: bool  # it failed, and no later run has tried all that it did
+    still_fails: bool  # it failed or was stopped, and no later run has tried all that it did
     edited_after: list[str]  # the files that changed once it had ended
 
 
