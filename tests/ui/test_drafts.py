@@ -103,14 +103,17 @@ def test_a_review_reaches_the_conversation_and_leaves_nothing(workspace, endpoin
     commit = "git init -q && git add . && git -c user.name=A -c user.email=a@b commit -qm First"
     subprocess.run(commit, shell=True, cwd=workspace, check=True)
     assert "no changes" in sayso("review", "--uncommitted").stdout
-    plant(workspace, {"a.py": "x = 2\n", "new.py": "y = 3\n", ".env": "KEY=hidden-word\n"})
+    plant(workspace, {"a.py": "x = 2\n"})
+    subprocess.run(commit.replace("First", "'Double x'"), shell=True, cwd=workspace, check=True)
+    plant(workspace, {"new.py": "y = 3\n", ".env": "KEY=hidden-word\n"})
     minor = {"file": "a.py", "line": 1, "severity": "low", "reason": "Minor."}
     major = minor | {"severity": "high", "reason": "Major."}
     endpoint.script(write("scratch", "x"), json.dumps({"findings": [minor, major]}), "Mended.")
-    done = sayso("review", "--base", "HEAD", "--json", "--fail-on", "high")
+    done = sayso("review", "--base", "HEAD~1", "--json", "--fail-on", "high")
     assert done.returncode == 3 and [r["reason"] for r in rows_of(done)] == ["Major.", "Minor."]
     seen = said_in(endpoint.requests[0])
     assert "+x = 2" in seen and "+y = 3" in seen and "hidden-word" not in seen
+    assert "Double x" in seen and " First" not in seen
     assert not (workspace / "scratch").exists() and not sayso("drafts").stdout
     sayso("-c", "-p", "Fix the second one")
     assert "2. a.py:1 (low) Minor." in said_in(endpoint.requests[-1])

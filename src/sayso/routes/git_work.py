@@ -14,6 +14,8 @@ from sayso.workspace.workspace import Workspace
 
 MAX_NEW_FILE_BYTES = 256 << 10
 MAX_DIFF_CHARACTERS = 4 << 20
+MAX_MESSAGE_CHARACTERS = 4000
+LOG = ("log", "--no-merges", "--no-show-signature", "--max-count=50", "--format=%h %B")
 DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty")
 
 
@@ -30,11 +32,13 @@ def diff_work(request: DiffWork, workspace: Workspace, caller: Caller) -> WorkIn
     for path in new:
         if path not in hidden and len(diff) < MAX_DIFF_CHARACTERS:
             diff += _as_new_file(root, path)
+    messages = git.text(*here, *LOG, f"{since}..HEAD", "--", ".") if request.base else ""
     return {
         "diff": workspace.part(Secrets).redact(diff)[:MAX_DIFF_CHARACTERS],
         "paths": sorted({*tracked, *new} - hidden),
         "hidden": sorted(hidden),
         "since": since,
+        "messages": workspace.part(Secrets).redact(valid(messages))[:MAX_MESSAGE_CHARACTERS],
     }
 
 

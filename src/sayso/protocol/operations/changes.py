@@ -142,6 +142,7 @@ class WorkInGit(TypedDict):
     paths: list[str]
     hidden: list[str]  # changed too, but secret or kept from reading by a rule
     since: str  # the commit that the diff starts from
+    messages: str  # of the commits since then, the newest first
 
 
 @dataclass(frozen=True)
