@@ -22,7 +22,8 @@ def test_git_prints_no_lines_of_a_file_that_a_rule_covers(judge):
         *("git show --stat -p", "git log -p --full-diff src", 'git log -p -- "$A"'),
     ):
         verdict = judge.bash(line, "auto", deny=["Read(hr/**)"])
-        assert verdict.effect == "deny" and "':(top,exclude)hr/pay'" in verdict.reason, line
+        assert verdict.effect == "deny" and "':(top,exclude)hr'" in verdict.reason, line
+    assert "exclude)hr/pay'" in judge.bash("git show", "auto", deny=["Read(hr/pay)"]).reason
     assert judge.bash("git log -p", "auto", deny=["Read(old/**)"]).effect == "deny"
     assert judge.bash("git log -p", "auto", ask=["Read(hr/**)"]).effect == "ask"
 
@@ -31,7 +32,7 @@ def test_git_runs_where_it_cannot_print_such_a_file(judge):
     for line in (
         *("git log", "git log --stat -Supdate", "git show --stat", "git diff", "git diff HEAD"),
         *("git log -p src", "git show HEAD -- src", "git show HEAD:src/a.py", "git grep -l one"),
-        *("git log -p -- ':(top,exclude)hr/pay'", "cd src && git grep one"),
+        *("git log -p -- ':(top,exclude)hr'", "cd src && git grep one"),
     ):
         assert judge.bash(line, "auto", deny=["Read(hr/**)"]).effect == "allow", line
     assert judge.bash("git log -p", "auto", deny=["Read(.env)"]).effect == "allow"

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
+from pathlib import PurePath
 
 from sayso.policy import matching
 from sayso.policy.bash.programs import FILTERS, Access, access_of
@@ -180,7 +181,8 @@ class CommandJudge:
         for top, name in self.line.printed_by_git:
             if rule := reading.limit(f"{top}/{name}"):
                 verdict = rule.verdict(f"{name}, which git may print here,")
-                without = shlex.quote(f":(top,exclude){name}")
+                folders = (f for f in PurePath(name).parents[-2::-1] if rule.matches(f"{top}/{f}"))
+                without = shlex.quote(f":(top,exclude){next(folders, name)}")
                 advice = f"After --, name the paths that you need, or leave it out: {without}."
                 yield replace(verdict, reason=f"{verdict.reason} {advice}")
                 if verdict.effect == "deny":
