@@ -213,8 +213,10 @@ async def test_a_long_silence_is_told_with_its_time(make_agent, monkeypatch, cap
         return "At last."
 
     monkeypatch.setattr("sayso.ui.context.SILENCE_SECONDS", 0.05)
-    agent = make_agent(ScriptedModel(slowly))
+    agent = make_agent(ScriptedModel(call("Bash", command="sleep 0.3"), slowly), mode="full")
     context = Context(agent.settings, Frontend())
     context.agent = agent
     await context.turn("Think hard")
-    assert re.search(r"Still working, after [\d.]+ s", capsys.readouterr().err)
+    told = capsys.readouterr().err
+    assert re.search(r"Still working, after [\d.]+ s, on Bash\(sleep 0.3\)\.", told)
+    assert re.search(r"Still working, after [\d.]+ s\.", told.partition("<- Bash")[2])

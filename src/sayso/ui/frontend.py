@@ -173,7 +173,10 @@ class Frontend:
                     self.note(event.receipt)
 
     def show_silence(self, seconds: float) -> None:
-        self.note(f"Still working, after {seconds:g} s. Ctrl-C stops it.")
+        calls = ", ".join(describe_call(call, 60) for call in self.shortened.running[:3])
+        self.note(
+            f"Still working, after {seconds:g} s{calls and f', on {calls}'}. Ctrl-C stops it."
+        )
 
     def show_ending(self, ended: TurnEnded) -> None:
         if ended.answer:

@@ -30,6 +30,11 @@ class Shortened:
     def __len__(self) -> int:
         return len(self._kept)
 
+    @property
+    def running(self) -> list[ToolCall]:
+        """The calls that have no result yet."""
+        return list(self._calls.values())
+
     def follow(self, event: Event) -> None:
         match event:
             case ThinkingDelta():
