@@ -130,3 +130,58 @@ def test_a_language_server_leaves_out_namesakes(program, lines, note, workspace,
         answer = server.call("search_code", {"query": "who calls Cart.get"})
     assert [hit["line"] for hit in answer["results"]] == lines
     assert answer["note"].startswith(note)
+
+
+MODULES = {
+    "cart.py": "",
+    "old/cart.py": "",
+    "a.py": "import cart",
+    "b.py": "from old import (\n    cart,\n)",
+    "old/json.py": "",
+    "c.py": "import json",
+    "src/till.ts": "",
+    "web/a.ts": "import '@app/till'\nimport '@other/till'\nimport '@unknown/till'",
+}
+# It says that a line goes to the file that PLACES gives for its text.
+SERVER = """\
+#!/usr/bin/env python3
+import json, os, sys
+PLACES = {"import cart": "cart.py", "    cart,": "old/cart.py", "import json": "/usr/lib/json.py"}
+PLACES |= {"import '@app/till'": "src/till.ts", "import '@other/till'": "node_modules/till.js"}
+while header := sys.stdin.buffer.readline():
+    sys.stdin.buffer.readline()
+    asked = json.loads(sys.stdin.buffer.read(int(header.split()[1])))
+    result = {"capabilities": {}}
+    if asked["method"] == "textDocument/didOpen":
+        lines = asked["params"]["textDocument"]["text"].splitlines()
+    elif asked["method"] == "textDocument/definition":
+        place = PLACES.get(lines[asked["params"]["position"]["line"]])
+        start = {"start": {"line": 0}}
+        result = place and {"uri": "file://" + os.path.abspath(place), "range": start}
+    if "id" in asked:
+        body = json.dumps({"id": asked["id"], "result": result})
+        print(f"Content-Length: {len(body)}\\r\\n\\r\\n{body}", end="", flush=True)
+"""
+
+
+@pytest.mark.needs("bwrap")
+def test_a_language_server_says_where_each_import_goes(workspace, put, monkeypatch):
+    monkeypatch.delenv("SAYSO_LANGUAGE_SERVERS")
+    for name, text in MODULES.items():
+        put(name, text)
+    for program in ("pyright-langserver", "typescript-language-server"):
+        put(f".venv/bin/{program}", SERVER).chmod(0o755)
+    trust.remember(load_settings(workspace))
+    expected = {"old/cart.py": ["b.py:1"], "old/json.py": [], "till.ts": ["web/a.ts:1"]}
+    with tool_server(workspace, wait=True) as server:
+        for name, places in expected.items():
+            answer = server.call("search_code", {"query": f"who imports {name}"})
+            assert [f"{hit['path']}:{hit['line']}" for hit in answer["results"]] == places
+            assert "note" not in answer
+
+
+def test_with_no_server_an_alias_is_not_guessed_and_a_namesake_is_warned_of(found, server):
+    assert found(MODULES, "who imports till.ts") == []
+    answer = server.call("search_code", {"query": "who imports old/cart.py"})
+    assert [hit["path"] for hit in answer["results"]] == ["a.py", "b.py"]
+    assert answer["note"].endswith("may import a namesake.")

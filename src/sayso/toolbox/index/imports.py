@@ -29,6 +29,7 @@ class Import(NamedTuple):
     line: int
     module: Module
     names: tuple[str, ...] = ()  # taken from it; any may be a module in its turn
+    last_line: int = 0  # where those names are, if the statement is wrapped
 
 
 class ImportedName:
@@ -45,14 +46,39 @@ class ImportedName:
             self._files = [path for path in sources if _ends_with(self._known[path], self._asked)]
         # A file that imports it holds one of these. `from . import x` names no module.
         self.words = list({*self._asked[-1:], *(self._known[path][-1] for path in self._files)})
+        self._modules, self._all = {self._known[p] for p in self._files}, set(self._known.values())
+        self.names = {module[-1] for module in self._modules}  # empty if it is no file of ours
+        self.has_namesakes = any(m[-1] in self.names for m in self._all - self._modules if m)
+        # By path and line, of what `lines_in` has given: for a language server to go on from.
+        self.last_lines: dict[tuple[str, int], int] = {}
+        self.guesses: set[tuple[str, int]] = set()
         if any(_is_folder_file(path) for path in self._files):
             self.words += ["import", "require", "use"]
 
     def lines_in(self, path: str, text: str) -> Iterator[int]:
         for each in _imports_in(path, text):
             reached = [each.module, *((*each.module, name) for name in each.names)]
+            place = path, each.line
             if any(self._is_reached_by(module, path) for module in reached):
-                yield each.line
+                self.guesses.discard(place)
+            elif place not in self.last_lines and self._may_be_alias(each.module, path):
+                self.guesses.add(place)
+            else:
+                continue
+            self.last_lines[place] = max(each.line, each.last_line)
+            yield each.line
+
+    def is_at(self, path: str, line: int) -> bool | None:
+        """None for a file that may only hand it on, such as a build's output."""
+        if (module := self._known.get(path)) and module[-1] in self.names:
+            return module in self._modules
+        return None
+
+    def _may_be_alias(self, imported: Module, importer: str) -> bool:
+        """As `@app/cart` and `@cart` may be, for src/cart.ts."""
+        if not imported or imported in self._all or importer.endswith(PYTHON):
+            return False
+        return imported[-1].lstrip("@~#$") in self.names
 
     def _is_reached_by(self, imported: Module, importer: str) -> bool:
         if not self._files:  # `yaml` is reached by `yaml.loader`, and `Cart` by `shop.cart.Cart`
@@ -81,7 +107,7 @@ def _imports_in(path: str, text: str) -> Iterator[Import]:
             line, written = match["module"].start_point[0] + 1, text_of(match["module"], source)
             if path.endswith(".rs"):
                 for module in _rust_paths(written):
-                    yield Import(line, module[:-1], module[-1:])
+                    yield Import(line, module[:-1], module[-1:], line + written.count("\n"))
             else:
                 names = _words_before(match, source)
                 yield Import(line, _resolved(written.strip('"<>`'), path), names)
@@ -102,7 +128,8 @@ def _python_imports(tree: ast.Module, path: str) -> Iterator[Import]:
         elif isinstance(node, ast.ImportFrom):
             package = tuple(path.split("/")[: -node.level])
             names = tuple(alias.name for alias in node.names)
-            yield Import(node.lineno, package + _split(node.module or ""), names)
+            module = package + _split(node.module or "")
+            yield Import(node.lineno, module, names, node.end_lineno or 0)
 
 
 def _rust_paths(written: str) -> Iterator[Module]:

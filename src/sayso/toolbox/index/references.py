@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from sayso.protocol.searches import ReferenceQuestion
 from sayso.toolbox.index.chunks import PROSE
 from sayso.toolbox.index.definitions import definitions_in
 from sayso.toolbox.index.excerpts import Redact, SearchHit, cut_line
@@ -17,20 +16,19 @@ from sayso.toolbox.index.symbols import PathFilter, last_part
 
 def references(
     store: IndexStore,
-    question: ReferenceQuestion,
+    sought: str | ImportedName,
     wanted: PathFilter,
     read: Callable[[str], str],
     redact: Redact,
 ) -> Iterator[SearchHit]:
     """Each line that calls or imports it, in code before tests. Files are parsed as needed."""
     lines_in: Callable[[str, str], Iterator[int]]
-    if question.relation == "call":
+    if isinstance(sought, str):
         # A parser does not know the type of `x` in `x.save()`, so only the last part counts.
-        name = last_part(question.name)
+        name = last_part(sought)
         words, lines_in = [name], partial(_calling_lines, name)
     else:
-        imported = ImportedName(store, question.name)
-        words, lines_in = imported.words, imported.lines_in
+        words, lines_in = sought.words, sought.lines_in
     for path in filter(wanted, store.files_holding(words)):
         text = read(path)
         if numbers := sorted(set(lines_in(path, text))):

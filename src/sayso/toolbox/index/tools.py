@@ -42,10 +42,11 @@ async def search_code(
 ) -> Json:
     """Ranked search of the project for a symbol, an error message or a plain question.
     Also answers "who calls NAME" and "who imports FILE"."""
+    from sayso.toolbox.index.imports import ImportedName
     from sayso.toolbox.index.index import Index
     from sayso.toolbox.index.ranking import search
     from sayso.toolbox.index.references import references
-    from sayso.toolbox.index.resolving import Callee, callee_of, without_namesakes
+    from sayso.toolbox.index.resolving import Sought, callee_of, module_of, without_namesakes
 
     if not query.strip():
         raise ToolError("The query is empty. Give a symbol, an error message or a question.")
@@ -58,21 +59,24 @@ async def search_code(
     def is_wanted(file: str) -> bool:
         return is_in_path(file) and readable(file)
 
-    def find(store: "IndexStore") -> "tuple[list[SearchHit], Callee | None]":
+    def find(store: "IndexStore") -> "tuple[list[SearchHit], Sought | None]":
         if path and not any(map(is_wanted, store.stamps())):
             raise ToolError(f"No indexed file is in {path}. Name a folder, a file or a glob.")
         if not question:
             return search(store, query, is_wanted, most, redact), None
-        found = references(store, question, is_wanted, index.text_of, redact)
-        callee = callee_of(store, question.name, readable) if question.relation == "call" else None
-        return list(islice(found, (MAX_RESULTS if callee else most) + 1)), callee
+        name = question.name
+        imported = None if question.relation == "call" else ImportedName(store, name)
+        found = references(store, imported or name, is_wanted, index.text_of, redact)
+        sought = module_of(imported) if imported else callee_of(store, name, readable)
+        return list(islice(found, (MAX_RESULTS if sought else most) + 1)), sought
 
-    (hits, callee), progress = await index.ask(find, INDEXING_SECONDS)
+    (hits, sought), progress = await index.ask(find, INDEXING_SECONDS)
     notes, is_cut = [], len(hits) > MAX_RESULTS
-    if callee:
-        hits, unresolved, problem = await without_namesakes(call.workspace, callee, hits, most + 1)
-        if problem or (unresolved and callee.namesakes):
-            notes.append(f"{problem} Some are matched by name alone, and may call a namesake.")
+    if question and sought:
+        hits, unresolved, problem = await without_namesakes(call.workspace, sought, hits, most + 1)
+        if problem or (unresolved and sought.has_namesakes):
+            doubt = f"Some are matched by name alone, and may {question.relation} a namesake."
+            notes.append(f"{problem} {doubt}")
     if is_cut or len(hits) > most:
         notes.append(
             f"These are the first {min(most, len(hits))}. Raise the limit, or give a path."

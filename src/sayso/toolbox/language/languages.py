@@ -2,8 +2,10 @@
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from sayso.protocol import Json
 
 PROJECT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
@@ -13,6 +15,7 @@ class Language:
     name: str
     suffixes: dict[str, str]  # each with the protocol's name for such a file
     commands: tuple[str, ...]  # the first that is installed is used
+    options: Json = field(default_factory=dict)  # given to the server as it starts
 
     def find_command(self, root: Path) -> list[str] | None:
         """The project's own copy comes first. That is safe, since it only runs in the sandbox."""
@@ -42,6 +45,8 @@ LANGUAGES = (
         | dict.fromkeys((".js", ".mjs", ".cjs"), "javascript")
         | {".tsx": "typescriptreact", ".jsx": "javascriptreact"},
         ("typescript-language-server --stdio",),
+        # Or, while the project loads, it answers from one file alone, and knows no path alias.
+        {"tsserver": {"useSyntaxServer": "never"}},
     ),
     Language(
         "C and C++",

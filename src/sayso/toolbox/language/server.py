@@ -94,6 +94,7 @@ class LanguageServer:
             "rootUri": root.as_uri(),
             "workspaceFolders": [{"uri": root.as_uri(), "name": root.name}],
             "capabilities": CAPABILITIES,
+            "initializationOptions": self._language.options,
         }
         if not (answer := await self.connection.ask("initialize", greeting)):
             raise ServerFailed("refused to start")
