@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from sayso.workflow.evals.attempt import telling_line
 from sayso.workflow.evals.runners import command_for
 from support.scripts import call
 
@@ -80,7 +81,9 @@ def test_a_model_sees_neither_the_fix_nor_its_tests_nor_later_history(
     write = call("Write", file_path="look.sh", content=look)  # so only the sandbox can stop it
     endpoint.script(write, call("Bash", command="sh look.sh"), "I give up.")
 
-    assert json.loads(sayso_eval("../tasks", "--json")[1])["verdict"] == "fail"
+    row = json.loads(sayso_eval("../tasks", "--json")[1])
+    assert row["verdict"] == "fail" and row["note"].startswith("The check failed: ")
+    assert "status 1" not in row["note"]
 
     sent = json.dumps(endpoint.requests[-1]["messages"])
     assert "Fix double" in sent and "n + 2" in sent and "a dependency" in sent
@@ -130,3 +133,18 @@ def test_the_test_command_fits_the_project(workspace, put):
         "src/test/ATest.java": "",
     }.items():
         assert command_for(workspace, files.split(), None) == command
+
+
+@pytest.mark.parametrize(
+    ("before", "telling", "after"),
+    [
+        ("E  ValueError: x", "FAILED t.py::test_a - ValueError: x", "1 failed in 0.1s"),
+        ("F", "FAIL: test_a (t.T.test_a)", "AssertionError: 1 != 2\nFAILED (failures=1)"),
+        ("", "--- FAIL: TestA (0.00s)", "FAIL\nFAIL\texample.com/a\t0.1s\nFAIL"),
+        ("", "ImportError: no half", "1 error"),
+        ("Traceback", "AssertionError", ""),
+        ("", "", ""),
+    ],
+)
+def test_a_failed_check_is_told_by_more_than_its_status(before, telling, after):
+    assert telling_line(f"{before}\n{telling}\n{after}\nthe tests ended with status 1\n") == telling

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import secrets
 import time
 from contextlib import AbstractAsyncContextManager, suppress
@@ -27,6 +28,10 @@ from sayso.workflow.evals.workspace import TemporaryWorkspace, temporary_workspa
 PASSES_UNTOUCHED = "Its check passes before any edit, and with no answer, so it proves nothing."
 NOT_FOUND = 127
 TRACE = "trace.jsonl"
+FAILED_TEST = re.compile(
+    r"(?m)^ *(?:(?:FAILED|ERROR|FAIL:|ERROR:|--- FAIL:|not ok) +[^( ]|test \S+ \.\.\. FAILED).*"
+)
+ERROR_LINE = re.compile(r"(?m)^.{0,200}?(?:Error\b.{0,20}:|error:|not found|FAIL).*")
 
 
 @dataclass(frozen=True)
@@ -165,4 +170,13 @@ async def run_check(
     if result.get("exit_code") == 0 and proof in printed:
         return CheckResult("", output)
     why = result.get("error") or errors.strip().rpartition("\n")[2]
+    if task.repository and not result.get("error"):  # that last line only gives the tests' status
+        why = telling_line(output) or why
     return CheckResult(f"The check failed: {why or 'it did not reach its end':.200}", output)
+
+
+def telling_line(output: str) -> str:
+    """Of a history task's check: the last failed test, or error, or else the tests' last words."""
+    tests = output.strip().rpartition("\n")[0]
+    lines = FAILED_TEST.findall(tests) or ERROR_LINE.findall(tests) or tests.strip().split("\n")
+    return lines[-1].strip()

@@ -13,7 +13,7 @@ import tomli_w
 from sayso.protocol import Json, Mode
 from sayso.settings import Settings
 from sayso.workflow.evals import repository
-from sayso.workflow.evals.attempt import RunOptions, run_task
+from sayso.workflow.evals.attempt import ERROR_LINE, RunOptions, run_task
 from sayso.workflow.evals.repository import Commit
 from sayso.workflow.evals.runners import command_for
 from sayso.workflow.evals.task import Solution, load_task
@@ -33,7 +33,6 @@ FEATURE = re.compile(r"(?i)add|implement|introduce|support|polish|refactor|depre
 DOCUMENT = re.compile(
     r"(?i)\.(?:md|mdx|rst|adoc)$|(?:^|/)(?:docs?/|change|history|news|authors)[^.]*(?:\.txt)?$"
 )
-ERROR_LINE = re.compile(r"(?m)^.{0,200}?(?:Error\b.{0,20}:|error:|not found|FAIL).*")
 TRAILER = re.compile(r"(?im)^[\w-]+-(?:by|id|url|on): .*\n?")
 PROMPT = """\
 Make the change that this commit message describes.
