@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from sayso.conversation.tokens import tokens_in
-from sayso.events import Usage, UserMessage
+from sayso.conversation.tokens import tokens_in, trimmed
+from sayso.events import ToolResult, Usage, UserMessage
 from sayso.models.base import ContextOverflow, ModelError
 from support.scripts import ScriptedModel, assert_calls_keep_their_results, call, says
 
@@ -165,3 +165,12 @@ async def test_the_cap_on_cost_holds_between_summary_requests(make_agent):
     model.summary = says("Essays.", usage=Usage(cost_usd=0.3))
     ended = await agent.run("Go on")
     assert (ended.status, ended.usage.cost_usd) == ("blocked", 0.6)
+
+
+def test_trimming_keeps_whole_lines_unless_one_is_too_long():
+    def kept(text):
+        return trimmed(ToolResult("1", "mine", {"content": text})).result["output"].split("\n")
+
+    lines = [f"line {number} of some length" for number in range(200)]
+    assert kept("\n".join(lines)) == [*lines[:13], "[...]", *lines[-12:]]
+    assert kept("a\n" + "b" * 2000) == ["a", "b" * 298, "[...]", "b" * 300]

@@ -42,9 +42,17 @@ def trimmed(message: Message) -> Message:
     text, half = text_of(replace(message, result=output)), TRIMMED_CHARACTERS // 2
     if len(text) <= 2 * TRIMMED_CHARACTERS and "image" not in message.result:
         return message
-    ends = text if len(text) <= TRIMMED_CHARACTERS else f"{text[:half]} [...] {text[-half:]}"
+    if len(text) > TRIMMED_CHARACTERS:
+        text = f"{_first_lines(text, half)}\n[...]\n{_first_lines(text[::-1], half)[::-1]}"
     note = "Cut to fit the context window. If you need it, call again for a smaller part."
     return replace(
         message,
-        result={"output" if message.status == "ok" else "error": ends, "note": note} | lasting,
+        result={"output" if message.status == "ok" else "error": text, "note": note} | lasting,
     )
+
+
+def _first_lines(text: str, room: int) -> str:
+    """Only a line that is itself longer than `room` is cut."""
+    whole = text[: room + 1].rpartition("\n")[0]
+    following = text[len(whole) :].removeprefix("\n").partition("\n")[0]
+    return whole if len(following) <= room else text[:room]
