@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from sayso.events import ToolResult
@@ -135,3 +137,20 @@ def test_an_ignored_file_is_named_if_a_call_named_it_or_deleted_it(server, put):
 async def test_the_receipt_comes_from_evidence_and_not_from_the_claim(make_agent, command, receipt):
     model = ScriptedModel(call("Bash", command=command), "All tests pass!")
     assert (await make_agent(model, mode="full").run("Go")).receipt == receipt
+
+
+def test_an_empty_folder_is_named_only_if_a_call_named_it(server, put):
+    put("bench.sh", "mkdir .benchmarks")
+    assert changed_paths(evidence_of(server, "sh bench.sh; mkdir wanted")) == ["wanted/"]
+
+
+@pytest.mark.needs("git")
+async def test_the_receipt_names_a_commit_unless_it_was_taken_back(make_agent, workspace):
+    commit = f"{GIT} commit -qm a --allow-empty"
+    subprocess.run(f"git init -qb main && {commit}", shell=True, cwd=workspace, check=True)
+    make, take_back = call("Bash", command=commit), call("Bash", command="git reset -q HEAD^")
+    agent = make_agent(ScriptedModel(make, "Done.", make, take_back, "Done."), mode="full")
+    receipt = (await agent.run("Commit")).receipt
+    head = (workspace / ".git/refs/heads/main").read_text()
+    assert receipt == f"Moved branch main to commit {head[:7]}."
+    assert (await agent.run("Try one")).receipt == ""

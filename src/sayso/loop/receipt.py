@@ -4,7 +4,7 @@ from sayso.loop.turn import Turn
 from sayso.protocol import SaysoError
 from sayso.protocol.operations.changes import CheckRun, GatherEvidence, changed_paths
 
-NAMED_FILES = 4
+MAX_NAMED = 4
 QUOTED_CHARACTERS = 500
 OUTCOMES = {
     "passed": "passed",
@@ -27,6 +27,9 @@ async def receipt(turn: Turn) -> str:
     if not turn.checks:  # the model's own runs stand in
         turn.check_passed = _all_passed(found["checks"])
     sentences = [describe(turn.changed, found["checks"])] if turn.changed else []
+    if commits := found.get("commits"):
+        moved = [f"{what} to commit {commit:.7}" for what, commit in commits.items()]
+        sentences.append(f"Moved {_first_few(moved)}.")
     if phrases := found.get("beyond_undo"):
         sentences.append(" ".join(f"Undo cannot take back {'; '.join(phrases)}.".split()))
     return " ".join(sentences)
@@ -41,8 +44,7 @@ def _all_passed(checks: list[CheckRun]) -> bool | None:
 
 
 def describe(paths: list[str], checks: list[CheckRun]) -> str:
-    more = f" and {len(paths) - NAMED_FILES:,} more" if len(paths) > NAMED_FILES else ""
-    sentences = [f"Changed {', '.join(paths[:NAMED_FILES])}{more}."]
+    sentences = [f"Changed {_first_few(paths)}."]
     fresh = [check for check in checks if not check["edited_after"]]
     last_of_kind = {check["kind"]: check for check in fresh}
     shown = [check for check in fresh if check is last_of_kind[check["kind"]]]
@@ -52,6 +54,11 @@ def describe(paths: list[str], checks: list[CheckRun]) -> str:
         ending = f"{_quoted(failing[-1])} {OUTCOMES[failing[-1]['outcome']]}"
         sentences.append(f"Earlier, {ending}, and it has not passed since.")
     return " ".join(" ".join(sentences).split())
+
+
+def _first_few(names: list[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more
 
 
 def _quoted(check: CheckRun) -> str:

@@ -90,6 +90,8 @@ class CallHistory:
             return path in self._named and not row["path"].endswith("/")
         if path in self._named or row["kind"] == "deleted" or not path.is_relative_to(self._root):
             return True
+        if row["kind"] == "created" and _is_empty_folder(path):  # as a tool leaves .benchmarks/
+            return False
         return not self._ignores.cover(str(path), is_folder=row["path"].endswith("/"))
 
     def _add_command(self, command: str, result: Json, until: datetime) -> None:
@@ -126,6 +128,13 @@ class CallHistory:
             folder = os.path.normpath(self._root / noted.get("in", "."))
             for check in checks_in(read_script(noted["command"], folder))[-1:]:
                 yield check, noted.get("exit_code")
+
+
+def _is_empty_folder(path: Path) -> bool:
+    try:
+        return not (path.is_symlink() or os.listdir(path))
+    except OSError:
+        return False
 
 
 def _outcome(own_status: int | None, line_status: int | None) -> CheckOutcome:

@@ -14,6 +14,7 @@ from sayso.protocol.operations.changes import (
     ChangeKind,
     Changes,
 )
+from sayso.undo.git.states import GitChange
 from sayso.undo.history import net_changes
 from sayso.undo.moves import moved_paths
 from sayso.undo.recorder import Recorder
@@ -34,6 +35,8 @@ def describe(
     answer: Changes = {"files": [], "uncovered": [], "caveats": list(work.caveats)}
     if work.git:
         answer["git"] = list(dict.fromkeys(what for each in work.git for what in each.described()))
+    if commits := _new_commits(work.git):
+        answer["commits"] = commits
     room = MAX_DIFF_CHARACTERS
     if not by_path:
         return answer
@@ -64,6 +67,16 @@ def describe(
             row["diff"] = redaction.text("".join(texts))
             room -= len(row["diff"])
     return answer
+
+
+def _new_commits(changes: Iterable[GitChange]) -> dict[str, str]:
+    first: dict[str, str] = {}
+    last: dict[str, str] = {}
+    for change in changes:
+        for what, before, after in change.commits():
+            first.setdefault(what, before)
+            last[what] = after
+    return {what: commit for what, commit in last.items() if commit not in ("", first[what])}
 
 
 def worth_naming(all_changes: Iterable[Change]) -> list[Change]:

@@ -32,6 +32,7 @@ class Changes(TypedDict):
     uncovered: list[ChangedPath]  # changed, but not stored
     caveats: list[str]  # sentences for the user
     git: NotRequired[list[str]]  # such as "branch main" and "the index"
+    commits: NotRequired[dict[str, str]]  # where each that moved is now, as by "branch main"
 
 
 class RestoreReport(TypedDict, total=False):

@@ -50,11 +50,22 @@ class GitChange(NamedTuple):
 
     def described(self) -> list[str]:
         """For a person: "branch main", "the index"."""
-        folder = self.repository.removesuffix(".git").rstrip("/")
-        where = f" in {folder}" if folder.strip("./") else ""
         operation = operation_among(lambda name: name in self.before or name in self.after)
         described = (_describe(name, operation or "operation") for name in self.names)
-        return [f"{what}{where}" for what in dict.fromkeys(described)]
+        return [f"{what}{self._where}" for what in dict.fromkeys(described)]
+
+    def commits(self) -> Iterator[tuple[str, str, str]]:
+        """Each branch or detached HEAD that moved, for a person, with its old and new commit."""
+        for name in self.names:
+            if name.startswith("refs/heads/") or (name == HEAD and not branch_of(self.after)):
+                key = COMMIT if name == HEAD else name
+                what = _describe(name, "") + self._where
+                yield what, self.before.get(key, ""), self.after.get(key, "")
+
+    @property
+    def _where(self) -> str:
+        folder = self.repository.removesuffix(".git").rstrip("/")
+        return f" in {folder}" if folder.strip("./") else ""
 
 
 def is_ref(name: str) -> bool:
