@@ -15,6 +15,7 @@ class ToolCall:
     arguments: Json
     problem: str = ""  # why it must not run, such as arguments that were cut off
     kind: ToolKind = field(default="other", compare=False)  # of the tool; the loop fills it in
+    is_check: bool = False  # sayso runs it after the answer; the model did not ask for it
 
 
 @dataclass(frozen=True)

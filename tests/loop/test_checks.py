@@ -42,3 +42,11 @@ def test_a_refused_call_does_not_keep_the_model_from_mending_the_check(make_agen
         "Mended.",
     )
     assert make_agent(model, mode="auto", check="test -f a").chat("Go") == "Mended."
+
+
+async def test_a_plans_check_is_marked_and_its_refusal_holds_no_advice_to_the_model(make_agent):
+    events = []
+    agent = make_agent(ScriptedModel(call("get_nanotime"), "Done."), approve=lambda _: False)
+    ended = await agent.run("Go", events.append, check="touch a")
+    assert [e.call.is_check for e in events if e.type == "call_started"] == [False, True]
+    assert ended.reason == "The check `touch a` did not run. It was not approved."

@@ -220,3 +220,21 @@ async def test_a_long_silence_is_told_with_its_time(make_agent, monkeypatch, cap
     told = capsys.readouterr().err
     assert re.search(r"Still working, after [\d.]+ s, on Bash\(sleep 0.3\)\.", told)
     assert re.search(r"Still working, after [\d.]+ s\.", told.partition("<- Bash")[2])
+
+
+def test_a_check_is_labelled_and_a_resumed_script_is_told_of_its_mode(sayso, endpoint):
+    endpoint.script("Done.", call("Write", file_path="a", content=""), "Refused.")
+    first = sayso("-p", "Go", "--mode", "full", "--check", "true").stderr
+    assert "-> [check] Bash(true)" in first and "last turn" not in first
+    second = sayso("-c", "-p", "Write").stderr
+    assert second.count("this run is in ask mode. To go on in full mode, pass --mode full.") == 1
+    assert "-> Write(a)" in second and "<- Write: not approved" in second
+    assert "work around" not in second and "work around" in json.dumps(endpoint.requests[-1])
+
+
+def test_doctor_says_when_the_api_setting_is_passed_over(sayso, endpoint, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", os.environ["OPENAI_BASE_URL"])
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "k")
+    monkeypatch.setenv("SAYSO_API", "chat")
+    report = sayso("doctor", "--model", "anthropic:m").stdout
+    assert re.search("warn +api +SAYSO_API.* is passed over: .* through messages, not chat", report)

@@ -82,11 +82,14 @@ class Checks:
 
     async def _passes(self, check: TurnCheck) -> bool:
         turn, command = self.turn, check.command
-        call = ToolCall(f"check_{turn.steps}", *run_command(command, TIMEOUT_MS), kind="command")
+        name, arguments = run_command(command, TIMEOUT_MS)
+        call = ToolCall(f"check_{turn.steps}", name, arguments, kind="command", is_check=True)
         result = await self.calls.run_one(call, approved=check.by_user)
         turn.check_passed = exit_status(result.result) == 0
         if turn.check_passed:
             return True
+        if result.status == "refused":  # its error is advice for the model
+            raise Blocked(f"The check `{command}` did not run. It was not approved.")
         if result.status not in ("ok", "failed"):
             raise Blocked(f"The check `{command}` did not run. {result.result['error']}")
         self._failed_after.append(len(turn.calls))

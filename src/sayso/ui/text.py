@@ -17,10 +17,11 @@ def one_line(text: str, width: int = 100) -> str:
 def describe_call(call: ToolCall, width: int = 100) -> str:
     if call.kind in ("todo", "ask_user"):  # the list or the question itself is shown
         return call.name
+    name = f"[check] {call.name}" if call.is_check else call.name
     for main in ("command", "file_path", "pattern", "url", "query", "description"):
         if main in call.arguments:
-            return f"{call.name}({one_line(str(call.arguments[main]), width)})"
-    return f"{call.name}({one_line(_pairs(call.arguments), width)})"
+            return f"{name}({one_line(str(call.arguments[main]), width)})"
+    return f"{name}({one_line(_pairs(call.arguments), width)})"
 
 
 def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
@@ -28,6 +29,8 @@ def describe_result(result: ToolResult, shown: Collection[str] = ()) -> str:
     fields = result.result
     if result.status == "unknown":
         return "cut off, so its outcome is unknown"
+    if result.status == "refused":  # its error is advice for the model
+        return "not approved"
     if result.status != "ok":
         error = one_line(str(fields.get("error")), 200)
         return f"{result.status.replace('_', ' ')}: {error}"

@@ -1,6 +1,7 @@
 import re
 
 from sayso.events import CallStarted, OutputDelta, ToolResult
+from sayso.ui.acp.content import result_content
 from sayso.ui.terminal.activity import LIVE_CALLS, Activity
 from sayso.ui.terminal.drawing import finished_call, fitted
 from support.scripts import ScriptedModel, call
@@ -50,3 +51,9 @@ async def test_each_sub_agent_has_one_live_line_with_its_latest_call(make_agent,
         "Task(Find plums) · Read(a.txt)",
     ]
     assert len(frames[-1]) == 1 + LIVE_CALLS
+
+
+def test_an_editor_is_not_shown_the_advice_to_the_model_either(workspace):
+    result = ToolResult("1", "Bash", {"error": "Do not work around it."}, "refused")
+    shown = str(result_content(result, "command", workspace))
+    assert "not approved" in shown and "work around" not in shown

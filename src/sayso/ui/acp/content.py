@@ -30,7 +30,7 @@ def verbatim(text: str) -> Content:
 
 
 def result_content(result: ToolResult, kind: ToolKind, workspace: Path) -> list[Content]:
-    fields = result.result
+    fields = {} if result.status == "refused" else result.result  # that is advice for the model
     if isinstance(diff := fields.get("diff"), str):
         return diff_or_text(kind, diff, workspace)
     texts = [str(fields[name]).rstrip() for name in TEXT_FIELDS if fields.get(name)]

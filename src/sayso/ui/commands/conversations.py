@@ -100,10 +100,16 @@ def _restore_choices(context: Context) -> None:
     model, mode = agent.conversation.last_model, agent.conversation.last_mode
     if model and agent.chosen_model and not agent.chosen_model.choice:
         agent.model = choose_model(settings, model)  # between turns, the old one is disconnected
-    if context.frontend.attended and not settings.is_from_flag("mode"):
-        for kept in MODES:
-            if kept == mode != "full":
-                agent.set_mode(kept)
+    if settings.is_from_flag("mode") or mode not in MODES or mode == settings.mode:
+        return
+    if context.frontend.attended and mode != "full":
+        agent.set_mode(mode)
+    else:
+        how = f"type /mode {mode}" if context.frontend.attended else f"pass --mode {mode}"
+        context.frontend.note(
+            f"The last turn ran in {mode} mode, and this run is in {settings.mode} mode. "
+            f"To go on in {mode} mode, {how}."
+        )
 
 
 async def _pick(context: Context) -> str:

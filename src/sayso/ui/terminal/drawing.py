@@ -46,10 +46,9 @@ def finished_call(call: ToolCall, result: ToolResult, previewed: bool) -> Iterat
     worked = result.status == "ok" and not command_failed(fields)
     mark = paint("●", "green") if worked else paint("✗", "red")
     seconds = f" · {result.duration_ms / 1000:.1f}s" if result.duration_ms >= 100 else ""
-    is_refused = result.status == "refused"  # its error is advice for the model
-    outcome = "not approved" if is_refused else describe_result(result, call.arguments) + seconds
+    outcome = describe_result(result, call.arguments) + seconds
     columns = shutil.get_terminal_size().columns
-    room = columns - len(call.name) - len(outcome) - 6
+    room = columns - len(describe_call(call, 0)) - len(outcome) - 4
     yield f"{mark} {paint(describe_call(call, max(24, room)), 'bold')} {paint(outcome, 'dim')}"
     if fields.get("diff") and not previewed:
         lines = str(fields["diff"]).rstrip("\n").split("\n")[2:]  # the line above names the file
