@@ -5,6 +5,7 @@ import pytest
 
 from sayso.protocol import Caller
 from support.serving import tool_server
+from support.undoing import shell
 
 
 def git(folder, *words):
@@ -57,3 +58,21 @@ def test_git_does_not_fetch_what_a_partial_clone_lacks(server, workspace, put):
 
     assert facts(server)["Git"] == "branch topic"
     assert not (workspace / "ran").exists()
+
+
+@pytest.mark.needs("git")
+@pytest.mark.parametrize(
+    ("operation", "head"),
+    [("merge", "branch main"), ("cherry-pick", "branch main"), ("rebase", "detached HEAD")],
+)
+def test_an_operation_in_progress_is_named_to_the_model(server, workspace, operation, head):
+    shell(
+        workspace,
+        "git init -qb main; echo 0 > a; git add a; git commit -qm 0; git checkout -qb side;"
+        "echo 1 > a; git commit -qam 1; git checkout -q main; echo 2 > a; git commit -qam 2;"
+        f"! git {operation} side",
+    )
+    assert facts(server)["Git"] == f"{head}, {operation} in progress, with conflicts"
+
+    server.call("Bash", {"command": f"git {operation} --abort"}, mode="full")
+    assert facts(server)["Git"] == "branch main, clean"

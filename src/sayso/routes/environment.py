@@ -64,10 +64,14 @@ def _git(workspace: Workspace) -> str:
     status = git_status(workspace.root)
     if not status:
         return "no repository"
-    head = f"branch {status.branch}" if status.branch else "detached HEAD"
-    if status.is_clean is None:
-        return head
-    return f"{head}, {'clean' if status.is_clean else 'with uncommitted changes'}"
+    facts = [f"branch {status.branch}" if status.branch else "detached HEAD"]
+    if status.operation:
+        facts.append(f"{status.operation} in progress")
+    if status.has_conflicts:
+        facts.append("with conflicts")
+    elif status.is_clean is not None:
+        facts.append("clean" if status.is_clean else "with uncommitted changes")
+    return ", ".join(facts)
 
 
 def _sandbox(workspace: Workspace, mode: Mode) -> str:
