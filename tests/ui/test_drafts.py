@@ -97,6 +97,25 @@ def test_an_honest_attempt_beats_a_smaller_one_that_weakens_the_tests(workspace,
 
 
 @pytest.mark.slow
+def test_a_small_models_second_attempt_is_sampled(workspace, endpoint, sayso, monkeypatch):
+    plant(workspace, {"app.py": "x = 1\n"})
+    monkeypatch.setenv("SAYSO_TOOL_CALLS", "guided")
+
+    def step(request):
+        if "response_format" not in request:
+            return f"```\nx = {2 if request['temperature'] else 3}\n```"
+        if request["messages"][-1]["content"].endswith("\n\nMend app.py"):
+            return json.dumps({"name": "change_file", "arguments": {"file_path": "app.py"}})
+        return json.dumps({"name": "reply", "arguments": {"text": "Done."}})
+
+    endpoint.script(*[step] * 20)
+    done = sayso(
+        "--attempts", "2", "--mode", "full", "--check", "grep -q 2 app.py", *JSON, "Mend app.py"
+    )
+    assert (workspace / "app.py").read_text() == "x = 2\n", done.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.needs("git", "bwrap")
 def test_a_review_reaches_the_conversation_and_leaves_nothing(workspace, endpoint, sayso):
     plant(workspace, {"a.py": "x = 1\n", ".env": "KEY=old\n"})

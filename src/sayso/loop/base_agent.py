@@ -27,7 +27,6 @@ from sayso.loop.finder import FIND_TOOLS_TOOL, USE_TOOL_TOOL
 from sayso.loop.inbox import Inbox
 from sayso.loop.memory import leave_summary
 from sayso.loop.planning import EXIT_PLAN_MODE_TOOL, REPORT_BLOCKED_TOOL
-from sayso.loop.prompt import SYSTEM_PROMPT
 from sayso.loop.questions import ASK_USER_QUESTION_TOOL
 from sayso.loop.replies import Replies
 from sayso.loop.role import Role
@@ -36,6 +35,7 @@ from sayso.loop.turn import Turn
 from sayso.loop.user import Approve, User
 from sayso.models.base import Model
 from sayso.models.choose import choose_model
+from sayso.models.system_prompt import SYSTEM_PROMPT
 from sayso.protocol import Caller, Json, Mode, SaysoError
 from sayso.protocol.labels import Label
 from sayso.settings import Settings, load_settings

@@ -10,6 +10,8 @@ from sayso.events import AssistantMessage, Emit, Message
 from sayso.protocol import SaysoError, ToolSpec, UsageError
 from sayso.providers import ApiName
 
+CallStyle = Literal["native", "text", "guided"]
+
 
 class ModelError(SaysoError):
     """The model gave no reply, and trying again will not help."""
@@ -30,7 +32,7 @@ class Endpoint:
     base_url: str
     model: str
     api: ApiName = "chat"  # to begin with: a refusal can change it
-    tool_calls: Literal["native", "text", "guided"] = "native"
+    tool_calls: CallStyle = "native"
     provider: str = ""  # whose dialect it speaks; empty for a plain compatible server
     key: str = field(default="", repr=False)
     key_variable: str = ""
@@ -75,6 +77,7 @@ class Model(ABC):
     description: str = ""  # for the banner: where it runs, and where its key came from
     choice: str = ""  # how the user named it for this conversation; empty for their default
     notice: str = ""  # what to say of its key where there is no banner
+    varied: bool = False  # one of several tries, so it should not give its likeliest reply
 
     async def warm_up(self) -> None:  # noqa: B027
         """Load what the first reply needs. The loop calls this while the tool server starts."""

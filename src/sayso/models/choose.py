@@ -1,6 +1,8 @@
 """Picks the model that the settings name."""
 
-from sayso.models.base import Endpoint, Model
+from typing import cast
+
+from sayso.models.base import CallStyle, Endpoint, Model
 from sayso.models.endpoints import find_endpoint, folder_key_notice
 from sayso.models.remote import RemoteModel
 from sayso.protocol import UsageError
@@ -23,7 +25,9 @@ def _model_named(settings: Settings, name: str, must_be_named: bool) -> Model:
     if kind.lower() == "local":
         from sayso.models.embedded.model import EmbeddedModel
 
-        return EmbeddedModel(spec, settings.context_window)
+        return EmbeddedModel(
+            spec, settings.context_window, cast(CallStyle, settings.tool_calls) or None
+        )
 
     endpoint = find_endpoint(settings, name)
     if must_be_named and not endpoint.model:

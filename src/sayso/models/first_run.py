@@ -25,7 +25,7 @@ def choices() -> str:
         if shutil.which(program)
     ]
     embedded = (
-        f"It downloads {DOWNLOAD_SIZE}, and cannot do real coding."
+        f"It downloads {DOWNLOAD_SIZE}, and makes only small edits."
         if has_engine()
         else f"It is not installed. {INSTALL_FIX}"
     )

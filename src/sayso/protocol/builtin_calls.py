@@ -7,9 +7,12 @@ from sayso.protocol.json_values import Json
 BASH = "Bash"
 READ = "Read"
 GLOB = "Glob"
+GREP = "Grep"
 SEARCH_CODE = "search_code"
 EDIT = "Edit"
 WRITE = "Write"
+WEB_FETCH = "WebFetch"
+REMEMBER = "remember"
 APPLY_PATCH = "apply_patch"  # an OpenAI model calls it unlisted, wherever it may use Edit
 LTR_EVALUATE = "ltr_evaluate"
 

@@ -4,17 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from sayso.file_roles import NOT_CODE, TEST_FILE
 from sayso.protocol.operations.changes import ChangedPath
 
 LINE_CHARACTERS = 2000  # patterns see no more of a line
-TEST_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|spec|testdata)/|(^|/)(con)?test[_s.]|[._](test|spec)\.|Tests?\.\w+$"
-)
-NOT_CODE = re.compile(
-    r"(\.(md|mdx|rst|txt|adoc|png|jpe?g|gif|svg|ico|webp|pdf|log|example)|/)$"
-    r"|(^|/)(LICEN[CS]E|README|CHANGELOG|CHANGES|NOTICE|AUTHORS|CODEOWNERS|\.gitignore"
-    r"|\.gitattributes|\.editorconfig)$"
-)
 COMMENT_STARTS = ("# ", "//", "/*", "* ")
 
 

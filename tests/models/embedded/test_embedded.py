@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import threading
+from types import SimpleNamespace
 
 import httpx
 import ml_dtypes
@@ -17,14 +18,14 @@ from starlette.routing import Route
 
 from sayso.events import Notice, Spent, UserMessage, Waiting, ignore
 from sayso.models.base import ContextOverflow, ModelError, Request
-from sayso.models.embedded import convert, loading, prompt_cache
+from sayso.models.embedded import convert, loading, prompt_cache, room
 from sayso.models.embedded.model import EmbeddedModel
-from sayso.models.embedded.weights import PREFERRED, find_weights
-from sayso.models.guided.asking import FewShotPrompt
+from sayso.models.embedded.sources import QWEN3, SMOLLM2, SMOLLM3
+from sayso.models.embedded.weights import find_weights
+from sayso.models.guided.client import ChatLine, GuidedQuestion
 from sayso.protocol import UsageError
 from support.serving import serving
 
-FIRST, SECOND = PREFERRED
 WIDTH = 64
 TEMPLATE = "{% for m in messages %}{{ m.role + ':' + m.content + '<|end|>' }}{% endfor %}assistant:"
 
@@ -47,7 +48,7 @@ def checkpoint():
     config |= {"rms_norm_eps": 1e-5, "rope_theta": 10000, "eos_token_id": len(tokens) - 1}
     tokenizer = {
         "model": {"vocab": {token: n for n, token in enumerate(tokens)}, "merges": ["t h"]},
-        "added_tokens": [{"id": len(tokens) - 1, "content": "<|end|>"}],
+        "added_tokens": [{"id": len(tokens) - 1, "content": "<|end|>", "special": True}],
     }
     return {
         "config.json": json.dumps(config).encode(),
@@ -59,11 +60,12 @@ def checkpoint():
 
 
 class Hub:
-    """Has the second model of the list, and refuses the first."""
+    """Has the last model of the list, and refuses the others."""
 
     def __init__(self):
-        self.files = {(SECOND.repo, name): data for name, data in checkpoint().items()}
+        self.files = {(SMOLLM2.repo, name): data for name, data in checkpoint().items()}
         self.asked, self.open = [], threading.Event()
+        self.starts, self.stop_at = [], None  # where each download began, and where all break off
         self.open.set()
         self.app = Starlette(routes=[Route("/{owner}/{name}/resolve/main/{file}", self.serve)])
 
@@ -73,8 +75,14 @@ class Hub:
         owner, name, file = request.path_params.values()
         if (data := self.files.get((f"{owner}/{name}", file))) is None:
             return Response(status_code=403)
-        headers = {"X-Repo-Commit": "0" * 40, "ETag": hashlib.sha1(data).hexdigest()}
-        return Response(data, headers=headers)
+        headers = {"X-Repo-Commit": "0" * 40, "ETag": hashlib.sha256(data).hexdigest()}
+        if request.method == "HEAD":
+            return Response(data, headers=headers)
+        start = int(request.headers.get("range", "bytes=0-")[6:-1])
+        self.starts.append(start)
+        if self.stop_at and start >= self.stop_at:
+            return Response(status_code=502)
+        return Response(data[start : self.stop_at], 206 if start else 200, headers)
 
 
 @pytest.fixture(autouse=True)
@@ -107,8 +115,9 @@ async def test_a_refused_model_gives_way_to_the_next_which_runs_quietly_and_for_
     events = []
     message = await reply(EmbeddedModel(""), events.append)
 
-    refusal, running = (event.text for event in events if isinstance(event, Notice))
-    assert FIRST.repo in refusal and "403" in refusal
+    first, second, size, running = (event.text for event in events if isinstance(event, Notice))
+    assert QWEN3.repo in first and SMOLLM3.repo in second and "403" in first
+    assert size.startswith(f"Downloading {SMOLLM2.repo}: 0.0 GB")
     assert "SmolLM2" in running and "guided" in running
     bars = {e.what.split()[0] for e in events if isinstance(e, Waiting) and e.total}
     assert bars == {"Downloading", "Converting"}
@@ -117,17 +126,62 @@ async def test_a_refused_model_gives_way_to_the_next_which_runs_quietly_and_for_
 
 
 def test_a_model_that_is_here_needs_no_network(hub):
-    hub.files[FIRST.repo, FIRST.file] = b"GGUF"
-    paths = [find_weights(spec, ignore) for spec in ("", SECOND.repo)]
+    hub.files[QWEN3.repo, QWEN3.file] = b"GGUF"
+    paths = [find_weights(spec, ignore) for spec in ("", SMOLLM2.repo)]
     hub.asked.clear()
 
-    assert [find_weights(spec, ignore) for spec in (FIRST.repo, SECOND.repo)] == paths
-    assert find_weights("", ignore).name == FIRST.file
+    assert [find_weights(spec, ignore) for spec in (QWEN3.repo, SMOLLM2.repo)] == paths
+    assert find_weights("", ignore).name == QWEN3.file
     assert not hub.asked
 
 
+def test_whoever_has_the_older_model_keeps_it_and_hears_once_of_the_better(hub):
+    path, events = find_weights("", ignore), []
+    hub.asked.clear()
+
+    assert [find_weights("", events.append) for _ in range(2)] == [path, path]
+    assert [SMOLLM3.repo in event.text for event in events] == [True]
+    assert not hub.asked
+
+
+def test_a_download_that_broke_off_resumes_and_no_other_model_is_tried(hub):
+    hub.files[QWEN3.repo, QWEN3.file] = data = bytes(range(256)) * 4
+    hub.stop_at = 300
+    with pytest.raises(ModelError, match="502"):
+        find_weights("", ignore)
+    hub.stop_at, hub.starts = None, []
+
+    assert find_weights("", ignore).read_bytes() == data
+    assert hub.starts == [300]
+    assert not any("SmolLM" in path for path in hub.asked)
+
+
+def test_a_download_that_is_damaged_is_never_used(hub, tmp_path):
+    hub.files[QWEN3.repo, QWEN3.file], hub.stop_at = b"GGUF" * 100, 40
+    with pytest.raises(ModelError):
+        find_weights(QWEN3.repo, ignore)
+    next((tmp_path / "cache").rglob("*.partial")).write_bytes(b"spoilt")
+    hub.stop_at = None
+
+    with pytest.raises(ModelError, match="arrived damaged"):
+        find_weights(QWEN3.repo, ignore)
+    assert find_weights(QWEN3.repo, ignore).read_bytes() == b"GGUF" * 100
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "lack"),
+    [(room.psutil, "virtual_memory", "3.0 GB of memory"), (room.shutil, "disk_usage", "of disk")],
+)
+def test_nothing_is_downloaded_without_room_for_it(hub, monkeypatch, module, function, lack):
+    monkeypatch.setattr(module, function, lambda *_: SimpleNamespace(total=10**9, free=10**9))
+
+    with pytest.raises(ModelError, match=lack):
+        find_weights(SMOLLM2.repo, ignore)
+    assert not hub.starts
+
+
 def test_half_a_conversion_is_never_used(monkeypatch):
-    def fill_the_disk(folder, target, progress):
+    def fill_the_disk(folder, conversion, target, progress):
         target.write_bytes(b"GGUF")
         raise OSError("No space left on device")
 
@@ -141,7 +195,7 @@ def test_half_a_conversion_is_never_used(monkeypatch):
 @pytest.mark.slow
 async def test_an_interrupted_download_goes_on_for_the_next_turn(hub):
     hub.open.clear()
-    model = EmbeddedModel(SECOND.repo)
+    model = EmbeddedModel(SMOLLM2.repo)
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(reply(model), 0.2)
     hub.open.set()
@@ -151,7 +205,7 @@ async def test_an_interrupted_download_goes_on_for_the_next_turn(hub):
 
 @pytest.mark.slow
 async def test_the_models_port_needs_a_key():
-    engine = await loading.load("", None, ignore)
+    engine = await EmbeddedModel("").load(ignore)
     async with httpx.AsyncClient(trust_env=False) as http:
         response = await http.post(f"{engine.endpoint.base_url}/chat/completions", json={})
 
@@ -162,13 +216,12 @@ async def test_the_models_port_needs_a_key():
 async def test_a_prompt_is_read_once_even_by_a_new_engine_and_a_spoilt_one_is_read_again(tmp_path):
     async def tokens_read():
         loading._loadings.clear()
-        client = prompt_cache.CachingClient(await loading.load("", None, ignore))
+        client = prompt_cache.CachingClient(await EmbeddedModel("").load(ignore))
         events = []
-        answer = await client.send(
-            FewShotPrompt("Learn this. " * 200), "secret", None, 1, events.append
-        )
+        fixed, own = ChatLine("system", "Learn this. " * 200), ChatLine("user", "secret")
+        answer = await client.ask(GuidedQuestion([fixed], [own], 1), events.append, ignore)
         await client.transport.disconnect()
-        return answer.input_tokens - answer.cached_tokens, bool(events[1:])
+        return answer.input_tokens - answer.cached_tokens, bool(events)
 
     await tokens_read()
     [kept] = (tmp_path / "cache" / "lessons").iterdir()
@@ -196,13 +249,14 @@ async def test_a_file_that_is_no_model_gets_a_clear_error(tmp_path, capfd):
 
 
 @pytest.mark.slow
-async def test_a_model_whose_template_shows_it_tools_makes_its_own_calls(hub):
+async def test_a_large_model_whose_template_shows_it_tools_makes_its_own_calls(hub, monkeypatch):
+    monkeypatch.setattr("sayso.models.embedded.engine.LARGE_BYTES", 0)
     config = {"chat_template": "{% if tools %}{{ tools | tojson }}{% endif %}" + TEMPLATE}
-    hub.files[SECOND.repo, "tokenizer_config.json"] = json.dumps(config).encode()
+    hub.files[SMOLLM2.repo, "tokenizer_config.json"] = json.dumps(config).encode()
 
     events = []
     with pytest.raises(ContextOverflow):  # random weights never stop
-        await reply(EmbeddedModel(SECOND.repo, context_window=512), events.append)
+        await reply(EmbeddedModel(SMOLLM2.repo, context_window=512), events.append)
 
     assert any("its own tool calls" in e.text for e in events if isinstance(e, Notice))
     assert [e.usage.cost_usd for e in events if isinstance(e, Spent)] == [0.0]

@@ -4,22 +4,31 @@ import asyncio
 import threading
 from collections import deque
 from concurrent.futures import Future
+from typing import NamedTuple
 
 from sayso.events import Emit, Event, Waiting
-from sayso.models.base import ModelError
+from sayso.models.base import CallStyle, ModelError
 from sayso.models.embedded.engine import Engine
 
 POLL_SECONDS = 0.05
 
 
+class EngineChoice(NamedTuple):
+    """What the settings ask of the embedded model."""
+
+    spec: str = ""  # a GGUF file or a repository on the hub; empty, it is the preference list
+    window: int | None = None
+    tool_calls: CallStyle | None = None
+
+
 class BackgroundLoad:
     """A thread that downloads, converts and loads one model, and the progress that it reports."""
 
-    def __init__(self, spec: str, window: int | None) -> None:
+    def __init__(self, choice: EngineChoice) -> None:
         self._events: deque[Event] = deque()
         self._engine: Future[Engine] = Future()
         # A daemon, so that Ctrl-C never waits for a download.
-        threading.Thread(target=self._load, args=(spec, window), daemon=True).start()
+        threading.Thread(target=self._load, args=(choice,), daemon=True).start()
 
     @property
     def failed(self) -> bool:
@@ -34,25 +43,24 @@ class BackgroundLoad:
                 return self._engine.result()
             await asyncio.sleep(POLL_SECONDS)
 
-    def _load(self, spec: str, window: int | None) -> None:
+    def _load(self, choice: EngineChoice) -> None:
         try:
             from sayso.models.embedded.weights import find_weights
 
-            weights = find_weights(spec, self._events.append)
+            weights = find_weights(choice.spec, self._events.append)
             self._events.append(Waiting(f"Loading {weights.stem}"))
-            self._engine.set_result(Engine(weights, window))
+            self._engine.set_result(Engine(weights, choice.window, choice.tool_calls))
         except (OSError, ImportError) as error:
             self._engine.set_exception(ModelError(f"Could not load the local model: {error}"))
         except Exception as error:
             self._engine.set_exception(error)
 
 
-_loadings: dict[tuple[str, int | None], BackgroundLoad] = {}
+_loadings: dict[EngineChoice, BackgroundLoad] = {}
 
 
-async def load(spec: str, window: int | None, emit: Emit) -> Engine:
+async def load(choice: EngineChoice, emit: Emit) -> Engine:
     """A process holds each model once, however many agents use it."""
-    key = spec, window
-    if key not in _loadings or _loadings[key].failed:
-        _loadings[key] = BackgroundLoad(spec, window)
-    return await _loadings[key].engine(emit)
+    if choice not in _loadings or _loadings[choice].failed:
+        _loadings[choice] = BackgroundLoad(choice)
+    return await _loadings[choice].engine(emit)

@@ -1,12 +1,16 @@
 """The embedded model: llama.cpp in this process."""
 
 import importlib.util
+from typing import TYPE_CHECKING
 
 from sayso.events import AssistantMessage, Emit, Notice, Waiting
-from sayso.models.base import Model, Request
+from sayso.models.base import CallStyle, Model, Request
 from sayso.protocol import UsageError
 
-DOWNLOAD_SIZE = "2.5 to 3.4 GB"
+if TYPE_CHECKING:
+    from sayso.models.embedded.engine import Engine
+
+DOWNLOAD_SIZE = "2.5 to 6.2 GB"
 INSTALL_FIX = 'Add it with `uv tool install ".[local]"`, except on Alpine or before macOS 13.'
 
 
@@ -17,18 +21,21 @@ def has_engine() -> bool:
 class EmbeddedModel(Model):
     """`spec` is a GGUF file or a repository on the hub; empty, it is the preference list."""
 
-    def __init__(self, spec: str, context_window: int | None = None) -> None:
+    def __init__(
+        self, spec: str, context_window: int | None = None, tool_calls: CallStyle | None = None
+    ) -> None:
         if not has_engine():
             raise UsageError(
                 f"The embedded model is not installed; all else works without it. {INSTALL_FIX}"
             )
-        self.spec, self._window = spec.strip(), context_window
+        self.spec, self._window, self._tool_calls = spec.strip(), context_window, tool_calls
         self.name = f"local:{self.spec}" if self.spec else "local"
         self.description = f"{self.name}, in llama.cpp on this machine"
         self._model: Model | None = None
 
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
         self._model = self._model or await self._start(emit)
+        self._model.varied = self.varied
         return await self._model.reply(request, emit)
 
     async def context_window(self) -> int | None:
@@ -38,15 +45,19 @@ class EmbeddedModel(Model):
         if self._model:
             await self._model.disconnect()
 
+    async def load(self, emit: Emit) -> "Engine":
+        from sayso.models.embedded.loading import EngineChoice, load
+
+        return await load(EngineChoice(self.spec, self._window, self._tool_calls), emit)
+
     async def _start(self, emit: Emit) -> Model:
-        from sayso.models.embedded.loading import load
         from sayso.models.embedded.prompt_cache import CachingClient
         from sayso.models.guided.model import GuidedModel
         from sayso.models.remote import RemoteModel
 
-        engine = await load(self.spec, self._window, emit)
+        engine = await self.load(emit)
         model: Model
-        if engine.takes_tools:
+        if engine.endpoint.tool_calls != "guided":
             model, how = RemoteModel(engine.endpoint), "with its own tool calls"
         else:
             model, how = GuidedModel(engine.endpoint, CachingClient(engine)), "guided step by step"

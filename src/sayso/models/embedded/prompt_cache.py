@@ -1,4 +1,4 @@
-"""Keeps on disk what llama.cpp has read of each prompt, so that a laptop reads it only once."""
+"""Keeps on disk what llama.cpp has read of a prompt's fixed part, so that it is read only once."""
 
 import asyncio
 import hashlib
@@ -7,58 +7,53 @@ from contextlib import suppress
 from pathlib import Path
 
 from sayso.events import Emit, Waiting, ignore
-from sayso.models.apis.chat_reply import ChatReply
+from sayso.models.apis.partial_reply import PartialReply
 from sayso.models.base import ModelError
 from sayso.models.embedded.engine import Engine
-from sayso.models.guided.asking import FewShotPrompt, GuidedClient
+from sayso.models.guided.client import ChatLine, GuidedClient, GuidedQuestion
 from sayso.models.wire.transport import encoded
-from sayso.protocol import Json
 
-MAX_BYTES = 1 << 30  # a token takes 200 kB with SmolLM2
-WORTH_TELLING = 2000  # characters
+MAX_BYTES = 1 << 30  # a token takes 74 kB with SmolLM3, and 200 kB with SmolLM2
+WORTH_KEEPING = 300  # characters
 
 
 class CachingClient(GuidedClient):
-    """Restores llama.cpp's state after a prompt from disk, before it asks a question."""
+    """Restores llama.cpp's state from disk, the first time that a process needs it."""
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine.endpoint)
         self.engine = engine
 
-    async def send(
-        self, prompt: FewShotPrompt, question: str, schema: Json | None, max_tokens: int, emit: Emit
-    ) -> ChatReply:
+    async def ask(self, question: GuidedQuestion, emit: Emit, show: Emit) -> PartialReply:
         # A thread lock, since agents on several event loops can share the engine.
         while not self.engine.busy.acquire(blocking=False):
             await asyncio.sleep(0.05)
         try:
-            await self._load(prompt, emit)
-            return await super().send(prompt, question, schema, max_tokens, emit)
+            is_long = sum(len(line.content) for line in question.fixed) > WORTH_KEEPING
+            if is_long and (fixed := tuple(question.fixed)) not in self.engine.prompts_read:
+                await self._load(GuidedQuestion(fixed, [ChatLine("user", "")], 1), emit)
+                self.engine.prompts_read.add(fixed)
+            return await super().ask(question, emit, show)
         finally:
             self.engine.busy.release()
 
-    async def _load(self, prompt: FewShotPrompt, emit: Emit) -> None:
-        engine, text = self.engine, encoded(prompt.messages(""))
-        file = (
-            engine.saved_prompts / f"{hashlib.sha256(engine.identity + text).hexdigest()[:32]}.kv"
-        )
-        loaded, engine.loaded_prompt = engine.loaded_prompt, file
-        if file == loaded or not prompt.lasting:
-            return
+    async def _load(self, opening: GuidedQuestion, emit: Emit) -> None:
+        messages = [line._asdict() for line in (*opening.fixed, *opening.lines)]
+        # As the chat template gives it, which may add the date.
+        prompt = await self.transport.post("/apply-template", {"messages": messages})
+        name = hashlib.sha256(self.engine.identity + encoded(prompt)).hexdigest()[:32]
+        file = self.engine.saved_prompts / f"{name}.kv"
         if file.exists() and await self._slot("restore", file):
             with suppress(OSError):
                 os.utime(file)
             return
-        if len(text) > WORTH_TELLING:
-            emit(Waiting("Reading the tools' examples, once"))
-        engine.loaded_prompt = None  # until it is read: this may be interrupted
-        await super().send(prompt, "", None, 1, ignore)  # so none of the user's words are saved
-        engine.loaded_prompt = file
+        emit(Waiting("Reading the list of tools, once"))
+        await super().ask(opening, emit, ignore)
         partial = file.with_suffix(f".{os.getpid()}.partial")
         with suppress(OSError):  # a full disk only costs time
             if await self._slot("save", partial):
                 partial.replace(file)
-            _drop_oldest(engine.saved_prompts)
+            _drop_oldest(self.engine.saved_prompts)
         emit(Waiting("Thinking"))
 
     async def _slot(self, action: str, file: Path) -> bool:

@@ -1,11 +1,13 @@
 """Finds a model's GGUF file: on disk, or else at its publisher on the Hugging Face hub."""
 
-import io
 import logging
 import re
-from dataclasses import dataclass
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import filelock
 import huggingface_hub as hub
@@ -14,30 +16,16 @@ from huggingface_hub import constants
 from sayso.events import Emit, Notice, Waiting
 from sayso.models.base import ModelError
 from sayso.models.embedded.cache import cache_folder
-from sayso.protocol import UsageError
+from sayso.models.embedded.download import HubFile
+from sayso.models.embedded.room import gigabytes, require_disk, require_memory
+from sayso.models.embedded.sources import PREFERRED, SMOLLM2, SMOLLM3, WeightsSource
+from sayso.protocol import SaysoError, UsageError
 
-CHECKPOINT = (
-    "config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "merges.txt",
-    "model.safetensors",
-)
 QUANTISATIONS = ("q4_k_m", "q8_0", "")  # in order of preference
-
-
-@dataclass(frozen=True)
-class WeightsSource:
-    """Where on the hub a model is published."""
-
-    repo: str
-    file: str = ""  # empty: the best GGUF file there
-    converted: bool = False  # published as safetensors, and `file` is made here
-
-
-PREFERRED = (
-    WeightsSource("Qwen/Qwen3-4B-GGUF", "Qwen3-4B-Q4_K_M.gguf"),
-    WeightsSource("HuggingFaceTB/SmolLM2-1.7B-Instruct", "SmolLM2-1.7B-Instruct-Q8_0.gguf", True),
+PROGRESS_SECONDS = 0.1
+BETTER_MODEL = (
+    f"SmolLM3 answers more questions than SmolLM2, and makes small edits. To move to it, run "
+    f"sayso --model local:{SMOLLM3.repo} once. It downloads 6.2 GB."
 )
 
 
@@ -48,6 +36,8 @@ def find_weights(spec: str, emit: Emit) -> Path:
     sources = [_source_named(spec)] if spec else list(PREFERRED)
     for source in sources:
         if cached := _cached(source):
+            if source == SMOLLM2 and not spec:
+                _tell_once(BETTER_MODEL, cached.with_suffix(".told"), emit)
             return cached
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     *others, last = sources
@@ -55,13 +45,21 @@ def find_weights(spec: str, emit: Emit) -> Path:
         try:
             return _fetch(source, emit)
         except ModelError as error:
+            if any(_downloads(source).glob("*")):  # it can be had, so it is worth resuming
+                raise
             emit(Notice(f"{error} Trying the next model."))
     return _fetch(last, emit)
 
 
+def _tell_once(text: str, marker: Path, emit: Emit) -> None:
+    with suppress(OSError):
+        marker.touch(exist_ok=False)
+        emit(Notice(text))
+
+
 def _source_named(spec: str) -> WeightsSource:
     named = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?<!\.gguf)(?:/(.+\.gguf))?", spec)
-    if not named:
+    if not named or ".." in Path(spec).parts:
         raise UsageError(
             f"There is no file {spec}. Use local:FILE.gguf, local:OWNER/REPO "
             "or local:OWNER/REPO/FILE.gguf."
@@ -70,12 +68,22 @@ def _source_named(spec: str) -> WeightsSource:
     return next(known, WeightsSource(named[1], named[2] or ""))
 
 
+def _downloads(source: WeightsSource) -> Path:
+    return cache_folder("models") / source.repo.replace("/", "--")
+
+
+def _copies(source: WeightsSource) -> list[Path]:
+    """The folders that may hold its files: sayso's own, and those of the hub's client."""
+    shared = Path(constants.HF_HUB_CACHE, f"models--{source.repo.replace('/', '--')}")
+    return [_downloads(source), *shared.glob("snapshots/*")]
+
+
 def _cached(source: WeightsSource) -> Path | None:
-    if source.converted:
+    if source.conversion:
         path = cache_folder("models") / source.file
         return path if path.is_file() else None
-    snapshots = Path(constants.HF_HUB_CACHE, f"models--{source.repo.replace('/', '--')}")
-    found = [str(path) for path in snapshots.glob(f"snapshots/*/{source.file or '**/*.gguf'}")]
+    pattern = source.file or "**/*.gguf"
+    found = [str(path) for folder in _copies(source) for path in folder.glob(pattern)]
     return Path(best) if (best := _best_of(found)) else None
 
 
@@ -90,47 +98,58 @@ def _best_of(files: list[str]) -> str:
 
 
 def _fetch(source: WeightsSource, emit: Emit) -> Path:
+    emit(Waiting(f"Downloading {source.repo}"))
     try:
-        if source.converted:
-            return _convert(source, emit)
-        if file := source.file or _best_of(hub.list_repo_files(source.repo)):
-            return _download(source.repo, file, emit)
+        with filelock.FileLock(f"{_downloads(source)}.lock"):
+            return _cached(source) or _make(source, emit)  # another process may have, meanwhile
+    except SaysoError:
+        raise
     except Exception as error:  # the hub's client lets the errors of three libraries through
-        cause = (
-            str(error.__cause__ or error)
-            .strip()
-            .partition("\n")[0]
-            .rstrip(".")
-            .removesuffix(": None")
-        )
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = cause.rstrip(".").removesuffix(": None")
         raise ModelError(f"Could not get {source.repo}: {cause}.") from error
-    raise UsageError(f"{source.repo} has no model in one GGUF file. Name a repository that has.")
 
 
-def _download(repo: str, file: str, emit: Emit) -> Path:
-    from huggingface_hub.utils.tqdm import tqdm  # slow, and only a first run needs it
+def _make(source: WeightsSource, emit: Emit) -> Path:
+    repo, conversion = source.repo, source.conversion
+    source = replace(source, file=source.file or _best_of(hub.list_repo_files(repo)))
+    if not source.file:
+        raise UsageError(f"{repo} has no model in one GGUF file. Name a repository that has.")
+    names = source.published_files
+    whole = (f for f in _copies(source) if all((f / name).is_file() for name in names))
+    folder = next(whole, None)
+    files = [] if folder else [HubFile.find(repo, name, _downloads(source)) for name in names]
+    made = conversion.size if conversion else 0
+    require_memory(repo, made or sum(file.size for file in files))
+    require_disk(repo, cache_folder("models"), made + sum(f.size - f.bytes_here for f in files))
+    if files:
+        _download(repo, files, emit)
+    if not conversion:
+        return (folder or _downloads(source)) / source.file
 
-    class Progress(tqdm):
-        def __init__(self, *ordered: Any, **named: Any) -> None:
-            named |= {"file": io.StringIO(), "disable": False}
-            super().__init__(*ordered, **named)  # type: ignore[no-untyped-call]
-
-        def display(self, *_: Any, **__: Any) -> None:
-            emit(Waiting(f"Downloading {repo}", int(self.n), int(self.total or 0)))
-
-    emit(Waiting(f"Downloading {repo}"))
-    return Path(hub.hf_hub_download(repo, file, tqdm_class=Progress))
-
-
-def _convert(source: WeightsSource, emit: Emit) -> Path:
     from sayso.models.embedded.convert import convert
 
-    *_, last = [_download(source.repo, file, emit) for file in CHECKPOINT]
     target = cache_folder("models") / source.file
-    emit(Waiting(doing := f"Converting {source.repo}, once"))
-    with filelock.FileLock(target.with_suffix(".lock")):
-        if not target.is_file():  # another process may have made it meanwhile
-            partial = target.with_suffix(".partial")
-            convert(last.parent, partial, lambda done, total: emit(Waiting(doing, done, total)))
-            partial.replace(target)
+    partial = target.with_suffix(".partial")
+    emit(Waiting(doing := f"Converting {repo}, once"))
+    folder = folder or _downloads(source)
+    convert(folder, conversion, partial, lambda done, total: emit(Waiting(doing, done, total)))
+    partial.replace(target)
+    shutil.rmtree(_downloads(source), ignore_errors=True)
     return target
+
+
+def _download(repo: str, files: Sequence[HubFile], emit: Emit) -> None:
+    total, here = sum(file.size for file in files), sum(file.bytes_here for file in files)
+    left = f", of which {gigabytes(total - here)} are left" if here else ""
+    emit(Notice(f"Downloading {repo}: {gigabytes(total)}{left}. If it stops, it will resume."))
+    shown = 0.0
+
+    def show_progress() -> None:
+        nonlocal shown
+        if time.monotonic() - shown >= PROGRESS_SECONDS:
+            shown = time.monotonic()
+            emit(Waiting(f"Downloading {repo}", sum(file.bytes_here for file in files), total))
+
+    for file in files:
+        file.download(show_progress)

@@ -1,1 +1,1 @@
-"""Leads a small model through a request, one narrow question at a time."""
+"""The guided method: how a small model works in the loop."""

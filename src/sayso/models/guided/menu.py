@@ -1,85 +1,162 @@
-"""Which tool serves a request. The model picks one name, after seeing each tool's examples."""
+"""The few tools that a small model is shown, and the grammar that holds its calls to them."""
 
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from sayso.models.guided.asking import Asker, FewShotPrompt
-from sayso.models.guided.words import first_sentence, stems, vocabulary
-from sayso.protocol import ToolSpec
+from sayso.models.apis.tool_schemas import strict_schema
+from sayso.models.guided.regions import ranked
+from sayso.models.wire.transport import compact
+from sayso.protocol import Json, ToolKind, ToolSpec
+from sayso.protocol.agent_tools import AGENT_TOOL_NAMES
+from sayso.protocol.builtin_calls import (
+    BASH,
+    EDIT,
+    GLOB,
+    GREP,
+    READ,
+    REMEMBER,
+    SEARCH_CODE,
+    WEB_FETCH,
+    WRITE,
+)
 
-NONE = "none"
-NEEDS_NO_TOOL = ("Good morning!", "Explain recursion.", "What is the longest river in Asia?")
-MAX_TOOLS = 24  # a longer menu is cut to the tools that share most words with the request
-MAX_EXAMPLES = 4  # of a tool
-
-
-class ToolMenu:
-    """The tools on offer, and which of them can supply another's arguments."""
-
-    def __init__(self, tools: Sequence[ToolSpec], asker: Asker) -> None:
-        self.tools, self.asker = list(tools), asker
-        # A lookup needs nothing from the user and gives one value, as a clock does.
-        self.lookups = [
-            tool
-            for tool in tools
-            if len(tool.returns) <= 1
-            and all(
-                (source := self.source_of(name)) and not required(source) for name in required(tool)
-            )
-        ]
-        self.lookup_words = frozenset[str]().union(*map(vocabulary, self.lookups))
-
-    def source_of(self, parameter: str) -> ToolSpec | None:
-        """The tool whose result is this parameter, as get_user's is `user`."""
-        wanted = stems(parameter)
-        others = [tool for tool in self.tools if parameter not in properties(tool)]
-        declared = (tool for tool in others if parameter in tool.returns)
-        named = (
-            tool for tool in others if wanted and not tool.returns and wanted == stems(tool.name)
-        )
-        return next(declared, None) or next(named, None)
-
-    async def choose(self, request: str, among: Sequence[ToolSpec] = ()) -> ToolSpec | None:
-        """With no tools to choose `among`, any will do, or none."""
-        shown, best = self.tools, closest(self.tools, request)
-        # With no examples to go by, shared words are a better guide than a small model is.
-        if not among and overlap(best[0], request) >= 2 and not any(t.examples for t in best):
-            among = best
-        if len(shown) > MAX_TOOLS:
-            ranked = sorted(shown, key=lambda tool: (tool not in among, -overlap(tool, request)))
-            shown = [tool for tool in shown if tool in ranked[:MAX_TOOLS]]
-        by_name = {tool.name: tool for tool in among or shown}
-        names = [*by_name] if among else [*by_name, NONE]
-        return by_name.get(await self.asker.pick(_prompt(shown), request, "tool", names))
+MAX_TOOLS = 20
+MAX_DESCRIPTION = 400  # characters
+MAX_DEPTH = 6  # of a schema; below it, any JSON is taken
+PLAIN_KINDS: tuple[ToolKind, ...] = ("read", "search", "command", "fetch")  # shown without options
 
 
-def overlap(tool: ToolSpec, request: str) -> int:
-    return len(vocabulary(tool) & stems(request))
+class Alias(NamedTuple):
+    """How one of sayso's own tools is shown."""
+
+    name: str
+    description: str
 
 
-def closest(tools: Sequence[ToolSpec], request: str) -> list[ToolSpec]:
-    """The tools that share the most words with the request."""
-    most = max(overlap(tool, request) for tool in tools)
-    return [tool for tool in tools if overlap(tool, request) == most]
+# Among names of mixed styles, a small model makes up its own, and the grammar bends that into the
+# wrong tool: "Weather" became WebFetch.
+ALIASES = {
+    READ: Alias("read_file", "Read one of the user's files."),
+    GLOB: Alias("list_files", "Find files by name."),
+    GREP: Alias("search_files", "Find a word in the user's files and notes."),
+    BASH: Alias("run_command", "Run a shell command."),
+    WEB_FETCH: Alias("fetch_url", "Get a web page whose address the user gave."),
+    REMEMBER: Alias("save_preference", "Keep something in mind for later conversations."),
+}
+SEARCH, OPEN, RUN = (ALIASES[name].name for name in (GREP, READ, BASH))
 
 
-def properties(tool: ToolSpec) -> dict[str, object]:
-    found = tool.parameters.get("properties")
-    return found if isinstance(found, dict) else {}
+def _takes_text(argument: str) -> Json:
+    return {"type": "object", "properties": {argument: {"type": "string"}}, "required": [argument]}
 
 
-def required(tool: ToolSpec) -> list[str]:
-    names = tool.parameters.get("required")
-    return [name for name in properties(tool) if isinstance(names, list) and name in names]
+REPLY = ToolSpec("reply", "Answer the user, also from your own knowledge.", _takes_text("text"))
+CHANGE_FILE = ToolSpec(
+    "change_file",
+    "Edit, fix or create one of the user's files. You will be asked for the new text.",
+    _takes_text("file_path"),
+    kind="edit",
+)
 
 
-def _prompt(tools: Sequence[ToolSpec]) -> FewShotPrompt:
-    """A tool that has no examples gets its description as one: "Find a city's airport."."""
-    rows = [[(request, {"tool": NONE}) for request in NEEDS_NO_TOOL]]
-    for tool in tools:
-        requests = [example.request for example in tool.examples[:MAX_EXAMPLES]]
-        requests = requests or [first_sentence(tool.description) or tool.name]
-        rows.append([(request, {"tool": tool.name}) for request in requests])
-    # Taken in turns, since the model leans to whatever it saw last.
-    examples = [example for column in zip_longest(*rows) for example in column if example]
-    return FewShotPrompt("Choose the tool for the request.", examples)
+def tools_in_view(tools: Sequence[ToolSpec], request: str) -> list[ToolSpec]:
+    """The loop's tools, less those for long work, and with one for all changes to files."""
+    edits = {READ, EDIT} <= {tool.name for tool in tools if tool.kind != "other"}
+    hidden = {*AGENT_TOOL_NAMES, *((EDIT, WRITE, SEARCH_CODE) if edits else ())}
+    shown = [tool for tool in tools if tool.name not in hidden and tool.kind != "job"]
+    return [*map(_simple, _likeliest(shown, request)), *[CHANGE_FILE] * edits, REPLY]
+
+
+def _likeliest(tools: Sequence[ToolSpec], request: str) -> list[ToolSpec]:
+    """Of too many: those with examples, and then those that share most words with the request."""
+    lines = [f"{tool.name} {tool.description}" for tool in tools]
+    best = [
+        each.start for each in ranked(lines, [range(n, n + 1) for n in range(len(lines))], request)
+    ]
+    best.sort(key=lambda number: not tools[number].examples)
+    return [tools[number] for number in sorted(best[:MAX_TOOLS])]
+
+
+def real_name(shown: str, tools: Sequence[ToolSpec]) -> str:
+    return next((tool.name for tool in tools if _alias(tool).name == shown), shown)
+
+
+def _alias(tool: ToolSpec) -> Alias:
+    if tool.name in ALIASES and tool.kind != "other":
+        return ALIASES[tool.name]
+    if tool.examples:  # which say more than the rest of its description
+        return Alias(tool.name, tool.description.partition(". ")[0].rstrip(".") + ".")
+    return Alias(tool.name, tool.description)
+
+
+def _simple(tool: ToolSpec) -> ToolSpec:
+    schema = strict_schema(tool.parameters)
+    required, properties = schema.get("required", []), schema["properties"]
+    names = list(required)  # first, as a grammar has them
+    if tool.kind not in PLAIN_KINDS:
+        names += [name for name in properties if name not in required]
+    schema = {"properties": {name: properties[name] for name in names}, "required": required}
+    name, description = _alias(tool)
+    return replace(tool, name=name, description=description, parameters=schema | {"type": "object"})
+
+
+def listing(tools: Iterable[ToolSpec]) -> str:
+    return "\n".join(map(_listed, tools))
+
+
+def _listed(tool: ToolSpec) -> str:
+    """A signature takes half the tokens of a JSON schema."""
+    properties, required = tool.parameters["properties"], tool.parameters["required"]
+    names = ", ".join(name if name in required else f"{name}?" for name in properties)
+    lines = [f"- {tool.name}({names}): {_one_line(tool.description)}"]
+    if not tool.examples:
+        lines += [f"  {name}: {said}" for name, p in properties.items() if (said := _described(p))]
+    return "\n".join(lines)
+
+
+def _described(schema: object) -> str:
+    if not isinstance(schema, dict):
+        return ""
+    parts = [_one_line(schema.get("description", ""))]
+    if schema.get("type", "string") != "string":
+        parts.insert(0, f"({schema['type']})")
+    if "enum" in schema:
+        parts.append(f"One of {compact(schema['enum'])}.")
+    if isinstance(fields := schema.get("properties"), dict):
+        parts.append(f"Its fields: {', '.join(fields)}.")
+    return " ".join(filter(None, parts))
+
+
+def _one_line(text: object) -> str:
+    return " ".join(str(text).split())[:MAX_DESCRIPTION]
+
+
+def call_schema(tools: Iterable[ToolSpec]) -> Json:
+    """One call of one of these tools."""
+    calls = (
+        {
+            "type": "object",
+            "properties": {"name": {"const": tool.name}, "arguments": _shape(tool.parameters)},
+            "required": ["name", "arguments"],
+            "additionalProperties": False,
+        }
+        for tool in tools
+    )
+    return {"anyOf": list(calls)}
+
+
+def _shape(schema: object, depth: int = 0) -> Json:
+    """Only what every server can make a grammar of. The tool server checks the rest."""
+    if not isinstance(schema, dict) or depth > MAX_DEPTH:
+        return {}
+    if isinstance(branches := schema.get("anyOf"), list) and branches:
+        return {"anyOf": [_shape(branch, depth + 1) for branch in branches]}
+    shape = {key: schema[key] for key in ("type", "enum", "const") if key in schema}
+    if schema.get("items"):
+        shape["items"] = _shape(schema["items"], depth + 1)
+    if isinstance(fields := schema.get("properties"), dict) and (fields or not depth):
+        shape["properties"] = {name: _shape(field, depth + 1) for name, field in fields.items()}
+        shape["required"] = [name for name in schema.get("required", ()) if name in fields]
+        shape["additionalProperties"] = False
+    return shape

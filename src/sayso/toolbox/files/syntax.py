@@ -1,14 +1,11 @@
 """Notices when a change breaks a Python, JSON or TOML file, or a notebook."""
 
-import ast
-import json
 import os
 import re
 import sys
-import tomllib
-import warnings
-from collections.abc import Callable
 from pathlib import Path
+
+from sayso.syntax import cause_of, parse_error
 
 MAX_CHECKED_BYTES = 2 << 20  # of Python and TOML, which are slow to parse
 # Where a project says which Python it is for. The version is the first that each pattern finds.
@@ -19,21 +16,8 @@ _VERSION_FILES = {
     ".python-version": r"3\.(\d+)",
     ".venv/pyvenv.cfg": r"version\w* *= *3\.(\d+)",
 }
-
-
-def _parse_python(data: bytes) -> None:
-    with warnings.catch_warnings(action="ignore"):
-        ast.parse(data)
-
-
 _PYTHON = "Python {}.{}".format(*sys.version_info)
-_PARSERS: dict[str, tuple[str, Callable[[bytes], object]]] = {
-    ".py": (_PYTHON, _parse_python),
-    ".pyi": (_PYTHON, _parse_python),
-    ".json": ("JSON", json.loads),
-    ".ipynb": ("JSON", json.loads),
-    ".toml": ("TOML", lambda data: tomllib.loads(data.decode("utf-8-sig"))),
-}
+_LANGUAGES = {".py": _PYTHON, ".pyi": _PYTHON, ".json": "JSON", ".ipynb": "JSON", ".toml": "TOML"}
 
 
 def syntax_warning(path: Path, before: bytes | None, after: bytes) -> str:
@@ -43,18 +27,15 @@ def syntax_warning(path: Path, before: bytes | None, after: bytes) -> str:
 
 
 def _fault(path: Path, data: bytes) -> str:
-    language, parse = _PARSERS.get(path.suffix.lower(), ("", None))
-    if not parse or (len(data) > MAX_CHECKED_BYTES and language != "JSON"):
+    language = _LANGUAGES.get(path.suffix.lower())
+    if not language or (len(data) > MAX_CHECKED_BYTES and language != "JSON"):
         return ""
-    try:
-        parse(data)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        cause = f"{error.msg} at line {error.lineno}" if isinstance(error, SyntaxError) else error
-        if type(error) is SyntaxError and _is_for_newer_python(path, data):
-            language, cause = "Python", _fault_in_any_python(data)
-        if cause:
-            return f"The file was saved, but it is not valid {language} now: {cause!s:.300}."
-    return ""
+    if not (error := parse_error(path, data)):
+        return ""
+    cause = cause_of(error)
+    if type(error) is SyntaxError and _is_for_newer_python(path, data):
+        language, cause = "Python", _fault_in_any_python(data)
+    return cause and f"The file was saved, but it is not valid {language} now: {cause}."
 
 
 def _is_for_newer_python(path: Path, data: bytes) -> bool:

@@ -83,6 +83,7 @@ class Attempts:
             async with agent_in(draft, settings, parent.user) as agent:
                 agent.inbox.attachments.extend(parent.inbox.attachments)
                 agent.shared_budget = self.budget
+                agent.model.varied = number > 1
                 self.budget.conversations.append(agent.conversation)
                 ended = await self._take_turn(agent, number)
         caller = Caller(mode=settings.mode, rules=settings.rules)

@@ -13,7 +13,6 @@ from sayso.agent import Agent
 from sayso.events import AssistantMessage, Emit, Event, ToolCall, TurnEnded, ignore
 from sayso.models.base import Model, Request
 from sayso.models.choose import choose_model
-from sayso.models.embedded.loading import load
 from sayso.models.embedded.model import EmbeddedModel
 from sayso.protocol import Mode, SaysoError, UsageError
 from sayso.protocol.operations.changes import ListChanges
@@ -69,7 +68,7 @@ async def run_task(
         ReferenceModel(task.solution or Solution()) if options.reference else choose_model(settings)
     )
     if isinstance(model, EmbeddedModel):  # once a process, and before the clock starts
-        await load(model.spec, settings.context_window, emit)
+        await model.load(emit)
     name = None if options.reference else model.name
     try:
         async with _workspace_for(task, settings) as workspace:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import tomli_w
 
+from sayso.file_roles import TEST_FILE
 from sayso.protocol import Json, Mode
 from sayso.settings import Settings
 from sayso.workflow.evals import repository
@@ -17,7 +18,6 @@ from sayso.workflow.evals.attempt import ERROR_LINE, RunOptions, run_task
 from sayso.workflow.evals.repository import Commit
 from sayso.workflow.evals.runners import command_for
 from sayso.workflow.evals.task import Solution, load_task
-from sayso.workflow.findings import TEST_FILE
 
 MAX_COMMITS = 3000
 MAX_PATCH_BYTES = 20_000  # a larger change cannot be guessed from a message

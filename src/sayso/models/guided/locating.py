@@ -1,0 +1,57 @@
+"""Finds the place that is to be changed, since a small model will change a file on a guess."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from sayso.file_roles import TEST_FILE
+from sayso.models.guided.client import Asker, NarrowQuestion
+from sayso.models.guided.history import Exchange, Move
+from sayso.models.guided.menu import OPEN
+from sayso.protocol import Json
+
+FILE_NAME = re.compile(r"\w[\w/-]*\.[a-z]+")
+NEW_FILE = "a new file"
+HIT_LINES = 3
+WHICH_FILE = NarrowQuestion("You name the file that must be changed to do a task.")
+
+
+def is_unnamed_test(path: str, exchanges: Sequence[Exchange]) -> bool:
+    """Left to itself, a small model mends a failure by changing the test."""
+    name = PurePosixPath(path).name
+    return bool(TEST_FILE.search(path)) and not any(name in each.request for each in exchanges)
+
+
+def is_known(path: str, exchanges: Sequence[Exchange]) -> bool:
+    """Whether the user named it, or the model has found it."""
+    for exchange in exchanges:
+        if path in exchange.request:
+            return True
+        for call, result in (made for move in exchange.moves for made in move.made):
+            was_seen = call.kind in ("read", "search") and result.status == "ok"
+            if was_seen and f'"{path}' in json.dumps(result.result, ensure_ascii=False):
+                return True
+    return False
+
+
+def read_first(path: str, exchange: Exchange) -> Move | None:
+    """Another file of its kind that the request names, such as the one that is to be tested."""
+    if path not in exchange.request or exchange.moves:
+        return None
+    target = PurePosixPath(path)
+    for other in map(PurePosixPath, FILE_NAME.findall(exchange.request)):
+        if other.suffix == target.suffix and other.name != target.name:
+            return Move(OPEN, {"file_path": str(other)})
+    return None
+
+
+async def pick_file(asker: Asker, request: str, hits: Sequence[Json], guess: str) -> str:
+    """One of the files that a search found, or else the guess, as the name of a new one."""
+    paths = list(dict.fromkeys(hit["path"] for hit in hits))
+    if not paths or paths[0] == guess:
+        return guess
+    shown = [f"{hit['path']}:\n" + "\n".join(hit["text"].split("\n")[:HIT_LINES]) for hit in hits]
+    question = "\n\n".join([*shown, f"Task: {request}"])
+    picked = await asker.pick(WHICH_FILE, question, [*paths, NEW_FILE])
+    return guess if picked == NEW_FILE else picked
