@@ -1,9 +1,10 @@
-"""Scores a small model on three sets of the Berkeley Function Calling Leaderboard, three ways.
+"""Scores a model's first reply on three sets of the Berkeley Function Calling Leaderboard.
 
     uv pip install --no-deps bfcl-eval
-    uv run --no-sync python benchmarks/bfcl.py --cases 30 --keep bfcl.jsonl
+    uv run --no-sync python benchmarks/bfcl.py --model local --cases 30 --keep bfcl.jsonl
 
-The data is read from that wheel. Only even-numbered cases are used, evenly spaced.
+The data is read from that wheel. Only even-numbered cases are used, evenly spaced. Each goes
+through the real agent, whose tool server offers that case's functions.
 """
 
 import argparse
@@ -19,17 +20,11 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import httpx
-from huggingface_hub import hf_hub_download
-
 from sayso import Agent
-from sayso.events import TextDelta, ignore
-from sayso.models.embedded.loading import load
+from sayso.events import TextDelta, ToolResult, TurnEnded
 from sayso.protocol import Json
 
-MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SETS = ("simple_python", "multiple", "irrelevance")
-METHODS = ("native", "trained", "sayso")
 SPACED_FOR = 30  # fewer cases are the first of the same thirty
 JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "string"}
 Calls = list[tuple[str, Json]]
@@ -138,87 +133,45 @@ class PlainRoutes(BaseHTTPRequestHandler):
         pass
 
 
-class Methods:
-    def __init__(self) -> None:
-        self.engine = asyncio.run(load(MODEL, None, ignore))
-        self.server = PlainServer()
+def first_calls(model: str | None, server: PlainServer, case: Case) -> Calls:
+    async def take_one_step(agent: Agent) -> None:
+        async with aclosing(agent.stream(case.question)) as events:
+            async for event in events:
+                if isinstance(event, TurnEnded) and event.status != "done":
+                    raise SystemExit(f"{case.id}: {event.reason}")
+                if isinstance(event, TextDelta | ToolResult):
+                    break
 
-    def complete(self, **body: object) -> Json:
-        response = httpx.post(
-            f"{self.engine.endpoint.base_url}/chat/completions",
-            json=body | {"temperature": 0},
-            headers={"Authorization": f"Bearer {self.engine.endpoint.key}"},
-            timeout=None,
-            trust_env=False,
-        )
-        return response.raise_for_status().json()["choices"][0]["message"]
-
-    def native(self, case: Case) -> Calls:
-        """The chat template drops `tools`, so replies are prose; a call would begin early."""
-        messages = [{"role": "user", "content": case.question}]
-        reply = self.complete(messages=messages, tools=case.tools, max_tokens=16)
-        if reply.get("tool_calls") or re.search(r"<tool_call|\{", reply["content"]):
-            reply = self.complete(messages=messages, tools=case.tools, max_tokens=256)
-        functions = [call["function"] for call in reply.get("tool_calls", ())]
-        return [(function["name"], json.loads(function["arguments"])) for function in functions]
-
-    def trained(self, case: Case) -> Calls:
-        """The prompt and the reply format of the model's own card."""
-        card = Path(hf_hub_download(MODEL, "README.md")).read_text("utf-8")
-        template = card.partition('Template("""')[2].partition('""")')[0]
-        system = template.replace("{{ tools }}", json.dumps(case.tools))
-        messages = [
-            {"role": "system", "content": system},
-            {"role": "user", "content": case.question},
-        ]
-        text = self.complete(messages=messages, max_tokens=256)["content"]
-        try:
-            calls = json.loads(text.partition("<tool_call>")[2].partition("</tool_call>")[0])
-            return [(call["name"], call["arguments"]) for call in calls]
-        except (ValueError, TypeError, KeyError):
-            return []
-
-    def sayso(self, case: Case) -> Calls:
-        """The real agent. What counts is every call that reached the tool server."""
-
-        async def until_it_answers(agent: Agent) -> None:
-            async with aclosing(agent.stream(case.question)) as events:
-                async for event in events:
-                    if isinstance(event, TextDelta):
-                        break
-
-        self.server.tools, self.server.calls = case.tools, []
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = folder
-            os.environ["AGENT_SERVER_URL"] = f"http://127.0.0.1:{self.server.server_port}"
-            with Agent(f"local:{MODEL}", workspace=folder) as agent:
-                asyncio.run(until_it_answers(agent))
-        return self.server.calls
+    server.tools, server.calls = case.tools, []
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["SAYSO_HOME"] = os.environ["CLAUDE_CONFIG_DIR"] = folder
+        os.environ["AGENT_SERVER_URL"] = f"http://127.0.0.1:{server.server_port}"
+        with Agent(model, workspace=folder) as agent:
+            asyncio.run(take_one_step(agent))
+    return server.calls
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", help="by default, the one that is configured")
     parser.add_argument("--cases", type=int, default=1, help="from each set")
     parser.add_argument("--offset", type=int, default=0, help="1 and 2 pick other even cases")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--keep", type=Path, default=os.devnull, help="a file to resume from")
     options = parser.parse_args()
 
-    sets = [read_cases(kind, options.cases, options.offset) for kind in SETS]
-    methods = Methods()
-    print(f"{'':10}", *(f"{kind:>14}" for kind in (*SETS, "together")))
+    sets = [read_cases(kind, options.cases, options.offset) for kind in options.sets]
+    server = PlainServer()
     with open(options.keep, "a+", buffering=1) as kept:
         kept.seek(0)
-        made = {(method, case): calls for method, case, calls in map(json.loads, kept)}
-        for method in options.methods:
-            for case in (case for row in zip(*sets, strict=True) for case in row):
-                if (method, case.id) not in made:
-                    made[method, case.id] = calls = getattr(methods, method)(case)
-                    print(json.dumps([method, case.id, calls]), file=kept)
-            right = [sum(is_right(case, made[method, case.id]) for case in cases) for cases in sets]
-            scores = [f"{count}/{options.cases}" for count in right]
-            scores.append(f"{sum(right) / (len(SETS) * options.cases):.0%}")
-            print(f"{method:10}", *(f"{score:>14}" for score in scores), flush=True)
+        made = dict(map(json.loads, kept))
+        for case in (case for row in zip(*sets, strict=True) for case in row):
+            if case.id not in made:
+                made[case.id] = first_calls(options.model, server, case)
+                print(json.dumps([case.id, made[case.id]]), file=kept)
+    for kind, cases in zip(options.sets, sets, strict=True):
+        wrong = [case.id for case in cases if not is_right(case, made[case.id])]
+        print(f"{kind:14} {len(cases) - len(wrong)}/{len(cases)}", *wrong)
 
 
 if __name__ == "__main__":
