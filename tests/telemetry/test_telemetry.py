@@ -25,8 +25,11 @@ class Collector:
         return Response()
 
     def wait_for(self, count):
+        """And for the turn's own span, which ends last."""
         deadline = time.monotonic() + 30
-        while len(self.spans) < count and time.monotonic() < deadline:
+        while time.monotonic() < deadline:
+            if len(self.spans) >= count and ("invoke_agent sayso", "") in self.family():
+                return
             time.sleep(0.01)
 
     def family(self):
