@@ -138,7 +138,9 @@ def first_calls(model: str | None, server: PlainServer, case: Case) -> Calls:
         async with aclosing(agent.stream(case.question)) as events:
             async for event in events:
                 if isinstance(event, TurnEnded) and event.status != "done":
-                    raise SystemExit(f"{case.id}: {event.reason}")
+                    if event.status != "failed":
+                        raise SystemExit(event.reason)
+                    server.calls.append(("failed", {"reason": event.reason}))  # wrong in any set
                 if isinstance(event, TextDelta | ToolResult):
                     break
 

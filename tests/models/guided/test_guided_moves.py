@@ -174,13 +174,16 @@ async def test_of_many_tools_those_like_the_request_are_shown(endpoint, script, 
     assert allowed(endpoint.requests[0])["loan.payment"]["required"] == ["amount"]
 
 
-async def test_an_option_that_nobody_spoke_of_is_left_out(script, small_model):
-    options = {"rate": 0.05, "years": 30, "bank": "Acme", "city": "Leeds", "fixed": True}
+async def test_an_optional_text_that_nobody_spoke_of_is_left_out(script, small_model):
+    options = {"rate": 0.05, "years": 2, "bank": "Acme", "city": "Leeds", "fixed": True}
     script(("loan", {"amount": 12000} | options), '{"answer": "yes"}')
     loan = foreign("loan", "A loan.", ["amount"], **{name: {} for name in ("amount", *options)})
-    [call] = (await reply_of(small_model, "Twelve thousand at 5%, in leeds?", [loan])).calls
+    [call] = (
+        await reply_of(small_model, "Twelve thousand at 5% for two years, in leeds?", [loan])
+    ).calls
 
-    assert call.arguments == {"amount": 12000, "rate": 0.05, "city": "Leeds", "fixed": True}
+    del options["bank"]
+    assert call.arguments == {"amount": 12000} | options
 
 
 async def test_a_call_whose_number_was_made_up_is_not_made(script, small_model):

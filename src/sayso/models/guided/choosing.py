@@ -12,7 +12,7 @@ from sayso.events import Emit, Event, Notice, TextDelta
 from sayso.models.base import ModelError
 from sayso.models.guided.client import Asker, ChatLine, GuidedQuestion
 from sayso.models.guided.grounding import grounded, lacks_a_value
-from sayso.models.guided.history import Exchange, Move
+from sayso.models.guided.history import Exchange, ModelMove
 from sayso.models.guided.intent import is_unasked
 from sayso.models.guided.locating import read_first
 from sayso.models.guided.menu import CHANGE_FILE, REPLY, call_schema
@@ -32,7 +32,7 @@ async def next_move(
     lines: Sequence[ChatLine],
     tools: Sequence[ToolSpec],
     exchanges: Sequence[Exchange],
-) -> Move:
+) -> ModelMove:
     """A move that would be in vain is not made: the model is asked again, without that tool."""
     exchange = exchanges[-1]
     offered = {tool.name: tool for tool in _still_useful(tools, exchange)}
@@ -56,13 +56,13 @@ async def next_move(
             return move
 
 
-async def _ask(asker: Asker, question: GuidedQuestion) -> Move:
+async def _ask(asker: Asker, question: GuidedQuestion) -> ModelMove:
     """A reply's words are shown as they come."""
     words = ReplyWords(asker.emit)
     reply = await asker.ask(question, words.take)
     reply.show()
     if words.shown:
-        return Move(REPLY.name, {"text": words.shown})
+        return ModelMove(REPLY.name, {"text": words.shown})
     if reply.ending == "length":
         raise ModelError(
             f"{asker.client.endpoint.model} did not finish its call, so nothing ran. "
@@ -71,7 +71,7 @@ async def _ask(asker: Asker, question: GuidedQuestion) -> Move:
     with suppress(ValueError):
         match json.loads(reply.text):
             case {"name": str(name), "arguments": dict(arguments)}:
-                return Move(name, arguments)
+                return ModelMove(name, arguments)
     raise _ignores_schemas(asker)
 
 
@@ -97,7 +97,7 @@ def _still_useful(tools: Sequence[ToolSpec], exchange: Exchange) -> Sequence[Too
     return [tool for tool in tools if tool.kind not in barred]
 
 
-def _is_repeat(move: Move, moves: Sequence[Move]) -> bool:
+def _is_repeat(move: ModelMove, moves: Sequence[ModelMove]) -> bool:
     """Whether the same move was made, and nothing since could have changed its result."""
     for earlier in reversed(moves):
         if earlier.objections:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from sayso.models.guided.client import Asker, NarrowQuestion
-from sayso.models.guided.history import Exchange, Move
+from sayso.models.guided.history import Exchange, ModelMove
 from sayso.models.guided.regions import terms_in
 from sayso.protocol import Json, ToolSpec
 
 IS_GIVEN = NarrowQuestion("You say whether a request gives a value, in any words: yes or no.")
 
 
-def grounded(move: Move, tools: Sequence[ToolSpec], exchange: Exchange) -> Move:
+def grounded(move: ModelMove, tools: Sequence[ToolSpec], exchange: Exchange) -> ModelMove:
     """The move as it should be made, or the one that must come before it."""
     tool = next(tool for tool in tools if tool.name == move.name)
     results = [earlier.result.result for earlier in exchange.moves if earlier.result]
@@ -20,7 +20,8 @@ def grounded(move: Move, tools: Sequence[ToolSpec], exchange: Exchange) -> Move:
     if tool.kind == "other":
         arguments = {name: _unquoted(value) for name, value in arguments.items()}
     if not tool.examples:  # which would have shown it when to fill in an option
-        invented = _unheard_of(tool, arguments, exchange) - set(tool.parameters["required"])
+        texts = {name: value for name, value in arguments.items() if isinstance(value, str)}
+        invented = _unheard_of(tool, texts, exchange) - set(tool.parameters["required"])
         arguments = {name: value for name, value in arguments.items() if name not in invented}
     # A value that a tool gives for the asking, such as the time, comes from the user or that tool.
     for source in (tool for tool in tools if not tool.parameters["required"]):
@@ -28,19 +29,20 @@ def grounded(move: Move, tools: Sequence[ToolSpec], exchange: Exchange) -> Move:
             values = [result[name] for result in results if name in result]
             values += _given_like(arguments[name], exchange.request)
             if not values:
-                return Move(source.name, {})
+                return ModelMove(source.name, {})
             arguments[name] = values[-1]
-    return Move(move.name, arguments)
+    return ModelMove(move.name, arguments)
 
 
 async def lacks_a_value(
-    asker: Asker, move: Move, tools: Sequence[ToolSpec], exchange: Exchange
+    asker: Asker, move: ModelMove, tools: Sequence[ToolSpec], exchange: Exchange
 ) -> bool:
     """A number that is not in the user's words may still follow from them, as 2 does from "two"."""
     tool = next(tool for tool in tools if tool.name == move.name)
     if tool.examples or tool.kind != "other":
         return False
-    numbers = {name: v for name, v in move.arguments.items() if not isinstance(v, str)}
+    required = {name: move.arguments.get(name) for name in tool.parameters["required"]}
+    numbers = {name: value for name, value in required.items() if not isinstance(value, str)}
     for name in sorted(_unheard_of(tool, numbers, exchange)):
         question = f"Request: {exchange.request}\n\nDoes the request give the {name}?"
         if not await asker.affirms(IS_GIVEN, question):

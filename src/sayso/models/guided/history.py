@@ -14,7 +14,7 @@ LASTING = ("instructions", "memory", "summary")  # context that stays when its e
 
 
 @dataclass
-class Move:
+class ModelMove:
     """One call that the model chose, and the real calls that it came to."""
 
     name: str
@@ -26,7 +26,7 @@ class Move:
     def result(self) -> ToolResult | None:
         return self.made[-1][1] if self.made else None
 
-    def is_like(self, other: "Move") -> bool:
+    def is_like(self, other: "ModelMove") -> bool:
         return (self.name, self.arguments) == (other.name, other.arguments)
 
     @property
@@ -40,14 +40,14 @@ class Exchange:
 
     request: str
     context: list[UserMessage]  # what sayso put before the request, such as piped input
-    moves: list[Move] = field(default_factory=list)
+    moves: list[ModelMove] = field(default_factory=list)
 
 
 def exchanges_in(messages: Sequence[Message], reply_name: str) -> list[Exchange]:
     """A reply in words counts as a move, under `reply_name`."""
     exchanges: list[Exchange] = []
     context: list[UserMessage] = []
-    calls: dict[str, tuple[ToolCall, Move]] = {}
+    calls: dict[str, tuple[ToolCall, ModelMove]] = {}
     for message in messages:
         moves = exchanges[-1].moves if exchanges else []
         match message:
@@ -61,11 +61,11 @@ def exchanges_in(messages: Sequence[Message], reply_name: str) -> list[Exchange]
                     moves[-1].objections += context
                     context = []
                 if not message.calls:
-                    moves.append(Move(reply_name, {"text": message.text}))
+                    moves.append(ModelMove(reply_name, {"text": message.text}))
                 for call in message.calls:
                     if not (moves and message.private.get(CONTINUES)):
                         chosen = message.private.get(MOVE) or vars(call)
-                        moves.append(Move(chosen["name"], chosen["arguments"]))
+                        moves.append(ModelMove(chosen["name"], chosen["arguments"]))
                     elif "file_path" in call.arguments.keys() & moves[-1].arguments:
                         # The file that was found takes the place of the one that was guessed.
                         moves[-1].arguments = {"file_path": call.arguments["file_path"]}

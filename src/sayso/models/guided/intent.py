@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sayso.models.guided.client import NO, YES, Asker, NarrowQuestion
-from sayso.models.guided.history import LASTING, Exchange, Move
+from sayso.models.guided.history import LASTING, Exchange, ModelMove
 from sayso.protocol import ToolKind
 
 WANTS_CHANGE = NarrowQuestion(
@@ -27,7 +27,7 @@ SOURCES: tuple[ToolKind, ...] = ("read", "search", "command", "fetch")  # of oth
 
 
 async def is_unasked(
-    asker: Asker, move: Move, kind: ToolKind, exchanges: Sequence[Exchange]
+    asker: Asker, move: ModelMove, kind: ToolKind, exchanges: Sequence[Exchange]
 ) -> bool:
     """The model judges it apart, with the user's words alone before it."""
     recent, moves = exchanges[-2:], exchanges[-1].moves

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from sayso.file_roles import TEST_FILE
 from sayso.models.guided.client import Asker, NarrowQuestion
-from sayso.models.guided.history import Exchange, Move
+from sayso.models.guided.history import Exchange, ModelMove
 from sayso.models.guided.menu import OPEN
 from sayso.protocol import Json
 
@@ -35,14 +35,14 @@ def is_known(path: str, exchanges: Sequence[Exchange]) -> bool:
     return False
 
 
-def read_first(path: str, exchange: Exchange) -> Move | None:
+def read_first(path: str, exchange: Exchange) -> ModelMove | None:
     """Another file of its kind that the request names, such as the one that is to be tested."""
     if path not in exchange.request or exchange.moves:
         return None
     target = PurePosixPath(path)
     for other in map(PurePosixPath, FILE_NAME.findall(exchange.request)):
         if other.suffix == target.suffix and other.name != target.name:
-            return Move(OPEN, {"file_path": str(other)})
+            return ModelMove(OPEN, {"file_path": str(other)})
     return None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sayso.events import Notice, ToolResult
 from sayso.models.guided.client import Asker
 from sayso.models.guided.editing import EditWish, rewritten
-from sayso.models.guided.history import Exchange, Move
+from sayso.models.guided.history import Exchange, ModelMove
 from sayso.models.guided.locating import FILE_NAME, is_known, is_unnamed_test, pick_file
 from sayso.models.guided.menu import CHANGE_FILE, real_name
 from sayso.models.guided.regions import excerpt
@@ -24,7 +24,9 @@ SEARCH_RESULTS = 10
 MAX_QUERY = 1000  # characters
 
 
-def first_call(move: Move, exchanges: Sequence[Exchange], tools: Sequence[ToolSpec]) -> BuiltinCall:
+def first_call(
+    move: ModelMove, exchanges: Sequence[Exchange], tools: Sequence[ToolSpec]
+) -> BuiltinCall:
     if move.name == CHANGE_FILE.name:
         path = move.arguments["file_path"]
         is_guess = not (is_known(path, exchanges) or is_unnamed_test(path, exchanges))
