@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "Label for job ${1:?which job?}"
