@@ -1,4 +1,4 @@
-"""Says whether the text of a file parses."""
+"""The parser for each kind of file, and whether a file's text parses."""
 
 import ast
 import json
@@ -6,8 +6,12 @@ import pkgutil
 import tomllib
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Language
 
 
 def _parse_python(data: bytes) -> None:
@@ -24,24 +28,34 @@ def _parse_yaml(data: bytes) -> None:
         raise ValueError(" ".join(str(error).split())) from None
 
 
-def _parse_tree(language: str, data: bytes) -> None:
-    from tree_sitter import Language, Parser
+@cache
+def tree_sitter_language(name: str) -> "Language":
+    from tree_sitter import Language
 
-    if Parser(Language(pkgutil.resolve_name(language)())).parse(data).root_node.has_error:
+    package = "typescript" if name == "tsx" else name
+    function = f"language_{name}" if package == "typescript" else "language"
+    return Language(pkgutil.resolve_name(f"tree_sitter_{package}:{function}")())
+
+
+def _parse_tree(language: str, data: bytes) -> None:
+    from tree_sitter import Parser
+
+    if Parser(tree_sitter_language(language)).parse(data).root_node.has_error:
         raise ValueError("invalid syntax")
 
 
 TREE_SITTER_LANGUAGES = {
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "tree_sitter_javascript:language"),
-    **dict.fromkeys((".ts", ".mts", ".cts"), "tree_sitter_typescript:language_typescript"),
-    **dict.fromkeys((".sh", ".bash"), "tree_sitter_bash:language"),
-    ".tsx": "tree_sitter_typescript:language_tsx",
-    ".go": "tree_sitter_go:language",
-    ".rs": "tree_sitter_rust:language",
-    ".java": "tree_sitter_java:language",
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript"),
+    **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
+    **dict.fromkeys((".sh", ".bash"), "bash"),
+    **{".tsx": "tsx", ".go": "go", ".rs": "rust", ".java": "java", ".c": "c", ".h": "c"},
 }
 PARSERS: dict[str, Callable[[bytes], object]] = {
-    **{suffix: partial(_parse_tree, name) for suffix, name in TREE_SITTER_LANGUAGES.items()},
+    **{
+        suffix: partial(_parse_tree, name)
+        for suffix, name in TREE_SITTER_LANGUAGES.items()
+        if name != "c"  # sound code with macros in it often does not parse
+    },
     **dict.fromkeys((".py", ".pyi"), _parse_python),
     **dict.fromkeys((".yaml", ".yml"), _parse_yaml),
     **dict.fromkeys((".json", ".ipynb"), json.loads),

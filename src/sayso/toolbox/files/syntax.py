@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from sayso.syntax import cause_of, parse_error
+from sayso.syntax import cause_of, parse_error, tree_sitter_language
 
 MAX_CHECKED_BYTES = 2 << 20  # of Python and TOML, which are slow to parse
 # Where a project says which Python it is for. The version is the first that each pattern finds.
@@ -51,10 +51,9 @@ def _is_for_newer_python(path: Path, data: bytes) -> bool:
 
 def _fault_in_any_python(data: bytes) -> str:
     """tree-sitter's grammar takes the syntax of newer versions, but cannot say what is wrong."""
-    import tree_sitter_python
-    from tree_sitter import Language, Parser
+    from tree_sitter import Parser
 
-    waiting = [Parser(Language(tree_sitter_python.language())).parse(data).root_node]
+    waiting = [Parser(tree_sitter_language("python")).parse(data).root_node]
     while waiting:
         node = waiting.pop()
         if not node.has_error or node.type == "type_parameter":  # it lacks defaults: `[T = int]`

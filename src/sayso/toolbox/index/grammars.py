@@ -11,7 +11,7 @@ from typing import NamedTuple
 class Grammar(NamedTuple):
     """A tree-sitter language, and the patterns that find things in it."""
 
-    language: str  # the function that gives it
+    language: str  # as `sayso.syntax` names it
     definitions: str
     calls: str
     imports: str
@@ -50,17 +50,15 @@ _TYPES = f"""
 (public_field_definition name: (_) @name value: {_FUNCTION}) @whole
 """
 JAVASCRIPT = Grammar(
-    "tree_sitter_javascript:language",
+    "javascript",
     f"{_SCRIPT} (field_definition property: (_) @name value: {_FUNCTION}) @whole",
     _JSX_CALLS,
     _SCRIPT_IMPORTS,
 )
-TYPESCRIPT = Grammar(
-    "tree_sitter_typescript:language_typescript", _SCRIPT + _TYPES, _SCRIPT_CALLS, _SCRIPT_IMPORTS
-)
-TSX = Grammar("tree_sitter_typescript:language_tsx", _SCRIPT + _TYPES, _JSX_CALLS, _SCRIPT_IMPORTS)
+TYPESCRIPT = Grammar("typescript", _SCRIPT + _TYPES, _SCRIPT_CALLS, _SCRIPT_IMPORTS)
+TSX = Grammar("tsx", _SCRIPT + _TYPES, _JSX_CALLS, _SCRIPT_IMPORTS)
 GO = Grammar(
-    "tree_sitter_go:language",
+    "go",
     f"""
     {_named("function_declaration type_spec type_alias")}
     (method_declaration receiver: (_ (_ type: (_) @owner)) name: (_) @name) @whole
@@ -77,7 +75,7 @@ _RUST_CALLEE = """
 [(identifier) @callee (field_expression field: (_) @callee) (scoped_identifier name: (_) @callee)]
 """
 RUST = Grammar(
-    "tree_sitter_rust:language",
+    "rust",
     f"""
     {_named("function_item function_signature_item struct_item enum_item union_item trait_item")}
     {_named("type_item const_item static_item macro_definition")}
@@ -92,7 +90,7 @@ RUST = Grammar(
     "(use_declaration argument: (_) @module) (mod_item name: (_) @module !body)",
 )
 JAVA = Grammar(
-    "tree_sitter_java:language",
+    "java",
     f"""
     {_named("class_declaration interface_declaration enum_declaration record_declaration")}
     {_named("annotation_type_declaration method_declaration")}
@@ -106,7 +104,7 @@ JAVA = Grammar(
     "(import_declaration (scoped_identifier) @module)",
 )
 C = Grammar(
-    "tree_sitter_c:language",
+    "c",
     f"""
     {_named("preproc_def preproc_function_def")}
     (function_definition declarator: (_) @name) @whole
@@ -119,8 +117,4 @@ C = Grammar(
     "(preproc_include path: (_) @module)",
 )
 
-GRAMMARS = {
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), JAVASCRIPT),
-    **dict.fromkeys((".ts", ".mts", ".cts"), TYPESCRIPT),
-    **{".tsx": TSX, ".go": GO, ".rs": RUST, ".java": JAVA, ".c": C, ".h": C},
-}
+GRAMMARS = {each.language: each for each in (JAVASCRIPT, TYPESCRIPT, TSX, GO, RUST, JAVA, C)}

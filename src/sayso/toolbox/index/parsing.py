@@ -2,7 +2,6 @@
 
 import ast
 import os
-import pkgutil
 import re
 import time
 import warnings
@@ -10,10 +9,11 @@ from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from sayso.syntax import TREE_SITTER_LANGUAGES, tree_sitter_language
 from sayso.toolbox.index.grammars import GRAMMARS, Grammar
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node, Query
+    from tree_sitter import Node, Query
 
 PYTHON = (".py", ".pyi", ".pyw")
 PARSED = "<indexed file>"
@@ -26,7 +26,7 @@ Captures = dict[str, "Node"]
 
 
 def grammar_of(path: str) -> Grammar | None:
-    return GRAMMARS.get(os.path.splitext(path)[1].lower())
+    return GRAMMARS.get(TREE_SITTER_LANGUAGES.get(os.path.splitext(path)[1].lower(), ""))
 
 
 def python_tree(path: str, text: str) -> ast.Module | None:
@@ -59,7 +59,7 @@ def matches_of(grammar: Grammar, patterns: str, source: bytes) -> list[Captures]
         """Once the time is up, the file seems to end."""
         return b"" if is_late() else source[offset : offset + READ_BYTES]
 
-    tree = Parser(_language(grammar)).parse(read)
+    tree = Parser(tree_sitter_language(grammar.language)).parse(read)
     if is_late():
         return []
     matches = cursor.matches(tree.root_node, progress_callback=is_late)
@@ -73,14 +73,7 @@ def text_of(node: "Node", source: bytes) -> str:
 
 
 @cache
-def _language(grammar: Grammar) -> "Language":
-    from tree_sitter import Language
-
-    return Language(pkgutil.resolve_name(grammar.language)())
-
-
-@cache
 def _query(grammar: Grammar, patterns: str) -> "Query":
     from tree_sitter import Query
 
-    return Query(_language(grammar), patterns)
+    return Query(tree_sitter_language(grammar.language), patterns)
