@@ -18,6 +18,7 @@ def test_the_clock_gives_now_as_a_number_and_as_text():
     before, result, after = time.time_ns(), get_nanotime(), time.time_ns()
     assert before <= result["nanotime"] <= after
     assert result["nanotime_text"] == str(result["nanotime"])
+    assert result["utc"] == format_date(result["nanotime"])["formatted"]
 
 
 @pytest.mark.parametrize(
@@ -42,6 +43,14 @@ def test_the_day_agrees_with_the_calendar(nanotime):
     assert day_of_week(nanotime) == {"day_of_week": f"{moment:%A}"}
 
 
+@pytest.mark.parametrize(
+    ("days", "day", "date"), [(1, "Tuesday", "06-03"), (-2, "Saturday", "05-31")]
+)
+def test_days_can_be_added_and_taken_away(days, day, date):
+    assert day_of_week(MONDAY_EVENING, add_days=days) == {"day_of_week": day}
+    assert format_date(MONDAY_EVENING, "%m-%d", add_days=days) == {"formatted": date}
+
+
 def test_a_date_is_in_utc_whatever_the_local_zone():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TZ", "JST-9")
@@ -55,6 +64,7 @@ def test_a_date_is_in_utc_whatever_the_local_zone():
 @pytest.mark.parametrize("nanotime", [10**21, -(10**21), 10**400])
 def test_a_date_beyond_the_calendar_is_an_error(nanotime):
     assert "years 1 to 9999" in format_date(nanotime)["error"]
+    assert "years 1 to 9999" in format_date(0, add_days=nanotime)["error"]
 
 
 @pytest.mark.parametrize("fmt", ["%Y\0", "\ud800", "%Y" * 1000])

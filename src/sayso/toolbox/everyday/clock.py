@@ -19,10 +19,11 @@ MAX_FORMAT_LENGTH = 1000
 # By itself, pydantic would take true for 1.
 _NO_BOOLEANS = BeforeValidator(lambda value: None if isinstance(value, bool) else value)
 Nanotime = Annotated[int, _NO_BOOLEANS, Field(description="From get_nanotime.")]
+Days = Annotated[int, _NO_BOOLEANS]
 
 NANOTIME = Guide(
     (Example("Give me the current timestamp."), Example("Read the clock.")),
-    returns=("nanotime",),
+    returns=("nanotime", "utc"),
 )
 
 
@@ -30,22 +31,23 @@ def get_nanotime() -> Json:
     """The current time, in nanoseconds since 1970. Call it first for today's date or day."""
     now = time.time_ns()
     # JavaScript rounds integers of this size, so it is given as text too.
-    return {"nanotime": now, "nanotime_text": str(now)}
+    return {"nanotime": now, "nanotime_text": str(now), "utc": format_date(now)["formatted"]}
 
 
 WEEKDAY = Guide(
     (
         Example("Which weekday was 1234567890123456789?", {"nanotime": 1234567890123456789}),
         Example("Remind me which day we have today."),
-        Example("Name the current weekday."),
+        Example("Name the weekday of two days ago.", {"add_days": -2}),
     ),
     returns=("day_of_week",),
 )
 
 
-def day_of_week(nanotime: Nanotime) -> Json:
+def day_of_week(nanotime: Nanotime, add_days: Days = 0) -> Json:
     """The English name of the day of the week of a nanotime, in UTC."""
-    return {"day_of_week": DAY_NAMES[(EPOCH.weekday() + nanotime // NANOSECONDS_A_DAY) % 7]}
+    days = nanotime // NANOSECONDS_A_DAY + add_days
+    return {"day_of_week": DAY_NAMES[(EPOCH.weekday() + days) % 7]}
 
 
 FORMAT_DATE = Guide(
@@ -55,18 +57,19 @@ FORMAT_DATE = Guide(
             {"nanotime": 1234567890123456789, "fmt": "%Y-%m-%d"},
         ),
         Example("Which hour and minute is it now?", {"fmt": "%H:%M"}),
-        Example("Spell out today's date, with month and year.", {"fmt": "%d %B %Y"}),
+        Example("What was the date five days ago?", {"fmt": "%d %B %Y", "add_days": -5}),
     ),
     returns=("formatted",),
 )
 
 
-def format_date(nanotime: Nanotime, fmt: str = "%Y-%m-%d %H:%M:%S") -> Json:
+def format_date(nanotime: Nanotime, fmt: str = "%Y-%m-%d %H:%M:%S", add_days: Days = 0) -> Json:
     """Write a nanotime as a UTC date or time, in the strftime format `fmt`."""
     if len(fmt) > MAX_FORMAT_LENGTH or not "".join(fmt.split()).isprintable():
         raise ToolError(
             f"fmt must be printable text of at most {MAX_FORMAT_LENGTH} characters, like %Y-%m-%d."
         )
+    nanotime += add_days * NANOSECONDS_A_DAY
     try:
         moment = EPOCH + timedelta(microseconds=nanotime // 1000)
     except OverflowError:
