@@ -19,7 +19,9 @@ TOOL_REGISTRY: dict[str, Tool] = {
     "day_of_week_from_nanotime": Tool(clock.day_of_week, "read", public=True, guide=clock.WEEKDAY),
     "format_date": Tool(clock.format_date, "read", public=True, guide=clock.FORMAT_DATE),
     "translate": Tool(phrases.translate, "network", harmless=True, public=True, guide=phrases.ASK),
-    "add_phrase": Tool(phrases.add_phrase, "write", harmless=True, guide=phrases.TEACH),
+    "add_phrase": Tool(
+        phrases.add_phrase, "write", kind="remember", harmless=True, guide=phrases.TEACH
+    ),
     "get_weather": Tool(weather.get_weather, "network", harmless=True, guide=weather.WEATHER),
     "ltr_evaluate": Tool(ltr.evaluate, "read", public=True, guide=ltr.EVALUATE),
     "Read": Tool(reading.read, "read", kind="read", path="file_path", guide=reading.READ),

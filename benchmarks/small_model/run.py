@@ -5,7 +5,7 @@
     uv run python benchmarks/small_model/run.py edits tuning --reference    # all must pass
     uv run python benchmarks/small_model/run.py edits tuning --idle         # all must fail
 
-Each set has two halves of ten, with the same mix of tasks. Tune on `tuning` alone, and do not read
+Each set has two halves, with the same mix of tasks. Tune on `tuning` alone, and do not read
 `unseen`. The tasks are model-written and model-labelled. The weather comes from a local mock.
 
 A task is in the format of docs/evals.md, with the further keys of `BenchmarkTask`, and its check

@@ -77,6 +77,7 @@ class Model(ABC):
     description: str = ""  # for the banner: where it runs, and where its key came from
     choice: str = ""  # how the user named it for this conversation; empty for their default
     notice: str = ""  # what to say of its key where there is no banner
+    api_name: ApiName | None = None  # how its endpoint is asked, if the user has a say in that
     varied: bool = False  # one of several tries, so it should not give its likeliest reply
 
     async def warm_up(self) -> None:  # noqa: B027

@@ -52,7 +52,7 @@ class RemoteModel(Model):
     """Sends a request in the endpoint's dialect, and changes the dialect until it is accepted."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self.endpoint, self.name = endpoint, endpoint.model
+        self.endpoint, self.name, self.api_name = endpoint, endpoint.model, endpoint.api
         self.transport = Transport(endpoint)
         self._window = ContextWindow(self.transport)
         self._replied = False

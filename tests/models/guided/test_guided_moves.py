@@ -6,15 +6,16 @@ from datetime import UTC, datetime
 import pytest
 from starlette.responses import JSONResponse
 
-from sayso.events import UserMessage, ignore
+from sayso.events import TextDelta, UserMessage, ignore
 from sayso.models.base import Endpoint, Request
-from sayso.models.guided.choosing import MAX_MOVES
+from sayso.models.guided.choosing import HELD_CHARACTERS, MAX_MOVES, REPEATED
 from sayso.models.guided.menu import MAX_TOOLS
 from sayso.models.guided.model import GuidedModel
 from sayso.models.guided.transcript import EARLIER_ROOM, RESULT_ROOM
 from sayso.protocol import ToolSpec
 
 HELLO = "translate", {"text": "hello", "target_language": "French"}
+YES, NO = '{"answer": "yes"}', '{"answer": "no"}'
 
 
 def allowed(request):
@@ -58,11 +59,25 @@ async def test_old_exchanges_are_dropped_but_not_the_instructions(ask, endpoint,
 
 async def test_the_time_is_never_made_up_or_miscopied(ask):
     weekday = "day_of_week_from_nanotime", {"nanotime": 1234}
-    turn = await ask("Which day is it?", weekday, weekday)
+    turn = await ask("Which day is it?", weekday)
 
     assert turn.names == ["get_nanotime", "day_of_week_from_nanotime"]
     used = datetime.fromtimestamp(turn.calls[1][1]["nanotime"] / 1e9, UTC)
     assert abs(datetime.now(UTC) - used).total_seconds() < 120
+
+
+async def test_the_clock_is_read_once_for_two_calls_that_leave_the_time_out(ask, endpoint):
+    tomorrow = {"add_days": 1}
+    turn = await ask(
+        "Tomorrow's day and date?",
+        ("day_of_week_from_nanotime", tomorrow),
+        ("format_date", tomorrow),
+    )
+
+    assert turn.names == ["get_nanotime", "day_of_week_from_nanotime", "format_date"]
+    assert turn.calls[1][1] == turn.calls[2][1]
+    assert turn.calls[1][1].keys() == {"nanotime", "add_days"}
+    assert allowed(endpoint.requests[0])["format_date"]["required"] == []
 
 
 @pytest.mark.parametrize("copied", [1748887200000000000, 1748887200000000])
@@ -78,6 +93,7 @@ async def test_a_repeated_call_is_not_made_and_its_tool_is_withdrawn(ask, endpoi
 
     assert turn.calls == [HELLO]
     assert ["translate" in allowed(request) for request in endpoint.requests] == [True, True, False]
+    assert REPEATED in last_line(endpoint.requests[-1])
 
 
 async def test_a_model_that_wanders_must_reply_in_the_end(ask, endpoint):
@@ -88,7 +104,7 @@ async def test_a_model_that_wanders_must_reply_in_the_end(ask, endpoint):
 
 async def test_a_page_can_be_fetched_only_if_the_request_has_an_address(ask, endpoint):
     await ask("What is a byte?")
-    await ask("Is example.com a good name?")
+    await ask("Is localhost a good name?")
 
     assert ["fetch_url" in allowed(request) for request in endpoint.requests] == [False, True]
 
@@ -117,6 +133,79 @@ async def test_a_search_for_a_files_name_gives_that_file(ask, endpoint, workspac
 
     assert turn.names == ["Grep", "Read"]
     assert "tea,4" in last_line(endpoint.requests[-1])
+
+
+@pytest.mark.parametrize(
+    ("look", "count"),
+    [
+        (("search_files", {"pattern": "late"}), "Lines found: 2 in bills.csv"),
+        (("list_files", {"pattern": "*.csv"}), "Files found: 1"),
+        (("read_file", {"file_path": "bills.csv"}), "(3 lines)"),
+    ],
+)
+async def test_what_was_found_is_counted_for_the_model(ask, endpoint, workspace, look, count):
+    (workspace / "bills.csv").write_text("gas,late\nwater,paid\nrent,LATE\n")
+    await ask("Count the bills", look)
+
+    assert count in last_line(endpoint.requests[-1])
+
+
+def says(text):
+    return "reply", {"text": text}
+
+
+@pytest.fixture
+def words_shown(endpoint, script, small_model, make_agent, workspace):
+    """What the user sees of a turn in which the model gives exactly these answers."""
+
+    async def turn(request, *answers):
+        (workspace / "stock.csv").write_text("tea,1200")
+        script(*answers)
+        events = []
+        ended = await make_agent(small_model, mode="auto").run(request, events.append)
+        assert not endpoint.steps
+        assert "".join(e.text for e in events if isinstance(e, TextDelta)) == ended.answer
+        return ended.answer
+
+    return turn
+
+
+READ_STOCK = "read_file", {"file_path": "stock.csv"}
+
+
+@pytest.mark.parametrize(
+    ("answers", "doubt"),
+    [
+        ((says("None."), READ_STOCK), "You have done nothing with stock.csv"),
+        ((READ_STOCK, says("There are 35.")), "No tool gave 35."),
+    ],
+)
+async def test_a_guess_is_sent_back_and_never_shown(words_shown, endpoint, answers, doubt):
+    shown = await words_shown("How much tea is in stock.csv?", *answers, says("1. Tea: 1,200"))
+
+    assert shown == "1. Tea: 1,200"
+    assert sum(doubt in last_line(request) for request in endpoint.requests) == 1
+
+
+async def test_a_model_that_is_doubted_has_the_last_word(words_shown):
+    assert (
+        await words_shown("What is node.js?", says("A tool."), says("A runtime.")) == "A runtime."
+    )
+
+
+async def test_a_number_from_the_models_own_knowledge_is_not_doubted(words_shown):
+    assert await words_shown("How many bits make a byte?", says("8.")) == "8."
+
+
+async def test_a_long_reply_is_shown_as_it_comes_and_so_is_not_sent_back(words_shown):
+    long = "A runtime" + "." * HELD_CHARACTERS
+    assert await words_shown("What is node.js?", says(long)) == long
+
+
+async def test_a_translation_that_the_model_made_up_is_not_taught(ask):
+    asked = "translate", {"text": "ladder", "target_language": "French"}
+    taught = "add_phrase", {"language": "French", "english": "ladder", "translation": "laddre"}
+    assert (await ask("Say ladder in French", asked, taught, NO)).names == ["translate"]
 
 
 async def test_piped_input_is_marked_as_context(ask, endpoint):
@@ -165,7 +254,7 @@ async def reply_of(model, request, tools):
 
 
 async def test_of_many_tools_those_like_the_request_are_shown(endpoint, script, small_model):
-    script(("loan.payment", {"amount": 12000}))
+    script(("loan.payment", {"amount": 12000}), YES)
     tools = [*(foreign(f"tool_{n}", "Does things.") for n in range(500)), LOAN]
     [call] = (await reply_of(small_model, "My payment on a loan of 12,000?", tools)).calls
 
@@ -176,7 +265,7 @@ async def test_of_many_tools_those_like_the_request_are_shown(endpoint, script, 
 
 async def test_an_optional_text_that_nobody_spoke_of_is_left_out(script, small_model):
     options = {"rate": 0.05, "years": 2, "bank": "Acme", "city": "Leeds", "fixed": True}
-    script(("loan", {"amount": 12000} | options), '{"answer": "yes"}')
+    script(("loan", {"amount": 12000} | options), YES, YES)
     loan = foreign("loan", "A loan.", ["amount"], **{name: {} for name in ("amount", *options)})
     [call] = (
         await reply_of(small_model, "Twelve thousand at 5% for two years, in leeds?", [loan])
@@ -187,10 +276,18 @@ async def test_an_optional_text_that_nobody_spoke_of_is_left_out(script, small_m
 
 
 async def test_a_call_whose_number_was_made_up_is_not_made(script, small_model):
-    script(("loan.payment", {"amount": 5000}), '{"answer": "no"}', ("reply", {"text": "How much?"}))
+    script(("loan.payment", {"amount": 5000}), NO, says("How much?"))
     reply = await reply_of(small_model, "What will my loan cost?", [LOAN])
 
     assert (reply.calls, reply.text) == ((), "How much?")
+
+
+async def test_a_tool_that_is_only_near_the_request_is_not_called(endpoint, script, small_model):
+    script(("loan.payment", {"amount": 5000}), NO, says("I cannot."))
+    reply = await reply_of(small_model, "What is the tax on 5000?", [LOAN])
+
+    assert (reply.calls, reply.text) == ((), "I cannot.")
+    assert last_line(endpoint.requests[1]).endswith("loan.payment(amount): A loan's payment.")
 
 
 async def test_a_request_with_no_tools_is_plain_text(endpoint, script, small_model):

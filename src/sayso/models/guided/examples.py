@@ -30,7 +30,7 @@ WORKED = (
     ),
     WorkedExchange("Who wrote Hamlet?", [], "Shakespeare."),
     WorkedExchange(
-        "Cosa dice todo.md? Poi lancia make.",
+        "Riassumi todo.md, poi lancia make.",
         [
             WorkedCall(OPEN, {"file_path": "todo.md"}, "- pay rent"),
             WorkedCall(RUN, {"command": "make"}, "built 2 files"),
@@ -42,11 +42,35 @@ WORKED = (
         [WorkedCall(CHANGE_FILE.name, {"file_path": "site.ini"}, "Saved.")],
         "I changed site.ini.",
     ),
+    WorkedExchange(
+        "Name the weekday of two days ago, in German.",
+        [
+            WorkedCall("day_of_week_from_nanotime", {"add_days": -2}, "day_of_week: Sunday"),
+            WorkedCall(
+                "translate", {"text": "Sunday", "target_language": "German"}, "translated: Sonntag"
+            ),
+        ],
+        "Sonntag.",
+    ),
     WorkedExchange("¿Qué es un byte?", [], "Un grupo de ocho bits."),
     WorkedExchange(
-        "How long is our mail timeout?",
-        [WorkedCall(SEARCH, {"pattern": "timeout"}, "conf/mail.ini:4:timeout = 45")],
-        "It is 45.",
+        "Is it windy where the fair is held? It is in my notes.",
+        [
+            WorkedCall(SEARCH, {"pattern": "fair"}, "may.txt:3:Book fair, Turin"),
+            WorkedCall("get_weather", {"city": "Turin"}, "wind_kmh: 3"),
+        ],
+        "No, the wind in Turin is 3 km/h.",
+    ),
+    WorkedExchange(
+        "How many bills in bills.csv are late?",
+        [
+            WorkedCall(
+                SEARCH,
+                {"pattern": "late"},
+                "bills.csv:4:gas,late\nbills.csv:9:rent,late\nLines found: 2 in bills.csv",
+            )
+        ],
+        "Two are late.",
     ),
 )
 

@@ -4,58 +4,39 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from sayso.models.guided.client import Asker, NarrowQuestion
 from sayso.models.guided.history import Exchange, ModelMove
+from sayso.models.guided.menu import suppliers
 from sayso.models.guided.regions import terms_in
 from sayso.protocol import Json, ToolSpec
 
-IS_GIVEN = NarrowQuestion("You say whether a request gives a value, in any words: yes or no.")
+NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
-def grounded(move: ModelMove, tools: Sequence[ToolSpec], exchange: Exchange) -> ModelMove:
-    """The move as it should be made, or the one that must come before it."""
-    tool = next(tool for tool in tools if tool.name == move.name)
-    results = [earlier.result.result for earlier in exchange.moves if earlier.result]
-    arguments = move.arguments
-    if tool.kind == "other":
+def grounded(
+    move: ModelMove, tools: Sequence[ToolSpec], exchanges: Sequence[Exchange]
+) -> ModelMove:
+    """The move as it should be made."""
+    tool, exchange = next(tool for tool in tools if tool.name == move.name), exchanges[-1]
+    arguments = dict(move.arguments)
+    if tool.kind in ("other", "remember"):
         arguments = {name: _unquoted(value) for name, value in arguments.items()}
     if not tool.examples:  # which would have shown it when to fill in an option
         texts = {name: value for name, value in arguments.items() if isinstance(value, str)}
-        invented = _unheard_of(tool, texts, exchange) - set(tool.parameters["required"])
+        invented = unheard_of(tool, texts, exchange) - set(tool.parameters["required"])
         arguments = {name: value for name, value in arguments.items() if name not in invented}
-    # A value that a tool gives for the asking, such as the time, comes from the user or that tool.
-    for source in (tool for tool in tools if not tool.parameters["required"]):
-        for name in arguments.keys() & set(source.returns):
-            values = [result[name] for result in results if name in result]
-            values += _given_like(arguments[name], exchange.request)
-            if not values:
-                return ModelMove(source.name, {})
-            arguments[name] = values[-1]
+    seen = " ".join((*(earlier.request for earlier in exchanges[:-1]), text_seen(exchange)))
+    for name in arguments.keys() & suppliers(tools):  # one that is left out will be supplied
+        if given := _given_like(arguments.pop(name), seen):
+            arguments[name] = given[0]
     return ModelMove(move.name, arguments)
 
 
-async def lacks_a_value(
-    asker: Asker, move: ModelMove, tools: Sequence[ToolSpec], exchange: Exchange
-) -> bool:
-    """A number that is not in the user's words may still follow from them, as 2 does from "two"."""
-    tool = next(tool for tool in tools if tool.name == move.name)
-    if tool.examples or tool.kind != "other":
-        return False
-    required = {name: move.arguments.get(name) for name in tool.parameters["required"]}
-    numbers = {name: value for name, value in required.items() if not isinstance(value, str)}
-    for name in sorted(_unheard_of(tool, numbers, exchange)):
-        question = f"Request: {exchange.request}\n\nDoes the request give the {name}?"
-        if not await asker.affirms(IS_GIVEN, question):
-            return True
-    return False
-
-
-def _given_like(value: object, request: str) -> list[object]:
-    """The value as the user wrote it, if they did. A long number is often copied a digit short."""
+def _given_like(value: object, seen: str) -> list[object]:
+    """The value as it was given, if it was. A long number is often copied a digit short."""
     if type(value) is int:
-        numbers = re.findall(r"-?\d{1,100}", request)
+        numbers = re.findall(r"-?\d{1,100}", seen)
         return [int(close) for close in get_close_matches(str(value), numbers, 1, cutoff=0.8)]
-    return [value] if str(value) in request else []
+    return [value] if str(value) in seen else []
 
 
 def _unquoted(value: object) -> object:
@@ -64,18 +45,22 @@ def _unquoted(value: object) -> object:
     return quoted[2] if quoted else value
 
 
-def _unheard_of(tool: ToolSpec, arguments: Json, exchange: Exchange) -> set[str]:
-    """The arguments whose number or text is in nothing that the model was given."""
+def text_seen(exchange: Exchange) -> str:
     results = (str(move.result.result) for move in exchange.moves if move.result)
-    seen = " ".join((exchange.request, *(each.text for each in exchange.context), *results))
-    terms, numbers = terms_in(seen), set(map(_digits, re.findall(r"\d[\d.,]*", seen)))
+    return " ".join((exchange.request, *(each.text for each in exchange.context), *results))
+
+
+def unheard_of(tool: ToolSpec, arguments: Json, exchange: Exchange) -> set[str]:
+    """The arguments whose number or text is in nothing that the model was given."""
+    seen = text_seen(exchange)
+    terms, numbers = terms_in(seen), set(map(digits_of, NUMBER.findall(seen)))
 
     def is_heard_of(value: object) -> bool:
         match value:
             case str():
                 return bool(terms_in(value) & terms)
             case int() | float() if not isinstance(value, bool):
-                return _digits(str(value)) in numbers
+                return digits_of(str(value)) in numbers
             case [_, *_]:
                 return any(map(is_heard_of, value))
         return True
@@ -85,6 +70,6 @@ def _unheard_of(tool: ToolSpec, arguments: Json, exchange: Exchange) -> set[str]
     return {name for name in free if not is_heard_of(arguments.get(name))}
 
 
-def _digits(number: str) -> str:
+def digits_of(number: str) -> str:
     """The same for 0.05 and 5%, and for 12000 and 12,000."""
     return re.sub(r"\D", "", number.partition("e")[0]).strip("0")

@@ -23,7 +23,6 @@ ACTS: dict[ToolKind, str] = {
     "command": "run `{}`",
     "fetch": "open {}",
 }
-SOURCES: tuple[ToolKind, ...] = ("read", "search", "command", "fetch")  # of other people's words
 
 
 async def is_unasked(
@@ -31,7 +30,7 @@ async def is_unasked(
 ) -> bool:
     """The model judges it apart, with the user's words alone before it."""
     recent, moves = exchanges[-2:], exchanges[-1].moves
-    has_read = any(call.kind in SOURCES for e in exchanges for m in e.moves for call, _ in m.made)
+    has_read = any(move.made for exchange in exchanges for move in exchange.moves)
     was_given = any(message.label not in LASTING for e in exchanges for message in e.context)
     if not (has_read or was_given) or any(move.objections for move in moves):
         return False

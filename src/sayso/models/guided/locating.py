@@ -1,17 +1,17 @@
 """Finds the place that is to be changed, since a small model will change a file on a guess."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from sayso.events import ToolResult
 from sayso.file_roles import TEST_FILE
 from sayso.models.guided.client import Asker, NarrowQuestion
 from sayso.models.guided.history import Exchange, ModelMove
 from sayso.models.guided.menu import OPEN
 from sayso.protocol import Json
 
-FILE_NAME = re.compile(r"\w[\w/-]*\.[a-z]+")
+FILE_NAME = re.compile(r"\w[\w/-]+\.[a-z]+")
 NEW_FILE = "a new file"
 HIT_LINES = 3
 WHICH_FILE = NarrowQuestion("You name the file that must be changed to do a task.")
@@ -29,10 +29,29 @@ def is_known(path: str, exchanges: Sequence[Exchange]) -> bool:
         if path in exchange.request:
             return True
         for call, result in (made for move in exchange.moves for made in move.made):
-            was_seen = call.kind in ("read", "search") and result.status == "ok"
-            if was_seen and f'"{path}' in json.dumps(result.result, ensure_ascii=False):
+            found = (
+                (*paths_found(result), *result.result.get("files", ()))
+                if call.kind == "search"
+                else ()
+            )
+            if path in found or (call.kind == "read" and result.result.get("file_path") == path):
                 return True
     return False
+
+
+def untouched_files(exchanges: Sequence[Exchange]) -> list[str]:
+    """Those that the request names, and that no call or attachment has had to do with."""
+    touched = [message.text for exchange in exchanges for message in exchange.context]
+    for call, result in (made for each in exchanges for move in each.moves for made in move.made):
+        touched += paths_found(result) if call.kind == "search" else [str(call.arguments)]
+    named = map(PurePosixPath, FILE_NAME.findall(exchanges[-1].request))
+    return [str(path) for path in named if not any(path.name in text for text in touched)]
+
+
+def paths_found(search: ToolResult) -> list[str]:
+    """The file of each line or passage that a search shows."""
+    lines, hits = search.result.get("matches", ()), search.result.get("results", ())
+    return [*(line.partition(":")[0] for line in lines), *(hit["path"] for hit in hits)]
 
 
 def read_first(path: str, exchange: Exchange) -> ModelMove | None:

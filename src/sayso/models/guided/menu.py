@@ -1,6 +1,6 @@
 """The few tools that a small model is shown, and the grammar that holds its calls to them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -65,7 +65,15 @@ def tools_in_view(tools: Sequence[ToolSpec], request: str) -> list[ToolSpec]:
     edits = {READ, EDIT} <= {tool.name for tool in tools if tool.kind != "other"}
     hidden = {*AGENT_TOOL_NAMES, *((EDIT, WRITE, SEARCH_CODE) if edits else ())}
     shown = [tool for tool in tools if tool.name not in hidden and tool.kind != "job"]
-    return [*map(_simple, _likeliest(shown, request)), *[CHANGE_FILE] * edits, REPLY]
+    shown = _likeliest(shown, request)
+    supplied = suppliers(shown)
+    return [*(_simple(tool, supplied) for tool in shown), *[CHANGE_FILE] * edits, REPLY]
+
+
+def suppliers(tools: Iterable[ToolSpec]) -> dict[str, str]:
+    """The values that a tool with no arguments gives, such as the time, each with that tool."""
+    bare = (tool for tool in tools if not tool.parameters.get("properties"))
+    return {value: tool.name for tool in bare for value in tool.returns}
 
 
 def _likeliest(tools: Sequence[ToolSpec], request: str) -> list[ToolSpec]:
@@ -90,13 +98,16 @@ def _alias(tool: ToolSpec) -> Alias:
     return Alias(tool.name, tool.description)
 
 
-def _simple(tool: ToolSpec) -> ToolSpec:
+def _simple(tool: ToolSpec, supplied: Container[str]) -> ToolSpec:
     schema = strict_schema(tool.parameters)
     required, properties = schema.get("required", []), schema["properties"]
     names = list(required)  # first, as a grammar has them
     if tool.kind not in PLAIN_KINDS:
         names += [name for name in properties if name not in required]
-    schema = {"properties": {name: properties[name] for name in names}, "required": required}
+    schema = {
+        "properties": {name: properties[name] for name in names},
+        "required": [name for name in required if name not in supplied],
+    }
     name, description = _alias(tool)
     return replace(tool, name=name, description=description, parameters=schema | {"type": "object"})
 
@@ -105,11 +116,15 @@ def listing(tools: Iterable[ToolSpec]) -> str:
     return "\n".join(map(_listed, tools))
 
 
-def _listed(tool: ToolSpec) -> str:
+def summary(tool: ToolSpec) -> str:
     """A signature takes half the tokens of a JSON schema."""
     properties, required = tool.parameters["properties"], tool.parameters["required"]
     names = ", ".join(name if name in required else f"{name}?" for name in properties)
-    lines = [f"- {tool.name}({names}): {_one_line(tool.description)}"]
+    return f"{tool.name}({names}): {_one_line(tool.description)}"
+
+
+def _listed(tool: ToolSpec) -> str:
+    properties, lines = tool.parameters["properties"], [f"- {summary(tool)}"]
     if not tool.examples:
         lines += [f"  {name}: {said}" for name, p in properties.items() if (said := _described(p))]
     return "\n".join(lines)

@@ -27,7 +27,7 @@ class GuidedModel(Model):
     """It holds no state: each reply is worked out from the conversation."""
 
     def __init__(self, endpoint: Endpoint, client: GuidedClient | None = None) -> None:
-        self.name = endpoint.model
+        self.name, self.api_name = endpoint.model, endpoint.api
         self.client = client or GuidedClient(endpoint)
 
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:

@@ -6,8 +6,8 @@ from sayso.events import Notice, ToolResult
 from sayso.models.guided.client import Asker
 from sayso.models.guided.editing import EditWish, rewritten
 from sayso.models.guided.history import Exchange, ModelMove
-from sayso.models.guided.locating import FILE_NAME, is_known, is_unnamed_test, pick_file
-from sayso.models.guided.menu import CHANGE_FILE, real_name
+from sayso.models.guided.locating import is_known, is_unnamed_test, pick_file, untouched_files
+from sayso.models.guided.menu import CHANGE_FILE, real_name, suppliers
 from sayso.models.guided.regions import excerpt
 from sayso.models.guided.splicing import fenced, smallest_edit
 from sayso.models.guided.transcript import (
@@ -36,7 +36,20 @@ def first_call(
     name = real_name(move.name, tools)
     if name == GREP != move.name:
         return BuiltinCall(name, move.arguments | {"output_mode": "content", "-i": True})
-    return BuiltinCall(name, move.arguments)
+    return _completed(move, exchanges[-1], tools)
+
+
+def _completed(move: ModelMove, exchange: Exchange, tools: Sequence[ToolSpec]) -> BuiltinCall:
+    """The call with the values that other tools supply, or else the call that gets one."""
+    name, arguments = real_name(move.name, tools), dict(move.arguments)
+    required = next(tool for tool in tools if tool.name == name).parameters.get("required", ())
+    results = [result for earlier in exchange.moves for _, result in earlier.made]
+    for value, supplier in suppliers(tools).items():
+        if value in required and value not in arguments:
+            if not (supplied := [each.result for each in results if each.name == supplier]):
+                return BuiltinCall(supplier, {})
+            arguments[value] = supplied[-1].get(value)
+    return BuiltinCall(name, arguments)
 
 
 async def next_call(
@@ -49,11 +62,11 @@ async def next_call(
     move = exchange.moves[-1]
     if result.status not in ("ok", "failed"):
         return None
+    if result.name != move.name and result.name in suppliers(tools).values():
+        return _completed(move, exchange, tools)
     if move.name != CHANGE_FILE.name:
-        pattern = move.arguments.get("pattern", "")
-        is_named = pattern in FILE_NAME.findall(exchange.request)
-        if result.name == GREP and _found_nothing(result) and is_named:
-            return BuiltinCall(READ, {"file_path": pattern})  # it meant the file, not the word
+        if result.name == GREP and _found_nothing(result) and (named := untouched_files(exchanges)):
+            return BuiltinCall(READ, {"file_path": named[0]})
         has_searched = any(r.name == SEARCH_CODE for m in exchange.moves for _, r in m.made)
         may_search = _can_search(tools) and not has_searched
         return _search(exchange) if may_search and _found_nothing(result) else None

@@ -10,7 +10,6 @@ from sayso.client.tools import NotOffered, ServerError
 from sayso.events import Event, Message, Notice, ToolResult, UserMessage, Waiting
 from sayso.models.base import Model, Request
 from sayso.models.choose import choose_model
-from sayso.models.guided.model import GuidedModel
 from sayso.models.probes import OLLAMA_FIX, SMALL_WINDOW, ollama_window
 from sayso.models.remote import RemoteModel
 from sayso.protocol import Example, SaysoError, ToolSpec, UsageError
@@ -65,8 +64,8 @@ async def _check_model(context: Context) -> AsyncIterator[Diagnosis]:
     model = context.agent.model if context.has_agent else choose_model(context.settings)
     messages: list[Message] = [UserMessage(QUESTION)]
     context.frontend.note(f"Trying {model.description or model.name}")
-    asked, used = context.settings.api, _api_of(model)
-    if asked and used not in ("", asked):
+    asked, used = context.settings.api, model.api_name
+    if asked and used and used != asked:
         text = (
             f"{context.settings.source('api')} is passed over: this model is asked through {used}, "
             f"not {asked}. Its provider, its profile's `api` or SAYSO_TOOL_CALLS decides that."
@@ -91,12 +90,6 @@ async def _check_model(context: Context) -> AsyncIterator[Diagnosis]:
         yield await _check_window(model)
     finally:
         await model.disconnect()
-
-
-def _api_of(model: Model) -> str:
-    if isinstance(model, GuidedModel):
-        return model.client.endpoint.api
-    return model.endpoint.api if isinstance(model, RemoteModel) else ""
 
 
 async def _check_window(model: Model) -> Diagnosis:
