@@ -173,24 +173,20 @@ def words_shown(endpoint, script, small_model, make_agent, workspace):
 READ_STOCK = "read_file", {"file_path": "stock.csv"}
 
 
-@pytest.mark.parametrize(
-    ("answers", "doubt"),
-    [
-        ((says("None."), READ_STOCK), "You have done nothing with stock.csv"),
-        ((READ_STOCK, says("There are 35.")), "No tool gave 35."),
-    ],
-)
-async def test_a_guess_is_sent_back_and_never_shown(words_shown, endpoint, answers, doubt):
-    shown = await words_shown("How much tea is in stock.csv?", *answers, says("1. Tea: 1,200"))
+async def test_a_guessed_number_is_sent_back_and_never_shown(words_shown, endpoint):
+    answers = READ_STOCK, says("There are 35."), says("1. Tea: 1,200")
 
-    assert shown == "1. Tea: 1,200"
-    assert sum(doubt in last_line(request) for request in endpoint.requests) == 1
+    assert await words_shown("How much tea is in stock.csv?", *answers) == "1. Tea: 1,200"
+    assert sum("No tool gave 35." in last_line(request) for request in endpoint.requests) == 1
 
 
 async def test_a_model_that_is_doubted_has_the_last_word(words_shown):
-    assert (
-        await words_shown("What is node.js?", says("A tool."), says("A runtime.")) == "A runtime."
-    )
+    answers = READ_STOCK, says("600."), says("Half is 600.")
+    assert await words_shown("Halve the tea in stock.csv", *answers) == "Half is 600."
+
+
+async def test_a_dotted_name_is_not_a_file_that_must_be_read(words_shown):
+    assert await words_shown("What does json.load do?", says("It parses.")) == "It parses."
 
 
 async def test_a_number_from_the_models_own_knowledge_is_not_doubted(words_shown):
@@ -198,8 +194,8 @@ async def test_a_number_from_the_models_own_knowledge_is_not_doubted(words_shown
 
 
 async def test_a_long_reply_is_shown_as_it_comes_and_so_is_not_sent_back(words_shown):
-    long = "A runtime" + "." * HELD_CHARACTERS
-    assert await words_shown("What is node.js?", says(long)) == long
+    long = "There are 35" + "." * HELD_CHARACTERS
+    assert await words_shown("How much tea is in stock.csv?", READ_STOCK, says(long)) == long
 
 
 async def test_a_translation_that_the_model_made_up_is_not_taught(ask):
