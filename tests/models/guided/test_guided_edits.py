@@ -133,6 +133,23 @@ async def test_a_copy_of_the_test_never_takes_the_place_of_the_code(ask, workspa
     assert sums.read_text() == MENDED
 
 
+async def test_a_model_that_finds_no_file_must_look_and_try_again(ask, endpoint, workspace, sums):
+    (workspace / "test_sums.py").write_text("from sums import add\nassert add(9, 8) == 17, 'odd'\n")
+    run = "run_command", {"command": "python3 test_sums.py"}
+    found = change("test_sums.py"), YES, '{"answer": "sums.py"}'
+    await ask("It is red", change("tests/all.py"), run, YES, *found, block(MENDED))
+
+    assert sums.read_text() == MENDED
+    after_the_guess, after_the_run = (str(endpoint.requests[n]["response_format"]) for n in (1, 3))
+    assert "change_file" not in after_the_guess
+    assert "reply" not in after_the_guess + after_the_run
+
+
+async def test_a_file_that_is_written_back_as_it_was_is_not_asked_for_again(ask, sums):
+    turn = await ask("Fix sums.py", change("sums.py"), block(BUGGY))
+    assert (sums.read_text(), turn.answer) == (BUGGY, "Done." + UNCHANGED)
+
+
 async def test_a_test_is_changed_only_if_the_user_names_it(ask, workspace):
     (test := workspace / "test_sums.py").write_text(BUGGY)
     turn = await ask("The tests fail", change("test_sums.py"))
@@ -147,7 +164,6 @@ async def test_a_test_is_changed_only_if_the_user_names_it(ask, workspace):
     [
         (block("def add(a, b:\n    return a + b\n"), "it does not parse"),
         ("Use a plus.", "it is not one whole code block"),
-        (block(BUGGY), "it changes nothing"),
     ],
 )
 async def test_a_spoilt_text_is_not_saved_and_is_asked_for_again(

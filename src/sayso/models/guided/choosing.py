@@ -19,6 +19,7 @@ from sayso.models.guided.menu import CHANGE_FILE, REPLY, call_schema
 from sayso.models.guided.reply_words import ReplyWords
 from sayso.models.guided.transcript import refusal_lines
 from sayso.protocol import ToolKind, ToolSpec
+from sayso.protocol.results import command_failed
 
 MAX_TOKENS = 500
 MAX_MOVES = 8  # for one request, or since a check last failed
@@ -72,6 +73,7 @@ async def next_move(
             reason = UNFIT
         else:
             return move
+        offered = offered or {REPLY.name: REPLY}
         # Unless it is told, it begins the same call, and the grammar bends that into another.
         lines = [*lines, *refusal_lines(chosen, reason, exchange.request)]
 
@@ -112,7 +114,20 @@ def _still_useful(tools: Sequence[ToolSpec], exchange: Exchange) -> Sequence[Too
     vain = [move for move in recent if move.name == CHANGE_FILE.name and not move.changed_a_file]
     if len(vain) >= MAX_VAIN_CHANGES:
         barred.add("edit")
+    elif vain and _is_lost(vain[0], exchange):
+        # It would reply that its change is made. It must look for the cause, and try again.
+        looks = [tool for tool in tools if tool.kind in ("read", "search", "command")]
+        has_looked = recent[0] is not vain[0]
+        return looks + [tool for tool in tools if tool is CHANGE_FILE and has_looked]
     return [tool for tool in tools if tool.kind not in barred]
+
+
+def _is_lost(change: ModelMove, exchange: Exchange) -> bool:
+    """Whether it only guessed the file, has changed none, and has just met with a failure."""
+    last = exchange.moves[-1].result
+    has_failed = last is not None and (last.status == "failed" or command_failed(last.result))
+    is_guess = change.arguments["file_path"] not in exchange.request
+    return has_failed and is_guess and not any(move.changed_a_file for move in exchange.moves)
 
 
 def _is_repeat(move: ModelMove, moves: Sequence[ModelMove]) -> bool:

@@ -59,10 +59,11 @@ async def rewritten(asker: Asker, wish: EditWish) -> list[str] | None:
         if code is None:
             fault = "it is not one whole code block"
         elif list(filter(None, new)) == list(filter(None, wish.lines)):
-            if following := next(regions, None):
-                region, complaint = following, []
-                continue
-            fault = "it changes nothing"
+            # The fault may lie elsewhere. If it were pressed, it would change what is right.
+            if not (following := next(regions, None)):
+                return None
+            region, complaint = following, []
+            continue
         elif not (fault := _loss(old, code, wish.evidence) or _syntax_fault(wish, new)):
             return renamed_throughout(wish.lines, region, new, wish.request)
         asker.emit(Notice(f"A new text of {wish.path} was not saved: {fault}."))

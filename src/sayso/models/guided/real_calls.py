@@ -90,7 +90,8 @@ def _can_search(tools: Sequence[ToolSpec]) -> bool:
 
 
 def _search(exchange: Exchange, hint: str = "") -> BuiltinCall:
-    query = "\n".join(filter(None, (hint, exchange.request, _last_output(exchange))))
+    # On one line, or the search would look for a traceback's message and nothing else.
+    query = " ".join(f"{hint} {exchange.request} {_last_output(exchange)}".split())
     return BuiltinCall(SEARCH_CODE, {"query": query[:MAX_QUERY], "limit": SEARCH_RESULTS})
 
 
