@@ -233,6 +233,22 @@ async def test_a_prompt_is_read_once_even_by_a_new_engine_and_a_spoilt_one_is_re
     assert kept.stat().st_size > 10_000
 
 
+@pytest.mark.slow
+async def test_a_prompt_that_comes_from_disk_does_not_cost_the_one_in_memory():
+    loop, aside = (
+        GuidedQuestion([ChatLine("system", text * 100)], [ChatLine("user", "Go")], 1)
+        for text in ("Choose a call. ", "Say yes or no. ")
+    )
+    for _ in ("reads both", "finds both on disk"):
+        loading._loadings.clear()
+        client = prompt_cache.CachingClient(await EmbeddedModel("").load(ignore))
+        for question in (loop, aside, loop):
+            answer = await client.ask(question, ignore, ignore)
+        await client.transport.disconnect()
+
+        assert answer.input_tokens - answer.cached_tokens < 30
+
+
 @pytest.mark.parametrize("spec", ["missing.gguf", "models/missing.gguf", "/no/such"])
 async def test_a_missing_file_says_what_to_write(spec, hub):
     with pytest.raises(UsageError, match="local:OWNER/REPO"):

@@ -43,7 +43,7 @@ class CachingClient(GuidedClient):
         prompt = await self.transport.post("/apply-template", {"messages": messages})
         name = hashlib.sha256(self.engine.identity + encoded(prompt)).hexdigest()[:32]
         file = self.engine.saved_prompts / f"{name}.kv"
-        if file.exists() and await self._slot("restore", file):
+        if file.exists() and await self._restore(file):
             with suppress(OSError):
                 os.utime(file)
             return
@@ -55,6 +55,12 @@ class CachingClient(GuidedClient):
                 partial.replace(file)
             _drop_oldest(self.engine.saved_prompts)
         emit(Waiting("Thinking"))
+
+    async def _restore(self, file: Path) -> bool:
+        if self.engine.prompts_read:
+            # Restoring wipes out the prompt in use. An unrelated one makes llama.cpp put it by.
+            await self.transport.post("/completion", {"prompt": ".", "n_predict": 1})
+        return await self._slot("restore", file)
 
     async def _slot(self, action: str, file: Path) -> bool:
         try:
