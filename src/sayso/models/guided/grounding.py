@@ -18,8 +18,6 @@ def grounded(
     """The move as it should be made."""
     tool, exchange = next(tool for tool in tools if tool.name == move.name), exchanges[-1]
     arguments = dict(move.arguments)
-    if tool.kind in ("other", "remember"):
-        arguments = {name: _unquoted(value) for name, value in arguments.items()}
     if not tool.examples:  # which would have shown it when to fill in an option
         texts = {name: value for name, value in arguments.items() if isinstance(value, str)}
         invented = unheard_of(tool, texts, exchange) - set(tool.parameters["required"])
@@ -37,12 +35,6 @@ def _given_like(value: object, seen: str) -> list[object]:
         numbers = re.findall(r"-?\d{1,100}", seen)
         return [int(close) for close in get_close_matches(str(value), numbers, 1, cutoff=0.8)]
     return [value] if str(value) in seen else []
-
-
-def _unquoted(value: object) -> object:
-    """A small model copies the user's quotation marks too."""
-    quoted = isinstance(value, str) and re.fullmatch(r"(['\"])([^'\"]+)\1", value)
-    return quoted[2] if quoted else value
 
 
 def text_seen(exchange: Exchange) -> str:
