@@ -104,7 +104,7 @@ def test_a_small_models_second_attempt_is_sampled(workspace, endpoint, sayso, mo
     def step(request):
         if "response_format" not in request:
             return f"```\nx = {2 if request['temperature'] else 3}\n```"
-        if request["messages"][-1]["content"].endswith("\n\nMend app.py"):
+        if request["messages"][-1]["content"] == "Mend app.py":
             return json.dumps({"name": "change_file", "arguments": {"file_path": "app.py"}})
         return json.dumps({"name": "reply", "arguments": {"text": "Done."}})
 
