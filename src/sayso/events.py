@@ -6,6 +6,7 @@ from typing import Literal
 
 from sayso.protocol import Approval, Json, ToolKind, ToolSpec
 from sayso.protocol.labels import Label
+from sayso.protocol.results import command_failed
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,11 @@ class ToolResult:
     status: ResultStatus = "ok"
     duration_ms: int = 0
     type: Literal["tool_result"] = "tool_result"
+
+    @property
+    def has_failed(self) -> bool:
+        """It ran and went wrong. A command that exits with an error still has the status "ok"."""
+        return self.status == "failed" or command_failed(self.result)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from sayso.events import (
     UserMessage,
 )
 from sayso.protocol.result_fields import FOLDER_INSTRUCTIONS
-from sayso.protocol.results import command_failed
 from sayso.protocol.text import fair_shares
 
 MAX_PROMPTS = 20  # the first, and the latest
@@ -75,9 +74,7 @@ class Essentials:
             self._todos = _shown(call)
         elif result.status == "ok" and call.kind == "ask_user":
             self._decisions.append(f"{_shown(call)}\n{text_of(result)}")
-        elif call.kind == "command" and (
-            result.status == "failed" or command_failed(result.result)
-        ):
+        elif call.kind == "command" and result.has_failed:
             self._failure = call, f"{_shown(call):.500}\n{text_of(result)[-FAILURE_CHARACTERS:]}"
         elif (
             result.status == "ok" and self._failure and self._failure[0].arguments == call.arguments

@@ -19,7 +19,6 @@ from sayso.models.guided.menu import CHANGE_FILE, REPLY, call_schema
 from sayso.models.guided.reply_words import ReplyWords
 from sayso.models.guided.transcript import refusal_lines
 from sayso.protocol import ToolKind, ToolSpec
-from sayso.protocol.results import command_failed
 
 MAX_TOKENS = 500
 MAX_MOVES = 8  # for one request, or since a check last failed
@@ -125,7 +124,7 @@ def _still_useful(tools: Sequence[ToolSpec], exchange: Exchange) -> Sequence[Too
 def _is_lost(change: ModelMove, exchange: Exchange) -> bool:
     """Whether it only guessed the file, has changed none, and has just met with a failure."""
     last = exchange.moves[-1].result
-    has_failed = last is not None and (last.status == "failed" or command_failed(last.result))
+    has_failed = last is not None and last.has_failed
     is_guess = change.arguments["file_path"] not in exchange.request
     return has_failed and is_guess and not any(move.changed_a_file for move in exchange.moves)
 
